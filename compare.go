@@ -11,6 +11,7 @@ import (
 	"github.com/qcompile/qcompile/internal/measure"
 	"github.com/qcompile/qcompile/internal/tokens"
 	"github.com/qcompile/qcompile/models"
+	"github.com/qcompile/qcompile/passes"
 	"github.com/qcompile/qcompile/tensor"
 )
 
@@ -145,7 +146,7 @@ func newComparer(ctx context.Context, reference, other *models.Model, o CompareO
 	if c.errors = make([]measure.Series, len(c.names)); len(c.names) == 0 {
 		return nil, errors.New("the reference model has no outputs")
 	}
-	o.Watch = nil
+	o.Watch = passes.Watch{}
 	g, err := o.canonicalize(ctx, reference.Graph)
 	if err == nil {
 		c.finder, err = tokens.NewFinder(ctx, g, o.runtime())

@@ -8,6 +8,7 @@ import (
 	"github.com/qcompile/qcompile/internal/diagnose"
 	"github.com/qcompile/qcompile/internal/measure"
 	"github.com/qcompile/qcompile/models"
+	"github.com/qcompile/qcompile/passes"
 	"github.com/qcompile/qcompile/passes/lower"
 	"github.com/qcompile/qcompile/plan"
 )
@@ -64,7 +65,7 @@ func (s *selection) add(inputs diagnose.Inputs) {
 
 // addLayers completes c with the view by layer.
 func (c *Comparison) addLayers(ctx context.Context, reference, other *models.Model, s selection, o Options) error {
-	o.Watch = nil
+	o.Watch = passes.Watch{}
 	float, err := o.canonicalize(ctx, reference.Graph)
 	if err != nil {
 		return err

@@ -12,15 +12,17 @@ import (
 	"github.com/qcompile/qcompile"
 	"github.com/qcompile/qcompile/calib"
 	"github.com/qcompile/qcompile/models"
-	"github.com/qcompile/qcompile/models/demo"
 	"github.com/qcompile/qcompile/runtime"
 	"github.com/qcompile/qcompile/tensor"
 )
 
+// The examples use a small classifier of 32x32 spectrograms.
+const modelPath = "internal/demo/model.onnx"
+
 func ExampleOpen() {
 	ctx, pixels := context.Background(), make([]float32, 32*32)
 
-	session, err := qcompile.Open(ctx, "models/demo/model.onnx", qcompile.Options{})
+	session, err := qcompile.Open(ctx, modelPath, qcompile.Options{})
 	if err != nil {
 		log.Fatal(err)
 	}
@@ -35,7 +37,9 @@ func ExampleOpen() {
 }
 
 func ExampleOpenFS() {
-	session, err := qcompile.OpenFS(context.Background(), demo.Files, demo.Model, qcompile.Options{Threads: 1})
+	ctx, files := context.Background(), os.DirFS(filepath.Dir(modelPath))
+
+	session, err := qcompile.OpenFS(ctx, files, "model.onnx", qcompile.Options{Threads: 1})
 	if err != nil {
 		log.Fatal(err)
 	}
@@ -47,7 +51,7 @@ func ExampleOpenFS() {
 
 func ExampleOpenBytes() {
 	ctx := context.Background()
-	file, err := demo.Files.ReadFile(demo.Model)
+	file, err := os.ReadFile(modelPath)
 	if err != nil {
 		log.Fatal(err)
 	}
@@ -76,9 +80,9 @@ func ExampleQuantize() {
 		log.Fatal(err)
 	}
 	defer func() { _ = os.RemoveAll(folder) }()
-	path := filepath.Join(folder, "int8.onnx")
+	output := filepath.Join(folder, "int8.onnx")
 
-	model, err := models.Read("models/demo/model.onnx", models.ReadOptions{})
+	model, err := models.Read(modelPath, models.ReadOptions{})
 	if err != nil {
 		log.Fatal(err)
 	}
@@ -94,8 +98,8 @@ func ExampleQuantize() {
 	if err != nil {
 		log.Fatal(err)
 	}
-	fmt.Println(result.Summary.WithinBudget)
-	err = result.Model.Write(ctx, path, models.WriteOptions{})
+	fmt.Println(*result.Summary.SQNR >= qcompile.DefaultMinSQNR)
+	err = result.Model.Write(ctx, output, models.WriteOptions{})
 
 	fmt.Println(err)
 	// Output:

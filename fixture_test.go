@@ -11,7 +11,6 @@ import (
 	"github.com/qcompile/qcompile/internal/measure"
 	"github.com/qcompile/qcompile/models"
 	"github.com/qcompile/qcompile/ops"
-	"github.com/qcompile/qcompile/passes"
 	"github.com/qcompile/qcompile/plan"
 	"github.com/qcompile/qcompile/tensor"
 )
@@ -87,7 +86,7 @@ func (f *fixture) samples(from, to int) calib.Samples {
 // quantize calibrates on samples 0 to 31, verifying the graph after each pass.
 func (f *fixture) quantize(o qcompile.QuantizeOptions) *qcompile.Result {
 	f.Helper()
-	o.Watch = &passes.Env{Verify: true}
+	o.Watch.Verify = true
 	result, err := qcompile.Quantize(f.Context(), f.model, f.samples(0, 32), o)
 	f.must(err)
 	return result

@@ -15,7 +15,7 @@ import (
 // layers lists folders from the bottom up. A package belongs to the longest one that holds it, and imports only from
 // its own line and from earlier ones.
 var layers = [][]string{
-	{"internal/kernels", "internal/jsonfile"},
+	{"internal/kernels", "internal/jsonfile", "internal/demo"},
 	{"tensor", "internal/atomicfile", "internal/imaging", "internal/parallel", "plan"},
 	{"graph", "internal/npy", "internal/rounding"},
 	{"internal/ops", "internal/labels", "internal/layer"},
@@ -23,7 +23,7 @@ var layers = [][]string{
 	{"models", "internal/randomgraph"},
 	{"runtime"},
 	{"calib", "internal/measure", "internal/ops/opstest", "internal/tokens"},
-	{"passes"},
+	{"passes", "internal/passes"},
 	{"internal/quantize", "internal/diagnose", "tune"},
 	{"."},
 	{"internal/report", "onnxgo"},

@@ -12,6 +12,7 @@ import (
 	"slices"
 
 	"github.com/qcompile/qcompile/graph"
+	"github.com/qcompile/qcompile/internal/passes/encoder"
 	"github.com/qcompile/qcompile/models"
 	"github.com/qcompile/qcompile/passes"
 	"github.com/qcompile/qcompile/passes/canonical"
@@ -37,8 +38,8 @@ type Options struct {
 	Ops *graph.OpSet
 	// Canonical and Lower, if not nil, take the place of the standard pipelines.
 	Canonical, Lower passes.Pipeline
-	// Watch, if not nil, has the hooks that see the passes at work. Its Table and Limits are ignored.
-	Watch *passes.Env
+	// Watch sees the passes at work.
+	Watch passes.Watch
 	// Trace, if set, sees each step of a session's runs.
 	Trace func(runtime.Event)
 }
@@ -51,14 +52,7 @@ func (o Options) runtime() runtime.Options {
 	return runtime.Options{Threads: o.Threads, Limits: o.Limits}
 }
 
-func (o Options) env() *passes.Env {
-	var env passes.Env
-	if o.Watch != nil {
-		env = *o.Watch
-	}
-	env.Table, env.Limits = nil, o.Limits
-	return &env
-}
+func (o Options) env() *passes.Env { return &passes.Env{Limits: o.Limits, Watch: o.Watch} }
 
 // pipeline returns the user's pipeline, or else the standard one.
 func pipeline(given passes.Pipeline, standard func() passes.Pipeline) passes.Pipeline {
@@ -117,7 +111,7 @@ func Compile(ctx context.Context, model *models.Model, o Options) (*runtime.Sess
 func Lower(ctx context.Context, model *models.Model, o Options) (*graph.Graph, error) {
 	lowering := pipeline(o.Lower, lower.Pipeline)
 	if o.ZeroPadding {
-		lowering = lower.ZeroPadding(lowering)
+		lowering = lowering.Replace(encoder.RemovePadding.Name, encoder.ZeroPadding)
 	}
 	if o.Tuning != nil {
 		lowering = append(slices.Clip(lowering), o.Tuning.Pass())

@@ -63,6 +63,10 @@ type Result struct {
 	Summary Summary
 }
 
+// ErrBudget is wrapped by the error for a budget that is missed with no node left to step down, as when a given plan
+// holds a harmful layer in 8 bits.
+var ErrBudget = errors.New("the accuracy budget is out of reach")
+
 // ErrOtherModel is wrapped by the error for a table or a plan that was made for another model.
 var ErrOtherModel = errors.New("made for another model")
 
@@ -81,7 +85,8 @@ func Calibrate(
 	return q.calibrate(ctx)
 }
 
-// Quantize returns an INT8 form of the model, which it does not change.
+// Quantize returns an INT8 form of the model, which it does not change. The result is within budget, or else the error
+// wraps [ErrBudget].
 //
 // It goes through the samples a few times, and they must be the same each time. A quarter of them are held out, to
 // check the result. With nil samples and no table, ranges are found at run time, and accuracy is not checked.
@@ -217,5 +222,5 @@ func (q *quantizer) choose(ctx context.Context) (quantize.Choice, error) {
 	}
 	db, output := check.SQNR()
 	summary.SQNR, summary.WorstOutput, summary.Int8MACPercent = &db, q.job.Outputs()[output].Name, &check.MACPercent
-	return choice, nil
+	return choice, summary.verdict()
 }

@@ -80,7 +80,7 @@ func TestOnlyTheHarmfulLayerStepsDown(t *testing.T) {
 	r := f.quantize(qcompile.QuantizeOptions{MinSQNR: 28})
 	f.wantPrecision(r, "first", plan.Dynamic, "alone limits")
 	f.wantPrecision(r, "second", plan.Static, "")
-	if s := r.Summary; !s.WithinBudget || *s.SQNR < 28 || len(s.SteppedDown) != 1 || s.HeldOut != 8 {
+	if s := r.Summary; *s.SQNR < 28 || len(s.SteppedDown) != 1 || s.HeldOut != 8 {
 		t.Errorf("the summary is %+v", s)
 	}
 	f.wantAllInteger(r)
@@ -107,7 +107,7 @@ func TestLabelsSetTheBudget(t *testing.T) {
 		labels = append(labels, measure.Classes(outputs["second"])...)
 	}
 	r := f.quantize(qcompile.QuantizeOptions{Labels: labels, MaxDrop: 8})
-	if a := r.Summary.Accuracy; a.Drop > 8 || a.Predictions != 16*8 || !r.Summary.WithinBudget {
+	if a := r.Summary.Accuracy; a.Drop > 8 || a.Predictions != 16*8 {
 		t.Errorf("the accuracy is %+v", a)
 	}
 	f.wantPrecision(r, "first", plan.Dynamic, "")
@@ -132,12 +132,14 @@ func TestPlanCanBePassedBack(t *testing.T) {
 	}
 
 	saved.Nodes[0].Precision = plan.Static
-	edited := f.quantize(qcompile.QuantizeOptions{Plan: saved, KeepFloat: regexp.MustCompile("^sec")})
+	wrecking := qcompile.QuantizeOptions{Plan: saved, KeepFloat: regexp.MustCompile("^sec")}
+	if _, err := qcompile.Quantize(t.Context(), f.model, f.samples(0, 32), wrecking); !errors.Is(err, qcompile.ErrBudget) {
+		t.Errorf("a plan that wrecks the model gives the error %v", err)
+	}
+	wrecking.MinSQNR = qcompile.NoSearch
+	edited := f.quantize(wrecking)
 	f.wantPrecision(edited, "first", plan.Static, "")
 	f.wantPrecision(edited, "second", plan.Float, "on request")
-	if f.wantWarning(edited, "under the budget"); edited.Summary.WithinBudget {
-		t.Error("a plan that wrecks the model is called within budget")
-	}
 
 	saved.Nodes[0].Node = "frist"
 	_, err = qcompile.Quantize(t.Context(), f.model, nil, qcompile.QuantizeOptions{Plan: saved})
@@ -152,12 +154,12 @@ func TestEditedPlanIsExplainedAndHeldToTheTarget(t *testing.T) {
 		{Node: "first", Precision: plan.Static, Group: 8, Reason: "of a step that was undone"},
 		{Node: "second", Precision: plan.Dynamic},
 	}}
-	r := f.quantize(qcompile.QuantizeOptions{Plan: given})
+	r := f.quantize(qcompile.QuantizeOptions{Plan: given, MinSQNR: qcompile.NoSearch})
 	f.wantPrecision(r, "second", plan.Dynamic, "the plan says so")
 	if down := r.Summary.SteppedDown; len(down) != 1 || r.Plan.Nodes[0].Group != 8 {
 		t.Errorf("the plan is %+v, and these stepped down: %+v", r.Plan.Nodes, down)
 	}
-	r = f.quantize(qcompile.QuantizeOptions{Plan: given, Target: new(plan.TensorRT())})
+	r = f.quantize(qcompile.QuantizeOptions{Plan: given, MinSQNR: qcompile.NoSearch, Target: new(plan.TensorRT())})
 	f.wantPrecision(r, "second", plan.Weights, "does not allow")
 	if group := r.Plan.Nodes[0].Group; group != 0 {
 		t.Errorf("a target with full-range weights got group %d", group)
@@ -215,7 +217,7 @@ func TestWithoutSamplesRangesAreFoundPerRow(t *testing.T) {
 	f.must(err)
 	f.wantPrecision(r, "first", plan.Dynamic, "")
 	f.wantWarning(r, "not checked")
-	if r.Summary.SQNR != nil || r.Summary.WithinBudget || len(r.Summary.SteppedDown) > 0 {
+	if r.Summary.SQNR != nil || len(r.Summary.SteppedDown) > 0 {
 		t.Errorf("the summary is %+v", r.Summary)
 	}
 	f.wantSQNR(r, 33)

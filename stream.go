@@ -9,6 +9,7 @@ import (
 	"github.com/qcompile/qcompile/calib"
 	"github.com/qcompile/qcompile/graph"
 	"github.com/qcompile/qcompile/models"
+	"github.com/qcompile/qcompile/passes"
 	"github.com/qcompile/qcompile/runtime"
 	"github.com/qcompile/qcompile/tensor"
 )
@@ -106,7 +107,7 @@ func fit(
 	if len(state) == 0 {
 		return samples, nil
 	}
-	o.Watch, o.Trace = nil, nil
+	o.Watch, o.Trace = passes.Watch{}, nil
 	session, err := Compile(ctx, model, o)
 	if err != nil {
 		return nil, err

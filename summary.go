@@ -22,8 +22,6 @@ type Summary struct {
 	MinSQNR float64 `json:"min_sqnr_db"`
 	// Accuracy is nil without labels.
 	Accuracy *Accuracy `json:"accuracy,omitempty"`
-	// WithinBudget says that accuracy was checked, and met each budget that was set.
-	WithinBudget bool `json:"within_budget"`
 
 	// Int8WeightPercent is the share of the layers' weights that is stored in 8 bits.
 	Int8WeightPercent float64 `json:"int8_weight_percent"`
@@ -68,21 +66,23 @@ func (q *quantizer) summarize(choice quantize.Choice) {
 		return
 	}
 	s.Samples, s.HeldOut = q.data.Len(), q.data.Holding()
-	s.judge()
+	s.qualify()
 }
 
-// judge gives the verdict on what was measured.
-func (s *Summary) judge() {
-	s.WithinBudget = true
+// verdict returns an error if a budget was missed.
+func (s *Summary) verdict() error {
 	if s.MinSQNR > 0 && *s.SQNR < s.MinSQNR {
-		s.WithinBudget = false
-		s.warn("%.1f dB is under the budget of %g dB, and no node that may step down is left", *s.SQNR, s.MinSQNR)
+		return fmt.Errorf("%w: output %q reaches %.1f dB, want %g", ErrBudget, s.WorstOutput, *s.SQNR, s.MinSQNR)
 	}
 	if a := s.Accuracy; a != nil && a.Drop > a.MaxDrop {
-		s.WithinBudget = false
-		s.warn("a drop of %.2f points is over the budget of %g, and no node that may step down is left",
-			a.Drop, a.MaxDrop)
-	} else if a != nil && a.Predictions < fewPredictions {
+		return fmt.Errorf("%w: top-1 drops by %.2f points, want at most %g", ErrBudget, a.Drop, a.MaxDrop)
+	}
+	return nil
+}
+
+// qualify warns of what makes the measurements less telling, or the result less useful.
+func (s *Summary) qualify() {
+	if a := s.Accuracy; a != nil && a.Predictions < fewPredictions {
 		s.warn("the drop was measured on only %d predictions, so one of them is %.1f points",
 			a.Predictions, 100/float64(a.Predictions))
 	}

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"image"
 	"image/jpeg"
+	"maps"
 	"math"
 	"math/rand/v2"
 	"os"
@@ -38,12 +39,24 @@ func TestDemo(t *testing.T) {
 	})
 }
 
+func TestMissedBudgetIsAFailure(t *testing.T) {
+	enter(t, classifier)
+	const quantize = "quantize model.onnx -o int8.onnx --data samples "
+	do(t, quantize+"--save-plan plan.json")
+	before := tree(t)
+	status, _, stderr := try(t.Context(), quantize+"--plan plan.json --min-sqnr 80 --report report.html")
+	if status != 1 || !maps.Equal(tree(t), before) {
+		t.Errorf("the status is %d, want 1 and no file changed", status)
+	}
+	matches(t, stderr, `output "y" reaches \d+\.\d dB, want 80`, "plan.json")
+}
+
 func TestQuantizeAndCompare(t *testing.T) {
 	enter(t, classifier)
 	do(t, "quantize model.onnx --data samples -o int8.onnx", `Wrote +int8.onnx`, `SQNR +\d\d\.\d dB on output y`,
 		"100.0% of multiply-adds", "Warning: few samples")
 	r := doJSON(t, "quantize model.onnx --data samples -o again.onnx --threads 1")
-	if r["within_budget"] != true || r.number("bytes") != float64(len(read(t, "again.onnx"))) {
+	if r.number("sqnr_db") < r.number("min_sqnr_db") || r.number("bytes") != float64(len(read(t, "again.onnx"))) {
 		t.Errorf("got %v", r)
 	}
 	if read(t, "int8.onnx") != read(t, "again.onnx") {

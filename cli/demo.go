@@ -9,9 +9,9 @@ import (
 
 	"github.com/qcompile/qcompile"
 	"github.com/qcompile/qcompile/calib"
+	"github.com/qcompile/qcompile/internal/demo"
 	"github.com/qcompile/qcompile/internal/npy"
 	"github.com/qcompile/qcompile/models"
-	"github.com/qcompile/qcompile/models/demo"
 	"github.com/qcompile/qcompile/tensor"
 )
 

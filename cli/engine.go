@@ -50,7 +50,7 @@ func (a *app) read(path string) (*models.Model, error) {
 
 // options returns the library's options for one command.
 func (a *app) options(ctx context.Context) qcompile.Options {
-	e, watch := &a.engine, &passes.Env{}
+	e, watch := &a.engine, passes.Watch{}
 	if count := 0; e.dumpDir != "" {
 		watch.Verify, watch.After = true, func(pass string, g *graph.Graph) error {
 			if err := os.MkdirAll(e.dumpDir, 0o777); err != nil {
@@ -82,14 +82,11 @@ type rewriteLimit struct {
 }
 
 func (l *rewriteLimit) allow(rule string, root *graph.Node) bool {
-	switch {
-	case rule == "expand": // a composite operator can't run otherwise
-	case l.made == l.most:
+	if l.made == l.most {
 		l.reached = true
 		return false
-	default:
-		l.made, l.last = l.made+1, fmt.Sprintf("; the last was rule %s at %v", rule, root)
 	}
+	l.made, l.last = l.made+1, fmt.Sprintf("; the last was rule %s at %v", rule, root)
 	return true
 }
 

@@ -3,6 +3,7 @@ package cli
 import (
 	"cmp"
 	"context"
+	"errors"
 	"maps"
 	"slices"
 	"strings"
@@ -13,6 +14,7 @@ import (
 	"github.com/qcompile/qcompile/graph"
 	"github.com/qcompile/qcompile/internal/measure"
 	"github.com/qcompile/qcompile/models"
+	"github.com/qcompile/qcompile/passes"
 	"github.com/qcompile/qcompile/runtime"
 )
 
@@ -101,11 +103,10 @@ func (c *inspectCommand) do(ctx context.Context, args []string) (result, error) 
 func (c *inspectCommand) lower(ctx context.Context, model *models.Model) (*graph.Graph, []refusal, error) {
 	var declined []refusal
 	options, seen := c.options(ctx), map[refusal]bool{}
-	options.Watch.Declined = func(rule string, root *graph.Node, reason string) {
-		r := refusal{rule, cmp.Or(root.Name(), root.Output(0).Name()), reason}
+	options.Watch.Declined = func(rule string, root *graph.Node, reason error) {
+		r := refusal{rule, cmp.Or(root.Name(), root.Output(0).Name()), reason.Error()}
 		// Any branch in a graph makes rules decline for a shared value, and any large constant for its size.
-		noise := rule == "evaluate" ||
-			strings.HasSuffix(reason, "used elsewhere") || strings.HasSuffix(reason, "used too")
+		noise := errors.Is(reason, passes.ErrShared) || errors.Is(reason, graph.ErrLimit)
 		if !noise && !seen[r] {
 			seen[r], declined = true, append(declined, r)
 		}

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"regexp"
@@ -166,6 +167,9 @@ func (q *quantizeCommand) do(ctx context.Context, args []string) (result, error)
 		return nil, err
 	}
 	quantized, err := qcompile.Quantize(ctx, model, samples, options)
+	if errors.Is(err, qcompile.ErrBudget) && q.plan != "" {
+		err = fmt.Errorf("%w: loosen the budget, or take nodes out of %s so that they can step down", err, q.plan)
+	}
 	if err != nil {
 		return nil, blame(args[0], err)
 	}

@@ -26,9 +26,6 @@ func TestReport(t *testing.T) {
 			}
 		}
 	}
-	do(t, "quantize model.onnx -o int8.onnx --data samples --save-plan plan.json")
-	do(t, "quantize model.onnx -o int8.onnx --data samples --plan plan.json --min-sqnr 80 --report report.html")
-	matches(t, read(t, "report.html"), "budget was not met")
 }
 
 func TestNamesStayText(t *testing.T) {

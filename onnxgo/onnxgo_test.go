@@ -161,7 +161,7 @@ func TestHandsItsGraphToTheQuantizer(t *testing.T) {
 		}
 	}, qcompile.QuantizeOptions{})
 	check(t, err)
-	if s := result.Summary; !s.WithinBudget || *s.Int8MACPercent != 100 {
+	if s := result.Summary; *s.SQNR < qcompile.DefaultMinSQNR || *s.Int8MACPercent != 100 {
 		t.Errorf("%.1f dB, with %.0f%% of multiply-adds in int8", *s.SQNR, *s.Int8MACPercent)
 	}
 }

@@ -38,7 +38,7 @@ func TestClassifiesDigitsAsGorgoniaDoes(t *testing.T) {
 
 	result, err := qcompile.Quantize(t.Context(), model, digits.All(), qcompile.QuantizeOptions{})
 	check(t, err)
-	if s := result.Summary; !s.WithinBudget || *s.Int8MACPercent < 80 {
+	if s := result.Summary; *s.SQNR < qcompile.DefaultMinSQNR || *s.Int8MACPercent < 80 {
 		t.Errorf("%.1f dB, with %.0f%% of multiply-adds in int8", *s.SQNR, *s.Int8MACPercent)
 	}
 }

@@ -24,7 +24,7 @@ func ExampleRewrite() {
 		return y
 	}`)
 	if err == nil {
-		err = passes.Pipeline{subtract}.Run(context.Background(), g, &passes.Env{})
+		err = passes.Pipeline{subtract}.Run(context.Background(), g, nil)
 	}
 	if err != nil {
 		log.Fatal(err)

@@ -10,7 +10,6 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/qcompile/qcompile/calib"
 	"github.com/qcompile/qcompile/graph"
 )
 
@@ -24,27 +23,11 @@ type Pass struct {
 	Run func(ctx context.Context, g *graph.Graph, env *Env) error
 }
 
-// An Env is what passes can learn besides the graph, and how their work is watched. The zero Env is ready to use.
-type Env struct {
-	// Table has the statistics of values, by name. It is nil until the model has been calibrated.
-	Table  *calib.Table
-	Limits graph.Limits
-
-	// Verify has the graph's invariants checked after each pass.
-	Verify bool
-	// After, if set, sees the graph after each pass.
-	After func(pass string, g *graph.Graph) error
-	// Allow, if set, is asked before each rewrite takes effect. Refusing all after the nth bisects a bad one. It is
-	// not asked of a rule that changes its root in place, since that can't be undone.
-	Allow func(rule string, root *graph.Node) bool
-	// Declined, if set, hears why a rule that matched was not applied.
-	Declined func(rule string, root *graph.Node, reason string)
-}
-
-// A Pipeline is passes in the order in which they run.
+// A Pipeline is passes in the order in which they run. One that cleans up after others may be in it several times.
 type Pipeline []Pass
 
-// Run applies each pass to g. A pass's error or panic comes back under its name, and may leave g invalid.
+// Run applies each pass to g. env may be nil. A pass's error or panic comes back under its name, and may leave g
+// invalid.
 func (p Pipeline) Run(ctx context.Context, g *graph.Graph, env *Env) error {
 	if env == nil {
 		env = &Env{}
@@ -70,45 +53,50 @@ func (p Pass) apply(ctx context.Context, g *graph.Graph, env *Env) (err error) {
 		return err
 	}
 	g.Prune()
-	if env.Verify {
+	if env.Watch.Verify {
 		err = g.Verify()
 	} else {
 		err = g.Infer()
 	}
-	if env.After != nil {
-		err = errors.Join(err, env.After(p.Name, g))
+	if env.Watch.After != nil {
+		err = errors.Join(err, env.Watch.After(p.Name, g))
 	}
 	return err
 }
 
-// Before returns p with passes inserted before the first one that has the name.
+// Before returns p with passes inserted before each one that has the name.
 //
 // Like the other edits, it leaves p itself unchanged. If p has no such pass, the result fails when it is run.
-func (p Pipeline) Before(name string, passes ...Pass) Pipeline { return p.splice(name, 0, 0, passes) }
-
-// After returns p with passes inserted after the first one that has the name.
-func (p Pipeline) After(name string, passes ...Pass) Pipeline { return p.splice(name, 1, 1, passes) }
-
-// Replace returns p with passes in place of the first one that has the name.
-func (p Pipeline) Replace(name string, passes ...Pass) Pipeline { return p.splice(name, 0, 1, passes) }
-
-// Drop returns p without any pass that has the name.
-func (p Pipeline) Drop(name string) Pipeline {
-	return slices.DeleteFunc(p.Replace(name), func(pass Pass) bool { return pass.Name == name && pass.Doc != missing })
+func (p Pipeline) Before(name string, passes ...Pass) Pipeline {
+	return p.edit(name, func(found Pass) []Pass { return append(slices.Clip(passes), found) })
 }
 
-// missing is the Doc of the pass that stands for a failed edit.
-const missing = "Reports an edit that named no pass."
+// After returns p with passes inserted after each one that has the name.
+func (p Pipeline) After(name string, passes ...Pass) Pipeline {
+	return p.edit(name, func(found Pass) []Pass { return append([]Pass{found}, passes...) })
+}
 
-func (p Pipeline) splice(name string, from, to int, passes []Pass) Pipeline {
-	var names []string
-	for i, pass := range p {
-		if pass.Name == name {
-			return slices.Concat(p[:i+from], passes, p[i+to:])
+// Replace returns p with passes in place of each one that has the name.
+func (p Pipeline) Replace(name string, passes ...Pass) Pipeline {
+	return p.edit(name, func(Pass) []Pass { return passes })
+}
+
+// Drop returns p without any pass that has the name.
+func (p Pipeline) Drop(name string) Pipeline { return p.Replace(name) }
+
+func (p Pipeline) edit(name string, replacement func(Pass) []Pass) Pipeline {
+	edited, names := Pipeline{}, []string{} // never nil, which in options stands for the standard pipeline
+	for _, pass := range p {
+		if names = append(names, pass.Name); pass.Name == name {
+			edited = append(edited, replacement(pass)...)
+		} else {
+			edited = append(edited, pass)
 		}
-		names = append(names, pass.Name)
 	}
-	return slices.Concat(Pipeline{{Name: name, Doc: missing, Run: func(context.Context, *graph.Graph, *Env) error {
-		return fmt.Errorf("the pipeline has no such pass, only %v", names)
-	}}}, p)
+	if slices.Contains(names, name) {
+		return edited
+	}
+	return slices.Insert(edited, 0, Pass{Name: "edit", Run: func(context.Context, *graph.Graph, *Env) error {
+		return fmt.Errorf("the pipeline has no pass %q, only %v", name, names)
+	}})
 }

@@ -21,17 +21,18 @@ func TestPipelineEdits(t *testing.T) {
 	idle := func(name string) passes.Pass { return pass(name, func(*graph.Graph) {}) }
 	p, x := slices.Grow(passes.Pipeline{idle("a"), idle("b"), idle("a")}, 4), idle("x")
 	for want, edited := range map[string]passes.Pipeline{
-		"a b a": p, "a x b a": p.Before("b", x), "a x x b a": p.After("a", x, x),
-		"x b a": p.Replace("a", x), "b": p.Drop("a"),
+		"a b a": p, "a x b a": p.Before("b", x), "a x x b a x x": p.After("a", x, x),
+		"x b x": p.Replace("a", x), "b": p.Drop("a"),
 	} {
 		var ran []string
-		env := &passes.Env{After: func(name string, _ *graph.Graph) error { ran = append(ran, name); return nil }}
+		env := &passes.Env{}
+		env.Watch.After = func(name string, _ *graph.Graph) error { ran = append(ran, name); return nil }
 		if wantError(t, apply(t, parse(t, "return p"), env, edited...), ""); strings.Join(ran, " ") != want {
 			t.Errorf("%v ran, want %s", ran, want)
 		}
 	}
 	for _, edited := range []passes.Pipeline{p.Before("z", x), p.After("z", x), p.Replace("z", x), p.Drop("z")} {
-		wantError(t, apply(t, parse(t, "return p"), nil, edited...), "pass z: the pipeline has no such pass, only [a b a]")
+		wantError(t, apply(t, parse(t, "return p"), nil, edited...), `the pipeline has no pass "z", only [a b a]`)
 	}
 }
 
@@ -40,7 +41,8 @@ func TestFailingPasses(t *testing.T) {
 	wantError(t, apply(t, parse(t, text), nil, pass("bad", func(*graph.Graph) { panic("oops") })), "pass bad: panic: oops")
 
 	cycle := pass("bad", func(g *graph.Graph) { g.Inputs()[0].ReplaceWith(g.Outputs()[0].Value) })
-	wantError(t, apply(t, parse(t, text), &passes.Env{Verify: true}, cycle), `pass bad: Neg node "a": input 0`)
+	env := &passes.Env{Watch: passes.Watch{Verify: true}}
+	wantError(t, apply(t, parse(t, text), env, cycle), `pass bad: Neg node "a": input 0`)
 }
 
 func TestCancellationEndsThePipeline(t *testing.T) {

@@ -25,7 +25,12 @@ type rewriter struct {
 type refusal struct {
 	rule   string
 	root   *graph.Node
-	reason string
+	reason error
+}
+
+// repeats reports whether two ways to match at one node were refused alike.
+func (r refusal) repeats(other refusal) bool {
+	return r.rule == other.rule && r.root == other.root && r.reason.Error() == other.reason.Error()
 }
 
 // run sweeps over g until a sweep changes nothing.
@@ -51,10 +56,8 @@ func (r *rewriter) run(g *graph.Graph) error {
 			return err
 		}
 	}
-	if report := r.match.Env.Declined; report != nil {
-		for _, refused := range slices.Compact(r.refusals) {
-			report(refused.rule, refused.root, refused.reason)
-		}
+	for _, refused := range slices.CompactFunc(r.refusals, refusal.repeats) {
+		r.match.Env.Declined(refused.rule, refused.root, refused.reason)
 	}
 	return nil
 }
@@ -121,7 +124,7 @@ func (r *rewriter) try(rule Rule, p *pattern, root *graph.Node) (built []*graph.
 			}
 		}
 		if reason, ok := errors.AsType[declined](err); ok {
-			r.refusals, err = append(r.refusals, refusal{rule.Name, root, reason.reason}), nil
+			r.refusals, err = append(r.refusals, refusal{rule.Name, root, reason.error}), nil
 		}
 		return done || err != nil
 	})
@@ -137,22 +140,21 @@ func (r *rewriter) propose(rule Rule) (ok bool, err error) {
 	}()
 	m := &r.match
 	if n := m.escapee(); n != nil {
-		return false, Decline("%v is also used elsewhere", n)
+		return false, Decline("%v is %w", n, ErrShared)
 	}
 	m.Builder, m.replaced = graph.Before(m.Root), m.replaced[:0]
 	result, err := rule.Rewrite(m)
 	if err = cmp.Or(err, m.Err()); err != nil || result == nil && len(m.replaced) == 0 {
 		return false, err
 	}
-	inPlace := result == m.Root.Output(0)
-	if result != nil && !inPlace {
+	if result == m.Root.Output(0) {
+		return false, errors.New("it returned the value that it should replace")
+	}
+	if result != nil {
 		m.Replace(m.Root.Output(0), result)
 	}
-	if err := m.checkReplacements(result != nil && !inPlace); err != nil {
+	if err := m.checkReplacements(result != nil); err != nil || !m.Env.Allow(rule.Name, m.Root) {
 		return false, err
-	}
-	if !inPlace && m.Env.Allow != nil && !m.Env.Allow(rule.Name, m.Root) {
-		return false, nil
 	}
 	if r.fuel--; r.fuel < 0 {
 		return false, errors.New("the rules keep undoing one another, or this one matches its own result")
@@ -174,7 +176,7 @@ func (m *Match) checkReplacements(rootGoes bool) error {
 	for i, v := range m.Root.Outputs() {
 		replaced := slices.ContainsFunc(m.replaced, func(pair [2]*graph.Value) bool { return pair[0] == v })
 		if rootGoes && !replaced && len(v.Uses()) > 0 {
-			return Decline("output %d is used too", i)
+			return Decline("output %d is %w", i, ErrShared)
 		}
 	}
 	return nil

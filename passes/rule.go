@@ -34,16 +34,17 @@ type Rule struct {
 	// to say why; then what it built is removed, and the other ways to match are tried. Any other error, or a failure
 	// of m's builder, ends the pass.
 	//
-	// A rule that changes the root in place returns the root's own output.
+	// It must not change the nodes that are there: only the engine does, so that any rewrite can be refused.
 	Rewrite func(m *Match) (*graph.Value, error)
 }
 
-type declined struct{ reason string }
+// ErrShared is wrapped by the reason for refusing a match when a value that would go is needed outside it.
+var ErrShared = errors.New("also used elsewhere")
 
-func (d declined) Error() string { return d.reason }
+type declined struct{ error }
 
-// Decline returns the error by which a rule says why it leaves a match alone.
-func Decline(format string, args ...any) error { return declined{fmt.Sprintf(format, args...)} }
+// Decline returns the error by which a rule says why it leaves a match alone. It formats like [fmt.Errorf].
+func Decline(format string, args ...any) error { return declined{fmt.Errorf(format, args...)} }
 
 // Rewrite returns the pass that applies rules, in nested graphs too, until none applies. At each node, earlier rules
 // come first. Rules that never settle are an error.

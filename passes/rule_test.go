@@ -120,8 +120,8 @@ func TestDeclining(t *testing.T) {
 		"not today": func(m *passes.Match) (*graph.Value, error) {
 			return m.Op("Neg", m.Op("Neg", m.Value("x"))), passes.Decline("not %s", "today")
 		},
-		"would be float32[2]":  func(m *passes.Match) (*graph.Value, error) { return m.Value("x"), nil },
-		"output 1 is used too": func(m *passes.Match) (*graph.Value, error) { return m.Op("ReduceMax", m.Value("x")), nil },
+		"would be float32[2]":             func(m *passes.Match) (*graph.Value, error) { return m.Value("x"), nil },
+		"output 1 is also used elsewhere": func(m *passes.Match) (*graph.Value, error) { return m.Op("ReduceMax", m.Value("x")), nil },
 	} {
 		c := passtest.Case{Graph: header + "a, b = Split(p, [1, 1])  return a, b }", Unchanged: true, Declined: want}
 		passtest.Run(t, c, rule("Split(x, _)", f))
@@ -136,7 +136,7 @@ func TestFailingRules(t *testing.T) {
 		"unknown operator": func(m *passes.Match) (*graph.Value, error) { return m.Op("Nope"), nil },
 		"is int64[2]":      func(m *passes.Match) (*graph.Value, error) { return m.Ints(1, 2), nil },
 		"its own result":   func(m *passes.Match) (*graph.Value, error) { return m.Op("Abs", m.Value("x")), nil },
-		"keep undoing":     func(m *passes.Match) (*graph.Value, error) { return m.Root.Output(0), nil },
+		"should replace":   func(m *passes.Match) (*graph.Value, error) { return m.Root.Output(0), nil },
 	} {
 		wantError(t, apply(t, parse(t, "y = Abs(p)  return y"), nil, rule("Abs(x)", f)), want)
 	}
@@ -173,10 +173,22 @@ func TestRulesSeeStatistics(t *testing.T) {
 func TestAllowBisects(t *testing.T) {
 	for allowed := range 3 {
 		g, left := parse(t, "a = Neg(p)  b = Neg(a)  d = Neg(q)  e = Neg(d)  return b, e"), allowed
-		env := &passes.Env{Verify: true, Allow: func(string, *graph.Node) bool { left--; return left >= 0 }}
+		env := &passes.Env{Watch: passes.Watch{Allow: func(string, *graph.Node) bool { left--; return left >= 0 }}}
 		wantError(t, apply(t, g, env, doubleNegation), "")
 		if got := strings.Count(g.String(), "Neg"); got != 4-2*allowed {
 			t.Errorf("%d rewrites leave\n%v", allowed, g)
 		}
+	}
+}
+
+func TestReasonsAreTyped(t *testing.T) {
+	own := errors.New("mine")
+	refuse := rule("Abs(_)", func(*passes.Match) (*graph.Value, error) { return nil, passes.Decline("it is %w", own) })
+	var reasons []error
+	env := &passes.Env{}
+	env.Watch.Declined = func(_ string, _ *graph.Node, reason error) { reasons = append(reasons, reason) }
+	wantError(t, apply(t, parse(t, "a = Neg(p)  b = Neg(a)  y = Abs(a)  return y, b"), env, doubleNegation, refuse), "")
+	if !slices.EqualFunc(reasons, []error{passes.ErrShared, own}, errors.Is) {
+		t.Errorf("the reasons are %q", reasons)
 	}
 }

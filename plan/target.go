@@ -15,7 +15,8 @@ type Target struct {
 	// InputsOnly quantizes only the inputs of layers and the residual branches that join their results, for a runtime
 	// that moves scales through the other operators by itself.
 	InputsOnly bool
-	// Layers, if not nil, lists the operators whose weights may be quantized.
+	// Layers, if not nil, lists the operators whose weights may be quantized. Gemm and MatMul stand for each other, since
+	// a product is written as whichever suits its shapes.
 	Layers []string
 }
 
@@ -31,6 +32,6 @@ func VNNI() Target { return Target{Name: "vnni"} }
 func TensorRT() Target {
 	return Target{
 		Name: "tensorrt", Symmetric: true, FloatBias: true, NoDynamic: true, InputsOnly: true,
-		Layers: []string{"Conv", "ConvTranspose", "qcompile.Linear"},
+		Layers: []string{"Conv", "ConvTranspose", "Gemm", "MatMul"},
 	}
 }

@@ -144,7 +144,7 @@ func TestCommandLineHasThemAll(t *testing.T) {
 	float, quantized := filepath.Join(t.TempDir(), "float.onnx"), filepath.Join(t.TempDir(), "int8.onnx")
 	check(t, model(t).Write(t.Context(), float, models.WriteOptions{}))
 	args := []string{
-		"quantize", float, "--data", "../../models/demo/calib.npz", "-o", quantized, "--min-sqnr", "0",
+		"quantize", float, "--data", "../../internal/demo/calib.npz", "-o", quantized, "--min-sqnr", "0",
 		"--observer", "headroom", "--target", "npu",
 	}
 	var said bytes.Buffer

@@ -13,6 +13,7 @@ import (
 	"github.com/qcompile/qcompile/calib"
 	"github.com/qcompile/qcompile/graph"
 	"github.com/qcompile/qcompile/internal/measure"
+	"github.com/qcompile/qcompile/internal/passes/qdq"
 	"github.com/qcompile/qcompile/passes"
 	"github.com/qcompile/qcompile/plan"
 	"github.com/qcompile/qcompile/runtime"
@@ -52,8 +53,7 @@ func Layers(
 	ctx context.Context, float, quantized *graph.Graph, samples []Inputs, c Config,
 ) ([]Layer, time.Duration, error) {
 	// A file spells ranges by row as plain arithmetic, which would hide where a layer begins.
-	rows := slices.DeleteFunc(slices.Clone(c.Lower), func(p passes.Pass) bool { return p.Name != "recognize-rows" })
-	if err := rows.Run(ctx, quantized, c.env()); err != nil {
+	if err := (passes.Pipeline{qdq.RecognizeRows}).Run(ctx, quantized, c.env()); err != nil {
 		return nil, 0, err
 	}
 	d := &diagnosis{Config: c, float: float, quantized: quantized, samples: samples}

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/qcompile/qcompile/graph"
+	"github.com/qcompile/qcompile/internal/layer"
 	"github.com/qcompile/qcompile/tensor"
 )
 
@@ -33,7 +34,7 @@ func findGains(p *pair) *gains {
 	}
 	w := weights{tensor.Data[float32](want), tensor.Data[float32](got), want.Shape(), max(1, p.Node.Int("group"))}
 	rows, columns, evident := w.fit()
-	renamed := func(v *graph.Value) bool { return strings.Contains(v.Name(), rescaledValue) }
+	renamed := func(v *graph.Value) bool { return strings.Contains(v.Name(), layer.Rescaled) }
 	if !evident && !renamed(p.twin.Input(0)) && !renamed(p.twin.Output(0)) {
 		return nil
 	}

@@ -1,12 +1,12 @@
 package diagnose
 
 import (
-	"fmt"
 	"slices"
 	"strings"
 
 	"github.com/qcompile/qcompile/calib"
 	"github.com/qcompile/qcompile/graph"
+	"github.com/qcompile/qcompile/internal/layer"
 	"github.com/qcompile/qcompile/internal/ops/quant"
 	"github.com/qcompile/qcompile/plan"
 	"github.com/qcompile/qcompile/runtime"
@@ -34,9 +34,6 @@ const (
 	integerValue = "_quantized"
 )
 
-// rescaledValue is what balancing adds to the name of a value whose channels it rescales.
-const rescaledValue = "_balanced"
-
 // An index finds the parts of the quantized graph by name.
 type index struct {
 	nodes  map[string][]*graph.Node
@@ -54,7 +51,7 @@ func (d *diagnosis) match() (layers []Layer) {
 	for n := range d.quantized.Walk() {
 		for _, v := range n.Outputs() {
 			x.values[v.Name()] = v
-			if stem, _, ok := strings.Cut(v.Name(), rescaledValue); ok && x.values[stem] == nil {
+			if stem, _, ok := strings.Cut(v.Name(), layer.Rescaled); ok && x.values[stem] == nil {
 				x.values[stem] = v // the first such: later ones are made from it
 			}
 		}
@@ -199,10 +196,7 @@ func (p *pair) describe() {
 	if len(p.rule.Inputs) == 0 {
 		return
 	}
-	x, g := p.Node.Input(p.rule.Inputs[0]), p.Node.Graph()
-	if p.Input = x.Name(); x.Graph() != g && g.Owner() != nil {
-		p.Input = fmt.Sprintf("%s@%s/%d", x.Name(), g.Owner().Name(), slices.Index(g.Owner().Bodies(), g))
-	}
+	p.Input = layer.Key(p.Node, p.rule, p.rule.Inputs[0])
 	codes := codesOf(p.twin.Input(p.rule.Inputs[0]))
 	if codes == nil || p.Precision == plan.Float {
 		return

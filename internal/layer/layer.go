@@ -1,4 +1,5 @@
-// Package layer knows where the channels are in the weights of Conv, ConvTranspose and Linear nodes.
+// Package layer knows where the channels are in the weights of Conv, ConvTranspose and Linear nodes, and
+// the names that layers and their values go by.
 package layer
 
 import (

@@ -43,7 +43,7 @@ func (c Check) within(budget float64) bool { return slices.Max(c.bound) <= budge
 
 // open returns a session of the lowered graph that c describes as it stands, connected or not.
 func (j *Job) open(ctx context.Context, c Choice, options runtime.Options) (*runtime.Session, error) {
-	g, env := j.graph.Clone(), &passes.Env{Limits: j.Env.Limits, Verify: j.Env.Verify}
+	g, env := j.graph.Clone(), &passes.Env{Limits: j.Env.Limits, Watch: passes.Watch{Verify: j.Env.Watch.Verify}}
 	if err := slices.Concat(passes.Pipeline{j.insertion(c)}, j.Lower).Run(ctx, g, env); err != nil {
 		return nil, err
 	}

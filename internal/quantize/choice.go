@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/qcompile/qcompile/graph"
+	"github.com/qcompile/qcompile/internal/layer"
 	"github.com/qcompile/qcompile/plan"
 )
 
@@ -26,7 +27,7 @@ func (j *Job) ladder(s *site) []plan.Precision {
 	switch {
 	case s.cheap():
 		return []plan.Precision{plan.Static, plan.Float}
-	case s.Role == 0 || j.Target.Layers != nil && !slices.Contains(j.Target.Layers, s.node.Op().Name):
+	case s.Role == 0 || j.Target.Layers != nil && !layer.Among(s.node, j.Target.Layers):
 		return []plan.Precision{plan.Float}
 	case !s.multiplies():
 		return []plan.Precision{plan.Weights, plan.Float}

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/qcompile/qcompile/graph"
+	"github.com/qcompile/qcompile/internal/layer"
 	"github.com/qcompile/qcompile/tensor"
 )
 
@@ -108,16 +109,5 @@ func (s *site) authored() (weights []*tensor.Tensor) {
 	return weights
 }
 
-// key returns the name under which the statistics of an input are kept. That is the value's own, with two exceptions.
-// State has the range of the node that carries it, however many nodes start from the same zeros. And what one branch
-// of an If sees of an outer value says nothing of what the other will.
-func (s *site) key(input int) string {
-	if _, ok := s.Carried[input]; ok {
-		return fmt.Sprintf("%s#%d", s.node.Name(), input)
-	}
-	v, g := s.node.Input(input), s.node.Graph()
-	if v.Graph() == g || g.Owner() == nil {
-		return v.Name()
-	}
-	return fmt.Sprintf("%s@%s/%d", v.Name(), g.Owner().Name(), slices.Index(g.Owner().Bodies(), g))
-}
+// key returns the name under which the statistics of an input are kept.
+func (s *site) key(input int) string { return layer.Key(s.node, s.Quantization, input) }

@@ -116,7 +116,7 @@ func TestEveryPassKeepsTheResult(t *testing.T) {
 	forEach(t, allKinds, func(t trial) {
 		sample := t.sample(0)
 		want, before := t.run(t.graph, 1, sample)[0], t.graph.String()
-		env := &passes.Env{Verify: true, After: func(_ string, g *graph.Graph) error {
+		env := &passes.Env{Watch: passes.Watch{Verify: true, After: func(_ string, g *graph.Graph) error {
 			after := g.String()
 			if after == before {
 				return nil
@@ -127,7 +127,7 @@ func TestEveryPassKeepsTheResult(t *testing.T) {
 			}
 			want, before = got, after
 			return nil
-		}}
+		}}}
 		if err := slices.Concat(canonical.Pipeline(), lower.Pipeline()).Run(t.Context(), t.graph.Clone(), env); err != nil {
 			t.Fatal(err)
 		}
@@ -194,9 +194,6 @@ func (t trial) quantize() (*graph.Graph, []tensors) {
 	}
 	result, err := qcompile.Quantize(t.Context(), &models.Model{Graph: t.graph}, stream, qcompile.QuantizeOptions{})
 	t.must(err)
-	if !result.Summary.WithinBudget {
-		t.Errorf("the summary says %.1f dB, for\n%v", *result.Summary.SQNR, t.graph)
-	}
 	return t.decode(t.encode(result.Model.Graph)), samples
 }
 

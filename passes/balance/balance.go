@@ -91,8 +91,8 @@ func pass(name, doc string, rewrite func(*balancer, *graph.Node) error) passes.P
 			if !layer.Is(n) || b.seen[n.Input(0)] || b.Table.Values[n.Input(0).Name()] == nil {
 				continue
 			}
-			if reason := rewrite(b, n); reason != nil && env.Declined != nil {
-				env.Declined(name, n, reason.Error())
+			if reason := rewrite(b, n); reason != nil {
+				env.Declined(name, n, reason)
 			}
 		}
 		return nil
@@ -110,7 +110,7 @@ func (b *balancer) equalize(n *graph.Node) error {
 		return err
 	}
 	factors, err := b.choose(w, b.leastGain, 0)
-	if err != nil || b.Allow != nil && !b.Allow(b.name, n) {
+	if err != nil || !b.Allow(b.name, n) {
 		return err
 	}
 	for _, source := range w.sources {
@@ -139,7 +139,7 @@ func (b *balancer) smooth(n *graph.Node, mayFloat bool) error {
 		gain, noise = floatGain, floatNoise
 	}
 	factors, err := b.choose(w, max(gain, b.leastGain), noise)
-	if err != nil || b.Allow != nil && !b.Allow(b.name, n) {
+	if err != nil || !b.Allow(b.name, n) {
 		return err
 	}
 	shape := append([]int{len(factors)}, slices.Repeat([]int{1}, w.trailing)...)
@@ -182,7 +182,7 @@ func (b *balancer) rescale(w *web, factors []float32) {
 		for _, n := range m.readers {
 			replace(n, 1, layer.ScaleInputs(n, n.Input(1).Const(), inverse))
 		}
-		name := m.Name() + "_balanced"
+		name := m.Name() + layer.Rescaled
 		for b.names[name] || b.Table.Values[name] != nil {
 			name += "_"
 		}

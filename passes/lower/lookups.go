@@ -6,8 +6,8 @@ import (
 	"github.com/qcompile/qcompile/graph"
 	"github.com/qcompile/qcompile/internal/ops/linear"
 	"github.com/qcompile/qcompile/internal/ops/quant"
+	"github.com/qcompile/qcompile/internal/passes/qdq"
 	"github.com/qcompile/qcompile/passes"
-	"github.com/qcompile/qcompile/passes/internal/qdq"
 	"github.com/qcompile/qcompile/tensor"
 )
 

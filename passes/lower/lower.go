@@ -8,11 +8,12 @@ package lower
 import (
 	"slices"
 
+	"github.com/qcompile/qcompile/internal/passes/encoder"
+	"github.com/qcompile/qcompile/internal/passes/fold"
+	"github.com/qcompile/qcompile/internal/passes/qdq"
+	"github.com/qcompile/qcompile/internal/passes/recurrent"
+	"github.com/qcompile/qcompile/internal/passes/transposes"
 	"github.com/qcompile/qcompile/passes"
-	"github.com/qcompile/qcompile/passes/internal/encoder"
-	"github.com/qcompile/qcompile/passes/internal/fold"
-	"github.com/qcompile/qcompile/passes/internal/recurrent"
-	"github.com/qcompile/qcompile/passes/internal/transposes"
 )
 
 // Pipeline returns the lowering passes, in order. They expect those of package canonical to have run.
@@ -22,7 +23,7 @@ func Pipeline() passes.Pipeline {
 
 // find8Bits gives each way of holding values in 8 bits one spelling.
 var find8Bits = passes.Pipeline{
-	recognizeRows,
+	qdq.RecognizeRows,
 	gatherCodes,
 	unsignActivations, // from here on, activations in 8 bits are uint8
 }

@@ -7,9 +7,10 @@ import (
 
 	"github.com/qcompile/qcompile/graph"
 	"github.com/qcompile/qcompile/internal/ops/quant"
+	"github.com/qcompile/qcompile/internal/passes/fold"
+	"github.com/qcompile/qcompile/internal/passes/qdq"
 	"github.com/qcompile/qcompile/ops"
 	"github.com/qcompile/qcompile/passes"
-	"github.com/qcompile/qcompile/passes/internal/fold"
 	"github.com/qcompile/qcompile/passes/passtest"
 )
 
@@ -79,7 +80,7 @@ func TestRecognizeRows(t *testing.T) {
 		c := testCase{
 			"axis " + axis, "x: float32[n,3,9]", strings.Replace(rows, "%", axis, 1), "QuantizeRows DequantizeRows",
 		}
-		c.check(t, passtest.Case{MinSQNR: exact}, expand, recognizeRows)
+		c.check(t, passtest.Case{MinSQNR: exact}, expand, qdq.RecognizeRows)
 		c.want = "Abs ReduceMax Div Max Div QuantizeLinear DequantizeLinear Mul"
 		c.check(t, passtest.Case{MinSQNR: exact}, expand)
 	}

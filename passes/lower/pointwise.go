@@ -3,8 +3,8 @@ package lower
 import (
 	"github.com/qcompile/qcompile/graph"
 	"github.com/qcompile/qcompile/internal/ops/linear"
+	"github.com/qcompile/qcompile/internal/passes/qdq"
 	"github.com/qcompile/qcompile/passes"
-	"github.com/qcompile/qcompile/passes/internal/qdq"
 	"github.com/qcompile/qcompile/tensor"
 )
 

@@ -14,9 +14,9 @@ import (
 	"github.com/qcompile/qcompile/calib"
 	"github.com/qcompile/qcompile/graph"
 	"github.com/qcompile/qcompile/internal/measure"
+	"github.com/qcompile/qcompile/internal/passes/fold"
 	"github.com/qcompile/qcompile/ops"
 	"github.com/qcompile/qcompile/passes"
-	"github.com/qcompile/qcompile/passes/internal/fold"
 	"github.com/qcompile/qcompile/runtime"
 	"github.com/qcompile/qcompile/tensor"
 )
@@ -58,9 +58,8 @@ func Run(t testing.TB, c Case, pipeline ...passes.Pass) *graph.Graph {
 	before, err := graph.Parse(c.Ops, c.Graph)
 	must(t, err)
 	var reasons []string
-	env := &passes.Env{Table: c.Table, Verify: true, Declined: func(_ string, _ *graph.Node, reason string) {
-		reasons = append(reasons, reason)
-	}}
+	env := &passes.Env{Table: c.Table, Watch: passes.Watch{Verify: true}}
+	env.Watch.Declined = func(_ string, _ *graph.Node, reason error) { reasons = append(reasons, reason.Error()) }
 	after := before.Clone()
 	must(t, passes.Pipeline(pipeline).Run(t.Context(), after, env))
 

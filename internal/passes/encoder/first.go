@@ -27,7 +27,7 @@ var keepFirstTokens = passes.Pass{
 			if n.Is(attention.Canonical) {
 				inputs = []int{attention.Q}
 			}
-			if inputs != nil && allUses(n, wantsFirst) && allowed(env, "keep-first-tokens", n) {
+			if inputs != nil && allUses(n, wantsFirst) && env.Allow("keep-first-tokens", n) {
 				narrowed[n] = inputs
 			}
 		}
@@ -53,10 +53,6 @@ func allUses(n *graph.Node, holds func(graph.Use) bool) bool {
 	return !slices.ContainsFunc(n.Outputs(), func(v *graph.Value) bool {
 		return slices.ContainsFunc(v.Uses(), func(u graph.Use) bool { return !holds(u) })
 	})
-}
-
-func allowed(env *passes.Env, rule string, n *graph.Node) bool {
-	return env.Allow == nil || env.Allow(rule, n)
 }
 
 // firstAlong returns the first index of an axis of v, and keeps the axis.

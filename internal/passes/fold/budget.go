@@ -53,7 +53,7 @@ func (b *budget) charge(n *graph.Node, results []*graph.Value) error {
 		return bytes
 	}
 	if beyond(all) > maxGrowth || beyond(unspent) > b.room {
-		return passes.Decline("it would add %d bytes to the model", beyond(unspent))
+		return passes.Decline("it would add %d bytes to the model, which is %w", beyond(unspent), graph.ErrLimit)
 	}
 	b.room -= beyond(unspent)
 	for _, v := range n.Inputs() {

@@ -6,9 +6,9 @@ import (
 	"testing"
 
 	"github.com/qcompile/qcompile/graph"
+	"github.com/qcompile/qcompile/internal/passes/fold"
 	"github.com/qcompile/qcompile/ops"
 	"github.com/qcompile/qcompile/passes"
-	"github.com/qcompile/qcompile/passes/internal/fold"
 	"github.com/qcompile/qcompile/passes/passtest"
 )
 

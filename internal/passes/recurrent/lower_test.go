@@ -3,7 +3,7 @@ package recurrent_test
 import (
 	"testing"
 
-	"github.com/qcompile/qcompile/passes/internal/recurrent"
+	"github.com/qcompile/qcompile/internal/passes/recurrent"
 	"github.com/qcompile/qcompile/passes/passtest"
 )
 

@@ -68,7 +68,7 @@ func (f folder) fold(m *passes.Match) (*graph.Value, error) {
 	limits.TensorBytes = min(limits.TensorBytes, f.largest(n))
 	results, err := Evaluate(m.Context(), n, limits)
 	if err != nil { // the node may be in a branch that no run takes; if not, the run will report it
-		return nil, passes.Decline("%v", err)
+		return nil, passes.Decline("%w", err)
 	}
 	values := make([]*graph.Value, len(results))
 	for i, t := range results {

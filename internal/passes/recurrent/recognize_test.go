@@ -5,11 +5,11 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/qcompile/qcompile/internal/passes/fold"
+	"github.com/qcompile/qcompile/internal/passes/fuse"
+	"github.com/qcompile/qcompile/internal/passes/recurrent"
+	"github.com/qcompile/qcompile/internal/passes/simplify"
 	"github.com/qcompile/qcompile/passes"
-	"github.com/qcompile/qcompile/passes/internal/fold"
-	"github.com/qcompile/qcompile/passes/internal/fuse"
-	"github.com/qcompile/qcompile/passes/internal/recurrent"
-	"github.com/qcompile/qcompile/passes/internal/simplify"
 	"github.com/qcompile/qcompile/passes/passtest"
 )
 

@@ -5,7 +5,7 @@ import (
 	"testing"
 
 	"github.com/qcompile/qcompile/internal/ops/attention"
-	"github.com/qcompile/qcompile/passes/internal/encoder"
+	"github.com/qcompile/qcompile/internal/passes/encoder"
 	"github.com/qcompile/qcompile/passes/passtest"
 	"github.com/qcompile/qcompile/tensor"
 )

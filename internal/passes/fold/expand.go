@@ -2,12 +2,24 @@
 package fold
 
 import (
+	"context"
+
 	"github.com/qcompile/qcompile/graph"
 	"github.com/qcompile/qcompile/passes"
 )
 
 // Expand leaves only operators that the runtime can evaluate.
-var Expand = passes.Rewrite("expand", "Replace composite operators by simpler ones.", passes.Rule{
+var Expand = passes.Pass{
+	Name: "expand",
+	Doc:  "Replace composite operators by simpler ones.",
+	Run: func(ctx context.Context, g *graph.Graph, env *passes.Env) error {
+		unrefused := *env
+		unrefused.Watch.Allow = nil // a composite operator can't run otherwise
+		return passes.Rewrite("", "", expansion).Run(ctx, g, &unrefused)
+	},
+}
+
+var expansion = passes.Rule{
 	Name:  "expand",
 	Match: "*(...)",
 	Rewrite: func(m *passes.Match) (*graph.Value, error) {
@@ -21,7 +33,7 @@ var Expand = passes.Rewrite("expand", "Replace composite operators by simpler on
 		}
 		return nil, err
 	},
-})
+}
 
 // replaceAll replaces each used output of the root.
 func replaceAll(m *passes.Match, results []*graph.Value) {

@@ -2,8 +2,8 @@
 package encoder
 
 import (
+	"github.com/qcompile/qcompile/internal/passes/fold"
 	"github.com/qcompile/qcompile/passes"
-	"github.com/qcompile/qcompile/passes/internal/fold"
 )
 
 // Recognize is this package's part of the canonical pipeline. It goes before the folding of constant arithmetic into
@@ -22,7 +22,7 @@ var Recognize = passes.Pipeline{
 var Lower = passes.Pipeline{
 	checkLengths,
 	keepFirstTokens, // before padding is removed, since it knows nothing of packed tokens
-	removePadding,
+	RemovePadding,
 }
 
 // Fuse joins lowered nodes. It goes after products have taken in their epilogues and quantization its factors.

@@ -8,7 +8,7 @@ import (
 
 	"github.com/qcompile/qcompile/graph"
 	"github.com/qcompile/qcompile/internal/ops/opstest"
-	"github.com/qcompile/qcompile/passes/internal/transposes"
+	"github.com/qcompile/qcompile/internal/passes/transposes"
 	"github.com/qcompile/qcompile/passes/passtest"
 )
 

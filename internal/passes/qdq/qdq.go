@@ -1,4 +1,5 @@
-// Package qdq reads the QuantizeLinear and DequantizeLinear nodes that have one scale for a whole tensor.
+// Package qdq reads the QuantizeLinear and DequantizeLinear nodes that have one scale for a whole tensor, and
+// recognizes those that have one for each row.
 package qdq
 
 import (

@@ -4,9 +4,9 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/qcompile/qcompile/internal/passes/fold"
+	"github.com/qcompile/qcompile/internal/passes/fuse"
 	"github.com/qcompile/qcompile/passes"
-	"github.com/qcompile/qcompile/passes/internal/fold"
-	"github.com/qcompile/qcompile/passes/internal/fuse"
 	"github.com/qcompile/qcompile/passes/passtest"
 )
 

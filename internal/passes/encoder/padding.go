@@ -12,12 +12,12 @@ import (
 	"github.com/qcompile/qcompile/tensor"
 )
 
-// removePadding packs the real tokens of a batch into one sequence, runs an encoder on that, and attends within each
+// RemovePadding packs the real tokens of a batch into one sequence, runs an encoder on that, and attends within each
 // sequence's part of it. It applies where no padded position can reach an output, which is where all that reads the
 // encoder takes first tokens, or multiplies by weights for each token.
-var removePadding = unpadding("remove-padding", "Run encoders on real tokens only, where no result changes.", false)
+var RemovePadding = unpadding("remove-padding", "Run encoders on real tokens only, where no result changes.", false)
 
-// ZeroPadding is the pass "remove-padding" of [Lower] for models that have an output for each token, and is meant to
+// ZeroPadding is [RemovePadding] for models that have an output for each token, and is meant to
 // replace it on request. Unlike any other pass it changes results: the rows of padded positions come back as zeros.
 var ZeroPadding = unpadding("zero-padding", "Run encoders on real tokens only, and return zeros for padding.", true)
 
@@ -30,10 +30,9 @@ func unpadding(name, doc string, zeroOutputs bool) passes.Pass {
 			}
 			tried[n.Input(attention.Mask)] = true
 			s, err := stackAround(n, zeroOutputs)
-			if err != nil && env.Declined != nil {
-				env.Declined(name, n, err.Error())
-			}
-			if err == nil && allowed(env, name, n) {
+			if err != nil {
+				env.Declined(name, n, err)
+			} else if env.Allow(name, n) {
 				if err := s.pack(); err != nil {
 					return err
 				}

@@ -7,8 +7,8 @@ import (
 
 	"github.com/qcompile/qcompile/graph"
 	"github.com/qcompile/qcompile/internal/ops/attention"
+	"github.com/qcompile/qcompile/internal/passes/encoder"
 	"github.com/qcompile/qcompile/passes/canonical"
-	"github.com/qcompile/qcompile/passes/internal/encoder"
 	"github.com/qcompile/qcompile/passes/passtest"
 	"github.com/qcompile/qcompile/tensor"
 )

@@ -12,10 +12,10 @@ import (
 	"github.com/qcompile/qcompile/calib"
 	"github.com/qcompile/qcompile/internal/measure"
 	"github.com/qcompile/qcompile/internal/ops/attention"
+	"github.com/qcompile/qcompile/internal/passes/encoder"
+	"github.com/qcompile/qcompile/internal/passes/fold"
 	"github.com/qcompile/qcompile/models"
 	"github.com/qcompile/qcompile/passes"
-	"github.com/qcompile/qcompile/passes/internal/encoder"
-	"github.com/qcompile/qcompile/passes/internal/fold"
 	"github.com/qcompile/qcompile/passes/lower"
 	"github.com/qcompile/qcompile/tensor"
 )
@@ -38,7 +38,7 @@ func run(t *testing.T, m *models.Model, o qcompile.Options, in inputs) *tensor.T
 
 var (
 	unfused = qcompile.Options{Canonical: passes.Pipeline{fold.Expand}, Lower: passes.Pipeline{fold.Common}}
-	zeroing = qcompile.Options{Lower: lower.Pipeline().Replace("remove-padding", encoder.ZeroPadding)}
+	zeroing = qcompile.Options{ZeroPadding: true}
 )
 
 // sentences returns a batch that is padded on the right, with lengths from about half the mean to one and a half times.

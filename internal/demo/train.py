@@ -1,7 +1,7 @@
 """Generate the demo's data, train its model, and write both beside this file.
 
 The task is to tell ten kinds of whistle apart in a noisy synthetic spectrogram.
-From the repository's root, after bench/setup.sh: bench/.env/bin/python models/demo/train.py
+From the repository's root, after bench/setup.sh: bench/.env/bin/python internal/demo/train.py
 """
 
 from pathlib import Path

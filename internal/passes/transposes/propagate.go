@@ -58,7 +58,7 @@ func sweep(g *graph.Graph, env *passes.Env) (changed bool, err error) {
 			visited[visit{v, key}] = true
 		}
 		chosen := r.choose()
-		if len(chosen) == 0 || env.Allow != nil && !env.Allow(propagateName, n) {
+		if len(chosen) == 0 || !env.Allow(propagateName, n) {
 			return nil
 		}
 		changed = true

@@ -3,8 +3,8 @@ package simplify_test
 import (
 	"testing"
 
+	"github.com/qcompile/qcompile/internal/passes/simplify"
 	"github.com/qcompile/qcompile/passes"
-	"github.com/qcompile/qcompile/passes/internal/simplify"
 	"github.com/qcompile/qcompile/passes/passtest"
 )
 
