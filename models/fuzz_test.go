@@ -2,46 +2,90 @@ package models_test
 
 import (
 	"context"
+	"regexp"
 	"testing"
 	"time"
 
+	"github.com/qcompile/qcompile"
+	"github.com/qcompile/qcompile/calib"
 	"github.com/qcompile/qcompile/graph"
+	"github.com/qcompile/qcompile/internal/randomgraph"
 	"github.com/qcompile/qcompile/models"
 	"github.com/qcompile/qcompile/runtime"
 	"github.com/qcompile/qcompile/tensor"
 )
 
-var tight = graph.Limits{TensorBytes: 1 << 20, MemoryBytes: 1 << 24, FoldBytes: 1 << 20, LoopTrips: 100}
+var tight = graph.Limits{TensorBytes: 1 << 18, MemoryBytes: 1 << 24, FoldBytes: 1 << 20, LoopTrips: 100}
 
-// FuzzDecode checks that any file is refused or gives a valid graph, which can be run and written without a panic.
-func FuzzDecode(f *testing.F) {
-	for _, c := range readable {
-		f.Add(marshal(f, message(f, c.file)))
+// panicked matches the error that a recovered panic becomes.
+var panicked = regexp.MustCompile(`panic: |runtime error|shape rule failed|expansion failed`)
+
+// FuzzModel checks that any file is refused or gives a valid graph, which can be written, lowered, run and quantized
+// without a panic, even one that is recovered.
+func FuzzModel(f *testing.F) {
+	for _, file := range seeds(f) {
+		f.Add(file, []byte{}, false)
 	}
-	for file := range damaged {
-		f.Add(marshal(f, message(f, file)))
-	}
-	for _, c := range newer {
-		for _, opset := range []int{13, 25} {
-			data, _ := encode(f, &models.Model{Graph: parse(f, c.graph)}, opset)
-			f.Add(data)
-		}
-	}
-	f.Fuzz(func(t *testing.T, data []byte) {
-		m, err := models.Decode(data, models.ReadOptions{Limits: tight})
-		if err != nil {
-			return
-		}
-		if err := m.Graph.Verify(); err != nil {
-			t.Fatalf("the graph is not valid: %v", err)
-		}
-		if written, err := m.Encode(models.WriteOptions{}); err == nil {
-			decode(t, written)
-		}
-		if inputs := sample(m.Graph); inputs != nil {
-			_, _ = run(t.Context(), m.Graph, inputs)
+	f.Fuzz(func(t *testing.T, file, edits []byte, quantize bool) {
+		if err := exercise(t, damage(file, edits), quantize); err != nil && panicked.MatchString(err.Error()) {
+			t.Fatal(err)
 		}
 	})
+}
+
+func seeds(t testing.TB) (files [][]byte) {
+	add := func(m *models.Model, err error) {
+		if err != nil {
+			t.Fatal(err)
+		}
+		for _, opset := range []int{13, 25} {
+			file, _ := encode(t, m, opset)
+			files = append(files, file)
+		}
+	}
+	for _, c := range readable {
+		files = append(files, marshal(t, message(t, c.file)))
+	}
+	for file := range damaged {
+		files = append(files, marshal(t, message(t, file)))
+	}
+	for _, c := range newer {
+		add(&models.Model{Graph: parse(t, c.graph)}, nil)
+	}
+	for seed := range uint64(30) {
+		g, err := randomgraph.New(seed, randomgraph.Kind(seed%3))
+		add(&models.Model{Graph: g}, err)
+	}
+	add(models.Encoder{Layers: 1, Heads: 2, HeadSize: 4, Vocabulary: 5, Positions: 4, Pooling: models.MaskedMean}.Build())
+	return files
+}
+
+// exercise returns the first error on a file's way through the product.
+func exercise(t *testing.T, file []byte, quantize bool) error {
+	m, err := models.Decode(file, models.ReadOptions{Limits: tight})
+	if err != nil {
+		return err
+	}
+	if err := m.Graph.Verify(); err != nil {
+		t.Fatalf("the graph is not valid: %v", err)
+	}
+	if written, err := m.Encode(models.WriteOptions{}); err == nil {
+		decode(t, written)
+	} else if panicked.MatchString(err.Error()) {
+		return err
+	}
+	ctx, cancel := context.WithTimeout(t.Context(), time.Second)
+	defer cancel()
+	options, inputs := qcompile.Options{Threads: 1, Limits: tight}, sample(m.Graph)
+	session, err := qcompile.Compile(ctx, m, options)
+	if err == nil {
+		_, err = session.Run(ctx, inputs)
+	}
+	if err == nil && quantize {
+		samples := func(yield func(calib.Sample, error) bool) { yield(calib.Sample{Inputs: inputs}, nil) }
+		_, err = qcompile.Quantize(ctx, m, samples, qcompile.QuantizeOptions{Options: options, MinSQNR: qcompile.NoSearch})
+	}
+	return err
 }
 
 // sample returns inputs for g, with 3 for each size that is open. It returns nil if they would be large.
@@ -61,7 +105,7 @@ func sample(g *graph.Graph) map[string]*tensor.Tensor {
 		}
 		x := tensor.New(tensor.Float32, shape...)
 		for i := range x.Len() {
-			tensor.Data[float32](x)[i] = float32(i*7%11)/2 - 2
+			tensor.Data[float32](x)[i] = float32((i*7+6)%11)/2 - 2
 		}
 		inputs[v.Name()] = x.Cast(v.Type().DType)
 	}
@@ -69,9 +113,7 @@ func sample(g *graph.Graph) map[string]*tensor.Tensor {
 }
 
 func run(ctx context.Context, g *graph.Graph, inputs map[string]*tensor.Tensor) (map[string]*tensor.Tensor, error) {
-	ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
-	defer cancel()
-	session, err := runtime.NewSession(ctx, g, runtime.Options{Threads: 1, Limits: tight})
+	session, err := runtime.NewSession(ctx, g, runtime.Options{Threads: 1})
 	if err != nil {
 		return nil, err
 	}
