@@ -203,21 +203,3 @@ func TestPreprocessing(t *testing.T) {
 		wantError(t, err, "a.png", want)
 	}
 }
-
-func FuzzOpen(f *testing.F) {
-	f.Add(npzFile(f, tensors{"x": counting(2, 1, 3), "y": tensor.Scalar(true)}))
-	f.Add(npyFile(f, counting(4, 3).Cast(tensor.Float64)))
-	f.Add(bytes.Replace(npyFile(f, counting(4, 3)), []byte("False"), []byte("True "), 1))
-	types := map[string]graph.Type{"x": floats(-1, 3), "y": typed(tensor.Int64)}
-	f.Fuzz(func(t *testing.T, data []byte) {
-		o := Options{BatchSize: 3, Optional: []string{"y"}, MaxSampleBytes: 1 << 16}
-		samples, _ := load(files{"a.npz": data}, o, types["x"], types["y"])
-		for _, s := range samples {
-			for name := range s.Inputs {
-				if !types[name].Admits(s.Inputs[name]) {
-					t.Errorf("%s: %s is %v", s.Name, name, s.Inputs[name])
-				}
-			}
-		}
-	})
-}

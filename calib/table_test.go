@@ -38,6 +38,7 @@ func readTable(t *testing.T, text string) *Table {
 }
 
 const versionOne = `{
+  "format": "qcompile table",
   "version": 1,
   "model": "abc",
   "samples": 1,
@@ -76,7 +77,8 @@ func TestTableFormat(t *testing.T) {
 }
 
 func TestTableRange(t *testing.T) {
-	table := readTable(t, `{"version": 1, "values": {"set": {"range": [-1, 4]}, "unreached": {}}}`)
+	table := readTable(t, `{"format": "qcompile table", "version": 1,
+		"values": {"set": {"range": [-1, 4]}, "unreached": {}}}`)
 	table.Stats("seen").Observe(tensor.Scalar[float32](2))
 	for name, want := range map[string]Range{"set": {-1, 4}, "seen": {0, 2}, "unreached": {}, "unknown": {}} {
 		if got, ok := table.Range(name, Observer{}); got != want || ok != (want != Range{}) {
@@ -88,21 +90,21 @@ func TestTableRange(t *testing.T) {
 func TestBadTables(t *testing.T) {
 	for _, c := range []struct{ old, new, want string }{
 		{`"version": 1`, `"version": 2, "new": 0`, "version 2"},
-		{`"version": 1,`, ``, `no "version"`},
+		{`"version": 1,`, ``, "version 0"},
 		{`"samples"`, `"smaples"`, `unknown field "smaples"`},
 		{`"range"`, `"rnage"`, `value "x": unknown field "rnage"`},
 		{`[-1,4]`, `[4,-1]`, `value "x": "range": min 4 is above max -1`},
 		{`[-1,4]`, `[null,4]`, "found null"},
 		{`[-1,4]`, `[4]`, "expected [min, max]"},
 		{`[-1,4]`, `[-1,4e99]`, `"range" can't hold this number 4e99`},
-		{`[-1,4]`, `[-1,4,]`, "line 7"},
+		{`[-1,4]`, `[-1,4,]`, "line 8"},
 		{`"min": 0`, `"min": 1`, "min 1 is above max 0.3"},
 		{`"count": 2`, `"count": 3`, "holds 2 elements"},
 		{`[-2,0,`, `[-2,`, "32 counts"},
 		{`[-2,0,`, `[200,0,`, "exponent 200"},
 		{`[-2,0,`, `[-2,-1,`, "-1 is not a possible count"},
 		{versionOne, `[]`, "expected a JSON object"},
-		{versionOne, ``, "not a calibration table"},
+		{versionOne, ``, "not a valid qcompile table"},
 	} {
 		_, err := ReadTable(strings.NewReader(strings.Replace(versionOne, c.old, c.new, 1)))
 		wantError(t, err, c.want)
@@ -125,7 +127,7 @@ func TestMergeRefusesConflicts(t *testing.T) {
 
 func FuzzReadTable(f *testing.F) {
 	f.Add(versionOne)
-	f.Add(`{"version": 1, "values": {"x": {"range": [0, 1]}, "y": null}}`)
+	f.Add(`{"format": "qcompile table", "version": 1, "values": {"x": {"range": [0, 1]}, "y": null}}`)
 	f.Fuzz(func(t *testing.T, text string) {
 		table, err := ReadTable(strings.NewReader(text))
 		if err != nil {

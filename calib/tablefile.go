@@ -8,17 +8,14 @@ import (
 	"io"
 	"maps"
 	"slices"
-	"strings"
 
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
+	"github.com/qcompile/qcompile/internal/jsonfile"
 )
 
-// tableVersion is the version of the file format.
-const tableVersion = 1
+var tableHeader = jsonfile.Header{Format: "qcompile table", Version: 1}
 
 type tableJSON[V any] struct {
-	Version int          `json:"version"`
+	jsonfile.Header
 	Model   string       `json:"model"`
 	Samples int          `json:"samples"`
 	Values  map[string]V `json:"values"`
@@ -35,11 +32,11 @@ func (t *Table) Write(w io.Writer) error {
 		v.Range = []*float32{&r.Min, &r.Max}
 		values[name] = v
 	}
-	text, err := json.MarshalIndent(tableJSON[valueJSON]{tableVersion, t.Model, t.Samples, values}, "", "  ")
-	if err != nil {
+	var text bytes.Buffer
+	if err := jsonfile.Write(&text, tableJSON[valueJSON]{tableHeader, t.Model, t.Samples, values}); err != nil {
 		return err
 	}
-	_, err = w.Write(append(joinNumbers(text), '\n'))
+	_, err := w.Write(joinNumbers(text.Bytes()))
 	return err
 }
 
@@ -59,26 +56,8 @@ func joinNumbers(text []byte) (joined []byte) {
 
 // ReadTable reads what [Table.Write] wrote, as an editor may have saved it since.
 func ReadTable(r io.Reader) (*Table, error) {
-	text, err := io.ReadAll(transform.NewReader(r, unicode.BOMOverride(transform.Nop)))
-	if err != nil {
-		return nil, err
-	}
-	// The version comes first, since a newer table may have fields that this one doesn't know.
-	var head struct {
-		Version int `json:"version"`
-	}
-	switch err := json.Unmarshal(text, &head); {
-	case err != nil:
-		return nil, fmt.Errorf("not a calibration table: %w", explain(err, text))
-	case head.Version < 1:
-		return nil, errors.New(`not a calibration table: it has no "version"`)
-	case head.Version > tableVersion:
-		return nil, fmt.Errorf("the table has version %d, but this qcompile reads only up to %d: upgrade it",
-			head.Version, tableVersion)
-	}
-
 	var file tableJSON[json.RawMessage]
-	if err := decodeStrictly(text, &file); err != nil {
+	if err := jsonfile.Read(r, tableHeader, &file); err != nil {
 		return nil, err
 	}
 	if file.Samples < 0 {
@@ -95,7 +74,7 @@ func ReadTable(r io.Reader) (*Table, error) {
 
 func (t *Table) decodeValue(name string, text []byte) error {
 	var v valueJSON
-	if err := decodeStrictly(text, &v); err != nil {
+	if err := jsonfile.Decode(text, &v); err != nil {
 		return err
 	}
 	if v.Range != nil {
@@ -116,27 +95,4 @@ func (t *Table) decodeValue(name string, text []byte) error {
 		t.Overrides[name] = r
 	}
 	return v.decode(t.Stats(name))
-}
-
-func decodeStrictly(text []byte, into any) error {
-	decoder := json.NewDecoder(bytes.NewReader(text))
-	decoder.DisallowUnknownFields()
-	if err := decoder.Decode(into); err != nil {
-		return explain(err, text)
-	}
-	return nil
-}
-
-// explain restates a decoding error in terms of the file.
-func explain(err error, text []byte) error {
-	if e, ok := errors.AsType[*json.SyntaxError](err); ok {
-		return fmt.Errorf("line %d: %w", 1+bytes.Count(text[:max(e.Offset-1, 0)], []byte{'\n'}), err)
-	}
-	if e, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
-		if e.Field == "" {
-			return fmt.Errorf("expected a JSON object, found %s", e.Value)
-		}
-		return fmt.Errorf("%q can't hold this %s", e.Field, e.Value)
-	}
-	return errors.New(strings.TrimPrefix(err.Error(), "json: "))
 }

@@ -45,7 +45,7 @@ func TestBadPlansNameTheirFault(t *testing.T) {
 
 		head + `{"node": "a", "precision": "float"}, {"node": "a", "precision": "static"}]}`: "twice",
 
-		head + `]} {}`: "more after",
+		head + `]} {}`: "line 1: invalid character '{' after",
 	} {
 		if _, err := Read(strings.NewReader(text)); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v, want %q", text, err, want)

@@ -2,9 +2,12 @@
 package jsonfile
 
 import (
+	"bytes"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
+	"strings"
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
@@ -16,8 +19,6 @@ type Header struct {
 	Version int    `json:"version"`
 }
 
-func (h *Header) header() *Header { return h }
-
 // Write writes a file, laid out for the eye.
 func Write(w io.Writer, file any) error {
 	encoder := json.NewEncoder(w)
@@ -27,18 +28,47 @@ func Write(w io.Writer, file any) error {
 }
 
 // Read fills a file, which must have the wanted header and no unknown field.
-func Read(r io.Reader, want Header, file interface{ header() *Header }) error {
-	decoder := json.NewDecoder(transform.NewReader(r, unicode.BOMOverride(unicode.UTF8.NewDecoder())))
-	decoder.DisallowUnknownFields()
-	switch err, got := decoder.Decode(file), file.header(); {
-	case got.Format == want.Format && got.Version != want.Version:
-		return fmt.Errorf("the %s has version %d, and this release reads version %d", got.Format, got.Version, want.Version)
-	case got.Format != want.Format && (err == nil || got.Format != ""):
-		return fmt.Errorf("not a %s: its format is %q", want.Format, got.Format)
+func Read(r io.Reader, want Header, file any) error {
+	text, err := io.ReadAll(transform.NewReader(r, unicode.BOMOverride(unicode.UTF8.NewDecoder())))
+	if err != nil {
+		return err
+	}
+	var got Header // read first, since another format or version has fields that this one doesn't know
+	switch err = explain(json.Unmarshal(text, &got), text); {
 	case err != nil:
+	case got.Format != want.Format:
+		return fmt.Errorf(`not a %s: its "format" is %q`, want.Format, got.Format)
+	case got.Version != want.Version:
+		return fmt.Errorf("the %s has version %d, and this release reads version %d", got.Format, got.Version, want.Version)
+	default:
+		err = Decode(text, file)
+	}
+	if err != nil {
 		return fmt.Errorf("not a valid %s: %w", want.Format, err)
-	case decoder.More():
-		return fmt.Errorf("not a valid %s: there is more after its closing brace", want.Format)
 	}
 	return nil
+}
+
+// Decode fills a part of a file, which must have no unknown field.
+func Decode(text json.RawMessage, part any) error {
+	decoder := json.NewDecoder(bytes.NewReader(text))
+	decoder.DisallowUnknownFields()
+	return explain(decoder.Decode(part), text)
+}
+
+// explain restates a decoding error, if there is one, in terms of the file.
+func explain(err error, text []byte) error {
+	if err == nil {
+		return nil
+	}
+	if e, ok := errors.AsType[*json.SyntaxError](err); ok {
+		return fmt.Errorf("line %d: %w", 1+bytes.Count(text[:max(e.Offset-1, 0)], []byte{'\n'}), err)
+	}
+	if e, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
+		if e.Field == "" {
+			return fmt.Errorf("expected a JSON object, found %s", e.Value)
+		}
+		return fmt.Errorf("%q can't hold this %s", e.Field[strings.LastIndex(e.Field, ".")+1:], e.Value)
+	}
+	return errors.New(strings.TrimPrefix(err.Error(), "json: "))
 }
