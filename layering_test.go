@@ -15,7 +15,7 @@ import (
 // layers lists folders from the bottom up. A package belongs to the longest one that holds it, and imports only from
 // its own line and from earlier ones.
 var layers = [][]string{
-	{"internal/kernels", "internal/jsonfile", "internal/demo"},
+	{"internal/kernels", "internal/jsonfile", "internal/sidecar", "internal/demo"},
 	{"tensor", "internal/atomicfile", "internal/imaging", "internal/parallel", "plan"},
 	{"graph", "internal/npy", "internal/rounding"},
 	{"internal/ops", "internal/labels", "internal/layer"},

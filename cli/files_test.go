@@ -10,6 +10,7 @@ import (
 
 	"github.com/qcompile/qcompile/calib"
 	"github.com/qcompile/qcompile/cli"
+	"github.com/qcompile/qcompile/internal/sidecar"
 	"github.com/qcompile/qcompile/models"
 	"github.com/qcompile/qcompile/tensor"
 )
@@ -58,19 +59,20 @@ func TestBadInputIsNamedOnce(t *testing.T) {
 func TestInputsAreNeverOverwritten(t *testing.T) {
 	enter(t, classifier)
 	writeModel(t, "split.onnx", classifier, models.WriteOptions{ExternalData: true})
+	weights := sidecar.Of("split.onnx")[0]
 	write(t, "labels.txt", strings.Repeat("1\n", 12))
 	write(t, "results/000.npz", read(t, "samples/00.npz"))
 	do(t, "calibrate model.onnx --data samples -o table.json")
 	do(t, "quantize model.onnx -o out.onnx --save-plan plan.json")
 	for _, line := range []string{
 		"quantize model.onnx -o ./model.onnx",
-		"quantize split.onnx -o split.onnx.data",
-		"quantize split.onnx -o out.onnx --report split.onnx.data",
+		"quantize split.onnx -o " + weights,
+		"quantize split.onnx -o out.onnx --report " + weights,
 		"quantize model.onnx --data samples -o samples/03.npz",
 		"quantize model.onnx --data samples --labels labels.txt -o out.onnx --save-plan labels.txt",
 		"quantize model.onnx --table table.json -o table.json",
 		"quantize model.onnx --plan plan.json -o out.onnx --report plan.json",
-		"calibrate split.onnx --data samples -o split.onnx.data",
+		"calibrate split.onnx --data samples -o " + weights,
 		"merge table.json -o table.json",
 		"run model.onnx --data results/000.npz -o results",
 	} {

@@ -77,7 +77,6 @@ func TestWrongUsage(t *testing.T) {
 		quantize + "--data samples --crop wide": "--crop",
 		quantize + "--report ./out.onnx":        "two outputs",
 
-		quantize + "--external-data --save-plan out.onnx.data":    "two outputs",
 		"compare model.onnx model.onnx --data samples --layers 3": "want one of worst, all, none",
 	} {
 		matches(t, refuse(t, 2, line, pattern), "--help' for usage")

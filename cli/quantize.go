@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"regexp"
 	"slices"
 	"strings"
@@ -15,6 +14,7 @@ import (
 	"github.com/qcompile/qcompile"
 	"github.com/qcompile/qcompile/calib"
 	"github.com/qcompile/qcompile/internal/atomicfile"
+	"github.com/qcompile/qcompile/internal/sidecar"
 	"github.com/qcompile/qcompile/models"
 	"github.com/qcompile/qcompile/plan"
 )
@@ -160,9 +160,6 @@ func (q *quantizeCommand) do(ctx context.Context, args []string) (result, error)
 	if data != nil {
 		samples, inputs = data.All(), append(inputs, data.Files()...)
 	}
-	if q.writing.ExternalData {
-		outputs = append(outputs, q.output+".data")
-	}
 	if err := claim(ctx, inputs, outputs...); err != nil {
 		return nil, err
 	}
@@ -176,10 +173,7 @@ func (q *quantizeCommand) do(ctx context.Context, args []string) (result, error)
 	if err := q.write(ctx, args[0], data, quantized); err != nil {
 		return nil, err
 	}
-	written := []string{q.output}
-	if data, err := os.Stat(q.output + ".data"); err == nil && !data.ModTime().Before(start.Truncate(time.Second)) {
-		written = append(written, q.output+".data")
-	}
+	written := append(sidecar.Of(q.output), q.output)
 	return &quantizeResult{
 		Output: q.output, Report: q.report, Bytes: totalBytes(written), SourceBytes: totalBytes(sources),
 		Seconds: time.Since(start).Seconds(), Summary: quantized.Summary,

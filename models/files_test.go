@@ -13,6 +13,7 @@ import (
 	"testing/fstest"
 
 	"github.com/qcompile/qcompile/graph"
+	"github.com/qcompile/qcompile/internal/sidecar"
 	"github.com/qcompile/qcompile/models"
 	"github.com/qcompile/qcompile/models/internal/onnxpb"
 	"github.com/qcompile/qcompile/ops"
@@ -70,7 +71,7 @@ func TestExternalRoundTrip(t *testing.T) {
 		}
 	}
 
-	files["m.onnx.data"].Data[0]++
+	files[filepath.Base(sidecar.Of(filepath.Join(dir, "m.onnx"))[0])].Data[0]++
 	changed, err := models.ReadFS(files, "m.onnx", models.ReadOptions{})
 	must(t, err)
 	if fromDisk.Hash() != fromFS.Hash() || fromFS.Hash() == changed.Hash() {
@@ -129,13 +130,13 @@ func TestFailedWriteChangesNothing(t *testing.T) {
 	dir := t.TempDir()
 	source, out := filepath.Join(dir, "source.onnx"), filepath.Join(dir, "out.onnx")
 	must(t, (&models.Model{Graph: parse(t, weighted)}).Write(t.Context(), out, external))
-	must(t, os.Rename(out, source)) // its weights stay in out.onnx.data
+	must(t, os.Rename(out, source)) // its weights keep their name
 	must(t, os.WriteFile(out, []byte("earlier"), 0o644))
 	before, m := contents(t, dir), read(t, source)
 	cancelled, cancel := context.WithCancel(t.Context())
 	cancel()
 
-	wantError(t, m.Write(t.Context(), out, external), "out.onnx.data", "was read from")
+	wantError(t, m.Write(t.Context(), out, external), ".data", "was read from")
 	wantError(t, m.Write(t.Context(), source, external), "was read from")
 	wantError(t, m.Write(t.Context(), out, models.WriteOptions{Opset: 12}), "want 13 to 25")
 	wantError(t, m.Write(cancelled, out, models.WriteOptions{}), "canceled")
@@ -144,6 +145,30 @@ func TestFailedWriteChangesNothing(t *testing.T) {
 			t.Errorf("%s changed", name)
 		}
 	}
+}
+
+// A kill can come between the two renames, so the first must not touch what the earlier model reads.
+func TestEachModelKeepsItsOwnWeights(t *testing.T) {
+	dir := t.TempDir()
+	out, kept := filepath.Join(dir, "out.onnx"), filepath.Join(dir, "kept.onnx")
+	write := func(first float32, o models.WriteOptions, files int) []string {
+		t.Helper()
+		g := parse(t, weighted)
+		tensor.Data[float32](g.Constants()[0].Const())[0] = first
+		must(t, (&models.Model{Graph: g}).Write(t.Context(), out, o))
+		if got := len(contents(t, dir)); got != files {
+			t.Errorf("after model %v there are %d files, want %d", first, got, files)
+		}
+		return read(t, out).Files()
+	}
+	if a, b := write(1, external, 2), write(2, external, 2); a[1] == b[1] {
+		t.Errorf("different weights are both in %s", a[1])
+	}
+	write(2, external, 2)
+	must(t, os.Rename(out, kept))
+	write(3, external, 4)
+	write(4, models.WriteOptions{}, 3)
+	read(t, kept)
 }
 
 func TestReadTensor(t *testing.T) {

@@ -13,10 +13,12 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"google.golang.org/protobuf/proto"
 
 	"github.com/qcompile/qcompile/internal/atomicfile"
+	"github.com/qcompile/qcompile/internal/sidecar"
 	"github.com/qcompile/qcompile/models/internal/onnxpb"
 	"github.com/qcompile/qcompile/models/internal/opset"
 	"github.com/qcompile/qcompile/models/internal/writer"
@@ -29,13 +31,14 @@ const maxFileBytes = math.MaxInt32 - 1<<20
 type WriteOptions struct {
 	// Opset is the version of the standard operators to write, from 13 to 25. If 0, it is the nearest to the model's.
 	Opset int
-	// ExternalData puts the weights in a second file, whose name is the first's and ".data". A model over 2 GB always
-	// gets one.
+	// ExternalData puts the weights in a second file, named for the first and for its own checksum, as in
+	// "int8.onnx.5f3a09c1.data". A model over 2 GB always gets one.
 	ExternalData bool
 }
 
-// Write writes m as an ONNX file. Equal models give equal bytes. On a failure, what was at path is untouched. It
-// refuses to replace a file that m was read from, and does not change m.
+// Write writes m as an ONNX file. Equal models give equal bytes. On a failure, what was at path is untouched;
+// on success, the weights that Write put beside it go with it. It refuses to replace a file that m was read from, and
+// does not change m.
 func (m *Model) Write(ctx context.Context, path string, options WriteOptions) error {
 	message, err := m.message(options)
 	if err != nil {
@@ -43,9 +46,12 @@ func (m *Model) Write(ctx context.Context, path string, options WriteOptions) er
 	}
 	var files atomicfile.Set
 	defer files.Discard()
+	outdated := sidecar.Of(path)
 	if options.ExternalData || proto.Size(message) > maxFileBytes {
-		if data := writer.MoveOut(message, filepath.Base(path)+".data"); data != nil {
-			if err := m.stage(ctx, &files, path+".data", data); err != nil {
+		if name, data := writer.MoveOut(message, path); data != nil {
+			weights := strings.TrimSuffix(path, filepath.Base(path)) + name
+			outdated = slices.DeleteFunc(outdated, func(file string) bool { return file == weights })
+			if err := m.stage(ctx, &files, weights, data); err != nil {
 				return err
 			}
 		}
@@ -57,7 +63,13 @@ func (m *Model) Write(ctx context.Context, path string, options WriteOptions) er
 	if err := m.stage(ctx, &files, path, pieces); err != nil {
 		return err
 	}
-	return files.Commit(ctx)
+	if err := files.Commit(ctx); err != nil {
+		return err
+	}
+	for _, file := range slices.DeleteFunc(outdated, m.readFrom) {
+		_ = os.Remove(file) // the model is written, and a file left over does it no harm
+	}
+	return nil
 }
 
 // Encode returns what [Model.Write] would write. It fails for a model that needs external data.
@@ -84,11 +96,16 @@ func encode(message *onnxpb.Model) ([][]byte, error) {
 	return pieces, err
 }
 
+// readFrom reports whether the file at path is one that m was read from.
+func (m *Model) readFrom(path string) bool {
+	target, err := os.Stat(path)
+	return err == nil && slices.ContainsFunc(m.source.files, func(f fs.FileInfo) bool {
+		return os.SameFile(f, target) && f.ModTime().Equal(target.ModTime()) // a deleted file's identity can pass on
+	})
+}
+
 func (m *Model) stage(ctx context.Context, files *atomicfile.Set, path string, pieces [][]byte) error {
-	// A deleted file's identity can pass to a new one, which the time tells apart.
-	if target, err := os.Stat(path); err == nil && slices.ContainsFunc(m.source.files, func(f fs.FileInfo) bool {
-		return os.SameFile(f, target) && f.ModTime().Equal(target.ModTime())
-	}) {
+	if m.readFrom(path) {
 		return fmt.Errorf("writing %s: the model was read from that file; choose another name", path)
 	}
 	return files.Add(ctx, path, func(w io.Writer) error {

@@ -3,6 +3,7 @@ package writer
 import (
 	"strconv"
 
+	"github.com/qcompile/qcompile/internal/sidecar"
 	"github.com/qcompile/qcompile/models/internal/onnxpb"
 )
 
@@ -13,8 +14,9 @@ const (
 	lineBytes, pageBytes, minPaged = 64, 4096, 1 << 20
 )
 
-// MoveOut points m's large initializers to a file of the given name, and returns that file's contents in pieces.
-func MoveOut(m *onnxpb.Model, name string) (pieces [][]byte) {
+// MoveOut points m's large initializers to a file beside path, and returns that file's name and its contents in pieces.
+func MoveOut(m *onnxpb.Model, path string) (name string, pieces [][]byte) {
+	location := new(string)
 	offset, padding := 0, make([]byte, pageBytes)
 	for _, t := range m.Graph.Initializers {
 		if len(t.Raw) < minExternal {
@@ -26,12 +28,13 @@ func MoveOut(m *onnxpb.Model, name string) (pieces [][]byte) {
 		}
 		gap := -offset & (alignment - 1)
 		t.External = []*onnxpb.Entry{
-			{Key: new("location"), Value: &name},
+			{Key: new("location"), Value: location},
 			{Key: new("offset"), Value: new(strconv.Itoa(offset + gap))},
 			{Key: new("length"), Value: new(strconv.Itoa(len(t.Raw)))},
 		}
 		pieces, offset = append(pieces, padding[:gap], t.Raw), offset+gap+len(t.Raw)
 		t.Raw, t.Location = nil, new(onnxpb.Tensor_EXTERNAL)
 	}
-	return pieces
+	*location = sidecar.Name(path, pieces)
+	return *location, pieces
 }
