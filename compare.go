@@ -200,8 +200,7 @@ func (c *comparer) finish() (*Comparison, error) {
 	}
 	if c.Labels != nil {
 		if c.labelled != len(c.Labels) {
-			return nil, fmt.Errorf("there are %d labels, and output %q has %d predictions",
-				len(c.Labels), c.names[0], c.labelled)
+			return nil, &measure.LabelCountError{Output: c.names[0], Labels: len(c.Labels), Predictions: c.labelled}
 		}
 		result.Top1 = []float64{percent(c.right[0], c.labelled), percent(c.right[1], c.labelled)}
 	}

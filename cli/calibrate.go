@@ -22,7 +22,7 @@ func (a *app) calibrate() *cobra.Command {
 			if err != nil {
 				return nil, err
 			}
-			samples, err := data.open(model)
+			samples, err := a.openRows(ctx, data, model)
 			if err == nil {
 				err = claim(ctx, append(model.Files(), samples.Files()...), output)
 			}

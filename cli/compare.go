@@ -57,7 +57,7 @@ func (c *compareCommand) do(ctx context.Context, args []string) (result, error) 
 	if err != nil {
 		return nil, err
 	}
-	samples, err := c.data.open(reference)
+	samples, err := c.openRows(ctx, c.data, reference)
 	if err != nil {
 		return nil, err
 	}
@@ -71,7 +71,7 @@ func (c *compareCommand) do(ctx context.Context, args []string) (result, error) 
 		return nil, err
 	}
 	comparison, err := qcompile.Compare(ctx, reference, other, samples.All(), options)
-	return compareResult{comparison, view == "all"}, err
+	return compareResult{comparison, view == "all"}, blameLabels(c.labels, "", err)
 }
 
 type compareResult struct {

@@ -157,3 +157,13 @@ func readLabels(path string, data *calib.Dataset) ([]int, error) {
 	}
 	return classes, err
 }
+
+// blameLabels names the file of labels in an error about their number, and the other file, if any, in the rest.
+func blameLabels(path, other string, err error) error {
+	if _, miscounted := errors.AsType[*measure.LabelCountError](err); miscounted {
+		return blame(path, err)
+	} else if other != "" {
+		return blame(other, err)
+	}
+	return err
+}

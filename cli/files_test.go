@@ -21,6 +21,7 @@ func TestBadInputIsNamedOnce(t *testing.T) {
 	write(t, "lfs.onnx", "version https://git-lfs.github.com/spec/v1\noid sha256:00\nsize 1\n")
 	write(t, "broken.json", "{")
 	write(t, "few.txt", "1\n2\n")
+	write(t, "many.txt", strings.Repeat("1\n", 13))
 	write(t, "late/0.npz", read(t, "samples/00.npz"))
 	write(t, "late/1.npz", strings.Replace(read(t, "samples/01.npz"), "<f4", "<f8", 1))
 	check(t, os.Mkdir("empty", 0o777))
@@ -45,6 +46,8 @@ func TestBadInputIsNamedOnce(t *testing.T) {
 		{quantize + "--plan absent.json", "absent.json", "no such file|cannot find"},
 		{quantize + "--data samples --labels few.txt", "few.txt", "2 labels"},
 		{"compare model.onnx model.onnx --data samples --labels few.txt", "few.txt", "2 labels"},
+		{quantize + "--data samples --labels many.txt", "many.txt", "13 labels"},
+		{"compare model.onnx model.onnx --data samples --labels many.txt", "many.txt", "13 labels"},
 		{"calibrate model.onnx --data nan.npz -o out.json", "nan.npz", "NaN"},
 		{"merge broken.json -o out.json", "broken.json", "table"},
 		{"run model.onnx --data late -o results", "1.npz", "."},

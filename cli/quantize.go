@@ -116,9 +116,11 @@ func (q *quantizeCommand) settings(ctx context.Context) (o qcompile.QuantizeOpti
 }
 
 // load reads the files that the flags name, other than the model. The samples are nil without --data.
-func (q *quantizeCommand) load(model *models.Model, o *qcompile.QuantizeOptions) (data *calib.Dataset, err error) {
+func (q *quantizeCommand) load(
+	ctx context.Context, model *models.Model, o *qcompile.QuantizeOptions,
+) (data *calib.Dataset, err error) {
 	if q.command.Flags().Changed("data") { // an empty one, as from an unset variable, must not skip the check
-		if data, err = q.data.open(model); err == nil {
+		if data, err = q.openRows(ctx, q.data, model); err == nil {
 			o.Labels, err = readLabels(q.labels, data)
 		}
 		if err != nil {
@@ -150,7 +152,7 @@ func (q *quantizeCommand) do(ctx context.Context, args []string) (result, error)
 	if err != nil {
 		return nil, err
 	}
-	data, err := q.load(model, &options)
+	data, err := q.load(ctx, model, &options)
 	if err != nil {
 		return nil, err
 	}
@@ -168,7 +170,7 @@ func (q *quantizeCommand) do(ctx context.Context, args []string) (result, error)
 		err = fmt.Errorf("%w: loosen the budget, or take nodes out of %s so that they can step down", err, q.plan)
 	}
 	if err != nil {
-		return nil, blame(args[0], err)
+		return nil, blameLabels(q.labels, args[0], err)
 	}
 	if err := q.write(ctx, args[0], data, quantized); err != nil {
 		return nil, err

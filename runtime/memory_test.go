@@ -90,7 +90,7 @@ func TestMemoryStaysFlat(t *testing.T) {
 	}
 	before := heapAfter(100, func(i int) int { return 3000 - i })
 	shapes := heapAfter(3000, func(i int) int { return i })
-	runs := heapAfter(20_000, func(i int) int { return i % 4 })
+	runs := heapAfter(100_000, func(i int) int { return i % 4 })
 	if max(shapes, runs) > before+256<<10 {
 		t.Errorf("the heap went from %d bytes to %d over many shapes, and to %d over many runs", before, shapes, runs)
 	}

@@ -1,6 +1,10 @@
 package measure
 
-import "github.com/qcompile/qcompile/tensor"
+import (
+	"fmt"
+
+	"github.com/qcompile/qcompile/tensor"
+)
 
 // Classes returns the index of the greatest score in each row of t's last axis.
 func Classes(t *tensor.Tensor) []int {
@@ -27,4 +31,14 @@ func Agreeing(a, b []int) (count int) {
 		}
 	}
 	return count
+}
+
+// A LabelCountError says that there is not one label for each of an output's predictions.
+type LabelCountError struct {
+	Output              string
+	Labels, Predictions int
+}
+
+func (e *LabelCountError) Error() string {
+	return fmt.Sprintf("there are %d labels, and output %q has %d predictions", e.Labels, e.Output, e.Predictions)
 }

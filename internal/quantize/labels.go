@@ -36,8 +36,7 @@ func (j *Job) NewExam(ctx context.Context, data *Data, labels []int) (*Exam, err
 		return err
 	})
 	if err == nil && (rows != len(labels) || rows == 0) {
-		err = fmt.Errorf("there are %d labels, and output %q has %d predictions",
-			len(labels), j.Outputs()[0].Name, rows)
+		err = &measure.LabelCountError{Output: j.Outputs()[0].Name, Labels: len(labels), Predictions: rows}
 	}
 	return e, err
 }
