@@ -143,8 +143,8 @@ func (f *fitter) missing(in input, keys []string) error {
 			"for each, such as %q (%v)", len(f.required), in.name, in.typ)
 	}
 	const shown = 12
-	return fmt.Errorf("input %q (%v) is missing: found %d arrays %.80q",
-		in.name, in.typ, len(keys), keys[:min(len(keys), shown)])
+	return fmt.Errorf("input %q (%v) is missing: found %.80q, of %d in all",
+		in.name, in.typ, keys[:min(len(keys), shown)], len(keys))
 }
 
 // stream yields those of b's samples that keep selects, and reports whether yield wants more.

@@ -115,7 +115,7 @@ func TestFitErrors(t *testing.T) {
 		{tensors{"x": counting(3, 8, 8)}, []graph.Type{floats(1, 8, 8, 3)}, "channels first"},
 		{tensors{"x": counting(5, 3)}, []graph.Type{floats(2, 3)}, "5 rows don't divide into batches of 2"},
 		{tensors{"x": counting(0, 3)}, []graph.Type{floats(3)}, "found float32[0,3]"},
-		{tensors{"X": counting(3)}, []graph.Type{floats(3)}, `input "x" (float32[3]) is missing: found 1 arrays ["X"]`},
+		{tensors{"X": counting(3)}, []graph.Type{floats(3)}, `input "x" (float32[3]) is missing: found ["X"]`},
 		{tensors{"arr_0": counting(3)}, []graph.Type{floats(3), floats(3)}, "the model has 2 inputs"},
 		{tensors{"x": counting(2), "y": counting(3)}, []graph.Type{floats(), floats()}, `input "y" has 3`},
 		{tensors{"x": nil}, []graph.Type{floats()}, "nil"},

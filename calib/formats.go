@@ -68,7 +68,7 @@ func (d *Dataset) openNumPy(name string, use func(bundle) error) error {
 	case head == "":
 		return errors.New("expected a NumPy file, found an empty one")
 	default:
-		return fmt.Errorf("expected a NumPy .npz or .npy file, found one that starts with %.16q", head)
+		return fmt.Errorf("expected a .npz, .npy, JPEG or PNG file, found one that starts with %.16q", head)
 	}
 }
 

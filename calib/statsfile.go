@@ -1,21 +1,32 @@
 package calib
 
 import (
+	"encoding/json"
 	"errors"
 	"fmt"
 )
 
 // valueJSON is one value's entry in a table file.
 type valueJSON struct {
-	Range     []*float32    `json:"range,omitempty"` // pointers, or null would read as 0
-	Min       float32       `json:"min"`
-	Max       float32       `json:"max"`
+	Range     []end         `json:"range,omitempty"`
+	Min       end           `json:"min"`
+	Max       end           `json:"max"`
 	Count     int64         `json:"count"`
 	NonFinite int64         `json:"non_finite,omitempty"`
 	Zeros     int64         `json:"zeros,omitempty"`
 	Negative  histogramJSON `json:"negative,omitzero"`
 	Positive  histogramJSON `json:"positive,omitzero"`
-	Channels  [][]float32   `json:"channels,omitempty"` // [min, max], or [] for a channel with no finite element
+	Channels  [][]end       `json:"channels,omitempty"` // [min, max], or [] for a channel with no finite element
+}
+
+// An end of a range refuses null, which a float32 would take for 0.
+type end float32
+
+func (e *end) UnmarshalJSON(text []byte) error {
+	if string(text) == "null" {
+		return errors.New("expected a number, found null")
+	}
+	return json.Unmarshal(text, (*float32)(e))
 }
 
 type histogramJSON struct {
@@ -28,11 +39,11 @@ const maxCount = 1 << 52
 
 func encodeStats(s *Stats) valueJSON {
 	v := valueJSON{
-		Min: s.bounds.Min, Max: s.bounds.Max, Count: s.count, NonFinite: s.nonFinite, Zeros: s.zeros,
+		Min: end(s.bounds.Min), Max: end(s.bounds.Max), Count: s.count, NonFinite: s.nonFinite, Zeros: s.zeros,
 		Negative: encodeHistogram(&s.negative), Positive: encodeHistogram(&s.positive),
 	}
 	for _, r := range s.channels {
-		ends := []float32{r.Min, r.Max}
+		ends := encodeRange(r)
 		if r == noRange {
 			ends = ends[:0]
 		}
@@ -51,7 +62,7 @@ func encodeHistogram(h *histogram) histogramJSON {
 
 func (v *valueJSON) decode(s *Stats) (err error) {
 	s.count, s.nonFinite, s.zeros = v.Count, v.NonFinite, v.Zeros
-	if s.bounds, err = decodeRange([]float32{v.Min, v.Max}); err != nil {
+	if s.bounds, err = decodeRange([]end{v.Min, v.Max}); err != nil {
 		return err
 	}
 	if err := checkCounts(v.Count, v.NonFinite, v.Zeros); err != nil {
@@ -115,12 +126,14 @@ func checkCounts(counts ...int64) error {
 	return nil
 }
 
-func decodeRange(ends []float32) (Range, error) {
+func encodeRange(r Range) []end { return []end{end(r.Min), end(r.Max)} }
+
+func decodeRange(ends []end) (Range, error) {
 	if len(ends) != 2 {
 		return Range{}, fmt.Errorf("expected [min, max], found %d numbers", len(ends))
 	}
 	if ends[0] > ends[1] {
 		return Range{}, fmt.Errorf("min %g is above max %g", ends[0], ends[1])
 	}
-	return Range{ends[0], ends[1]}, nil
+	return Range{float32(ends[0]), float32(ends[1])}, nil
 }

@@ -98,6 +98,7 @@ func TestBadTables(t *testing.T) {
 		{`[-1,4]`, `[4]`, "expected [min, max]"},
 		{`[-1,4]`, `[-1,4e99]`, `"range" can't hold this number 4e99`},
 		{`[-1,4]`, `[-1,4,]`, "line 8"},
+		{`"min": 0`, `"min": null`, "found null"},
 		{`"min": 0`, `"min": 1`, "min 1 is above max 0.3"},
 		{`"count": 2`, `"count": 3`, "holds 2 elements"},
 		{`[-2,0,`, `[-2,`, "32 counts"},

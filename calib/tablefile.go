@@ -3,7 +3,6 @@ package calib
 import (
 	"bytes"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"io"
 	"maps"
@@ -29,7 +28,7 @@ func (t *Table) Write(w io.Writer) error {
 	}
 	for name, r := range t.Overrides {
 		v := values[name]
-		v.Range = []*float32{&r.Min, &r.Max}
+		v.Range = encodeRange(r)
 		values[name] = v
 	}
 	var text bytes.Buffer
@@ -78,14 +77,7 @@ func (t *Table) decodeValue(name string, text []byte) error {
 		return err
 	}
 	if v.Range != nil {
-		var ends []float32
-		for _, end := range v.Range {
-			if end == nil {
-				return errors.New(`"range": expected [min, max], found null`)
-			}
-			ends = append(ends, *end)
-		}
-		r, err := decodeRange(ends)
+		r, err := decodeRange(v.Range)
 		if err != nil {
 			return fmt.Errorf(`"range": %w`, err)
 		}

@@ -96,6 +96,12 @@ func TestSamplesAsPeopleSaveThem(t *testing.T) {
 	do(t, "run model.onnx --data stack.npy -o results", "Wrote 1 file")
 }
 
+func TestEmptyArraysProveNoBudget(t *testing.T) {
+	enter(t, strings.Replace(classifier, "[1,", "[batch,", 1))
+	write(t, "none.npy", saved(t, tensor.New(tensor.Float32, 0, 3, 8, 8)))
+	refuse(t, 1, "quantize model.onnx --data none.npy -o out.onnx", "none.npy: .*only empty arrays")
+}
+
 func TestAnAxisOfTimeIsNotSplit(t *testing.T) {
 	enter(t, `graph(x: float32[time,1,4]) {
 		y = RNN(x, float32[1,3,4] {...}, float32[1,3,3] {...}) {hidden_size: 3}

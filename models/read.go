@@ -10,8 +10,8 @@ import (
 	"io/fs"
 	"path"
 	"path/filepath"
+	"regexp"
 	"slices"
-	"strings"
 
 	"github.com/qcompile/qcompile/graph"
 	"github.com/qcompile/qcompile/models/internal/onnxpb"
@@ -79,19 +79,25 @@ func readFile(fsys fs.FS, name string, folder *reader.Folder, options ReadOption
 }
 
 // impostors are the files that are most often taken for a model, by their first bytes.
-var impostors = []struct{ prefix, message string }{
-	{"version https://git-lfs", "this is a Git LFS pointer, not the model: fetch that with `git lfs pull`"},
-	{"PK\x03\x04", "this is a zip archive such as a PyTorch checkpoint, not ONNX: export it with torch.onnx.export"},
-	{"\x80\x02", "this is a pickle such as a PyTorch checkpoint, not ONNX: export it with torch.onnx.export"},
-	{"\x80\x04", "this is a pickle such as a PyTorch checkpoint, not ONNX: export it with torch.onnx.export"},
+var impostors = []struct {
+	head    *regexp.Regexp
+	message string
+}{
+	{regexp.MustCompile(`^version https://git-lfs`), "a Git LFS pointer, not the model: fetch that with `git lfs pull`"},
+	{regexp.MustCompile(`^PK\x03\x04`), "a zip archive such as a PyTorch checkpoint" + export},
+	{regexp.MustCompile(`^\x{FFFD}[\x02-\x05]`), "a pickle such as a PyTorch checkpoint" + export}, // 0x80 is not UTF-8
+	{regexp.MustCompile(`(?s)^.{1,4}\x00{4}\{"`), "a safetensors checkpoint" + export},
+	{regexp.MustCompile(`(?i)^\s*<(!doctype|html)`), "a web page, not the model: download the raw file"},
 }
+
+const export = ", not ONNX: export it with torch.onnx.export"
 
 func decode(r io.Reader, size int64, folder *reader.Folder, options ReadOptions) (*Model, error) {
 	buffered := bufio.NewReaderSize(r, 16<<10)
 	head, _ := buffered.Peek(32) // decoding meets the same error
 	for _, impostor := range impostors {
-		if strings.HasPrefix(string(head), impostor.prefix) {
-			return nil, errors.New(impostor.message)
+		if impostor.head.Match(head) {
+			return nil, errors.New("this is " + impostor.message)
 		}
 	}
 	var message onnxpb.Model

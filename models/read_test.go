@@ -155,7 +155,10 @@ func TestImpostors(t *testing.T) {
 		"version https://git-lfs.github.com/spec/v1\noid sha256:": "git lfs pull",
 		"PK\x03\x04\x00\x00":                   "PyTorch checkpoint",
 		"\x80\x02\x8a\nl\xfc":                  "PyTorch checkpoint",
-		"<!DOCTYPE html>":                      "not an ONNX model",
+		"<!DOCTYPE html>":                      "a web page",
+		"\x80\x05\x95":                         "pickle",
+		"\xe8\x01\x00\x00\x00\x00\x00\x00{\"w": "safetensors",
+		"plain text":                           "not an ONNX model",
 		"\x3a\xff\xff\xff\xff\xff\xff\xff\x7f": "cut short",
 	} {
 		_, err := models.Decode([]byte(data), models.ReadOptions{})

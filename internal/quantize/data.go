@@ -25,16 +25,18 @@ type Data struct {
 
 // Count goes through the samples once. It fails if there are none, or if one is unfit for calibration.
 func Count(ctx context.Context, samples calib.Samples) (*Data, error) {
-	d := &Data{samples: samples}
+	d, fed := &Data{samples: samples}, ""
 	err := d.visit(ctx, func(_ int, sample calib.Sample) error {
 		d.count++
 		for _, t := range sample.Inputs {
-			d.bytes += len(t.Bytes())
+			d.bytes, fed = d.bytes+len(t.Bytes()), sample.Name
 		}
 		return sample.CheckFinite()
 	})
 	if err == nil && d.count == 0 {
 		err = errors.New("there are no samples")
+	} else if err == nil && d.bytes == 0 && fed != "" {
+		err = fmt.Errorf("%s: expected samples, found only empty arrays", fed)
 	}
 	return d, err
 }

@@ -7,10 +7,12 @@ import (
 	"testing"
 
 	"github.com/qcompile/qcompile"
+	"github.com/qcompile/qcompile/calib"
 	"github.com/qcompile/qcompile/graph"
 	"github.com/qcompile/qcompile/internal/measure"
 	"github.com/qcompile/qcompile/models"
 	"github.com/qcompile/qcompile/ops"
+	"github.com/qcompile/qcompile/runtime"
 )
 
 // links are statements that take x to y, where a $ stands for the link's number. Each is repeated to make a large graph.
@@ -49,44 +51,56 @@ func chain(t testing.TB, link string, nodes int) []byte {
 	return file
 }
 
-// openAndRun reads, canonicalizes, lowers and runs a file.
-func openAndRun(t testing.TB, file []byte) {
-	session, err := qcompile.OpenBytes(t.Context(), file, qcompile.Options{})
-	if err == nil {
-		_, err = session.Run(t.Context(), measure.Noise(session.Inputs(), 1, 0))
-	}
-	if err != nil {
+// stages takes a file through the product. It calls each with the name and the work of a stage, in order.
+func stages(t testing.TB, file []byte, each func(stage string, work func() error)) {
+	var model *models.Model
+	var session *runtime.Session
+	each("read", func() (err error) {
+		model, err = models.Decode(file, models.ReadOptions{})
+		return err
+	})
+	each("open", func() (err error) {
+		session, err = qcompile.Compile(t.Context(), model, qcompile.Options{Threads: 1})
+		return err
+	})
+	each("run", func() error {
+		_, err := session.Run(t.Context(), measure.Noise(session.Inputs(), 1, 0))
+		return err
+	})
+	each("quantize", func() error {
+		samples := func(yield func(calib.Sample, error) bool) {
+			for i := uint64(0); i < 4 && yield(calib.Sample{Inputs: measure.Noise(model.Graph.Inputs(), 1, i)}, nil); i++ {
+			}
+		}
+		options := qcompile.QuantizeOptions{Options: qcompile.Options{Threads: 1}, MinSQNR: qcompile.NoSearch}
+		result, err := qcompile.Quantize(t.Context(), model, samples, options)
+		if err == nil {
+			_, err = result.Model.Encode(models.WriteOptions{})
+		}
+		return err
+	})
+}
+
+// allocated returns the bytes that work allocates.
+func allocated(t testing.TB, work func() error) uint64 {
+	var before, after goruntime.MemStats
+	goruntime.ReadMemStats(&before)
+	if err := work(); err != nil {
 		t.Fatal(err)
 	}
+	goruntime.ReadMemStats(&after)
+	return after.TotalAlloc - before.TotalAlloc
 }
 
 // Nearly all of the compiler's work allocates, so the bytes are a count of it.
 func TestWorkIsLinearInTheNodes(t *testing.T) {
 	for name, link := range links {
-		allocated := func(nodes int) uint64 {
-			var before, after goruntime.MemStats
-			file := chain(t, link, nodes)
-			goruntime.ReadMemStats(&before)
-			openAndRun(t, file)
-			goruntime.ReadMemStats(&after)
-			return after.TotalAlloc - before.TotalAlloc
+		total := func(nodes int) (bytes uint64) {
+			stages(t, chain(t, link, nodes), func(_ string, work func() error) { bytes += allocated(t, work) })
+			return bytes
 		}
-		if small, large := allocated(50), allocated(500); large > 15*small {
-			t.Errorf("%s: 50 nodes allocate %d bytes, and 500 allocate %d", name, small, large)
-		}
-	}
-}
-
-func BenchmarkLargeGraphs(b *testing.B) {
-	for name, link := range links {
-		for _, nodes := range []int{5_000, 50_000} {
-			b.Run(fmt.Sprint(name, "/", nodes), func(b *testing.B) {
-				file := chain(b, link, nodes)
-				b.ReportAllocs()
-				for b.Loop() {
-					openAndRun(b, file)
-				}
-			})
+		if small, large := total(30), total(300); large > 15*small {
+			t.Errorf("%s: 30 nodes allocate %d bytes, and 300 allocate %d", name, small, large)
 		}
 	}
 }
