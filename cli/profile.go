@@ -93,11 +93,14 @@ type peakMeter struct {
 	known    map[gemm.Loop]float64
 }
 
-// of returns one thread's peak for the matrix loop that a kernel's name has in it, or 0 if it has none.
+// of returns one thread's peak for the matrix loop that a kernel's name has in it, or 0 if it has none. A depthwise
+// kernel is set beside the loop that multiplies as it does.
 func (m peakMeter) of(kernel string) float64 {
 	kernels := gemm.Best()
+	depthwise := map[gemm.Loop]string{gemm.Word: "depthwise_u8s8", gemm.Float: "depthwise_f32"}
 	for _, loop := range kernels.Loops() {
-		if strings.Contains(kernel, fmt.Sprintf("_%v_%v", loop, kernels.Tier())) {
+		if prefix, ok := depthwise[loop]; ok && strings.HasPrefix(kernel, prefix) ||
+			strings.Contains(kernel, fmt.Sprintf("_%v_%v", loop, kernels.Tier())) {
 			if m.known[loop] == 0 {
 				m.known[loop] = kernels.Peak(loop, m.duration)
 			}

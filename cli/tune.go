@@ -73,6 +73,7 @@ type tuneResult struct {
 func (r *tuneResult) print(p *page) {
 	p.line("Wrote %s: %s faster than by default, on tier %s", r.Output, count(len(r.Layers), "layer"), r.Tier)
 	for _, name := range slices.Sorted(maps.Keys(r.Layers)) {
-		p.line("  %s\t%s\t%s", name, r.Layers[name].Algorithm, r.Layers[name].Loop)
+		c := r.Layers[name]
+		p.line("  %s\t%s\t%s\t%s", name, c.Algorithm, c.Loop, positive("%.0f columns", float64(c.Tile)))
 	}
 }

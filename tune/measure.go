@@ -53,8 +53,11 @@ func Measure(ctx context.Context, g *graph.Graph, inputs map[string]*tensor.Tens
 func candidates() []Choice {
 	choices := []Choice{{Algorithm: conv.Winograd.String()}, {Algorithm: conv.Depthwise.String()}}
 	for _, loop := range gemm.Best().Loops() {
-		if loop != gemm.Float {
-			choices = append(choices, Choice{conv.Patches.String(), loop.String()})
+		if loop == gemm.Float {
+			continue
+		}
+		for _, tile := range gemm.Best().Tiles(loop) {
+			choices = append(choices, Choice{conv.Patches.String(), loop.String(), tile})
 		}
 	}
 	return choices

@@ -2,6 +2,8 @@ package tune_test
 
 import (
 	"bytes"
+	"fmt"
+	"slices"
 	"strings"
 	"testing"
 
@@ -9,6 +11,7 @@ import (
 
 	"github.com/qcompile/qcompile"
 	"github.com/qcompile/qcompile/graph"
+	"github.com/qcompile/qcompile/internal/kernels/gemm"
 	"github.com/qcompile/qcompile/internal/measure"
 	"github.com/qcompile/qcompile/models"
 	"github.com/qcompile/qcompile/ops"
@@ -56,6 +59,7 @@ func TestTuningChangesKernelsAndNotResults(t *testing.T) {
 	}
 
 	want, usual := run(nil)
+	narrow := slices.Min(gemm.Best().Tiles(gemm.Word))
 	force := func(tier string, c tune.Choice) *tune.Tuning {
 		return &tune.Tuning{Tier: tier, Layers: map[string]tune.Choice{"y": c}}
 	}
@@ -67,6 +71,7 @@ func TestTuningChangesKernelsAndNotResults(t *testing.T) {
 		{force(saved.Tier, tune.Choice{Algorithm: "winograd"}), "winograd"},
 		{force(saved.Tier, tune.Choice{Algorithm: "patches", Loop: "word"}), "patches"},
 		{force(saved.Tier, tune.Choice{Algorithm: "patches", Loop: "eight"}), "patches"}, // not exact for these weights
+		{force(saved.Tier, tune.Choice{Algorithm: "patches", Loop: "word", Tile: narrow}), fmt.Sprintf("x%d_word", narrow)},
 		{force(saved.Tier, tune.Choice{Algorithm: "future"}), usual},
 		{force("another", tune.Choice{Algorithm: "patches", Loop: "word"}), usual},
 	} {

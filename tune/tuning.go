@@ -26,8 +26,10 @@ type Tuning struct {
 type Choice struct {
 	// Algorithm is how a convolution becomes products.
 	Algorithm string `json:"algorithm,omitempty"`
-	// Loop is the inner loop, each of which has its own tile.
+	// Loop is the inner loop of those products.
 	Loop string `json:"loop,omitempty"`
+	// Tile is the most output channels that the loop keeps in registers.
+	Tile int `json:"tile,omitempty"`
 }
 
 var header = jsonfile.Header{Format: "qcompile tuning", Version: 1}
@@ -60,16 +62,16 @@ func (t *Tuning) Pass() passes.Pass {
 func tunable(n *graph.Node) bool { return n.Is(linear.IntConv, linear.IntLinear) }
 
 func choose(choice func(*graph.Node) Choice) passes.Pass {
-	return passes.Rewrite("apply-tuning", "Give integer layers their algorithms and loops.", passes.Rule{
+	return passes.Rewrite("apply-tuning", "Give integer layers their algorithms, loops and tiles.", passes.Rule{
 		Name:  "tuned",
 		Match: linear.IntConv + "|" + linear.IntLinear + "(...)",
 		Rewrite: func(m *passes.Match) (*graph.Value, error) {
 			n, c := m.Root, choice(m.Root)
-			if c == (Choice{n.Text("algorithm"), n.Text("loop")}) {
+			if c == (Choice{n.Text("algorithm"), n.Text("loop"), n.Int("tile")}) {
 				return nil, nil
 			}
 			attrs := n.Attrs()
-			attrs["algorithm"], attrs["loop"] = c.Algorithm, c.Loop
+			attrs["algorithm"], attrs["loop"], attrs["tile"] = c.Algorithm, c.Loop, c.Tile
 			return m.With(attrs).Op(n.Op().Name, n.Inputs()...), nil
 		},
 	})

@@ -58,8 +58,8 @@ type Options struct {
 
 // A Filter is the packed weights of a convolution. It is safe for concurrent use.
 //
-// Which algorithm is best depends on the geometry. A filter that suits more than one keeps a copy of its weights, and
-// packs each form when a plan first needs it.
+// Which algorithm is best depends on the geometry. A filter that suits more than one packs each form when a plan
+// first needs it, so the weights and options that it was made from must not change.
 type Filter[T Element] struct {
 	shape     Shape
 	kernels   *gemm.Kernels
@@ -76,9 +76,6 @@ type Filter[T Element] struct {
 func PackInt8(w []int8, s Shape, o Options) *Filter[uint8] {
 	f := newFilter(s, o, o.ZeroPoint)
 	s, o.Kernels = f.shape, f.kernels
-	if s.taps() > 1 || f.suitsDepthwise() {
-		w, o.Bias, o.WeightZeroPoints = tapsFirst(w, s), slices.Clone(o.Bias), slices.Clone(o.WeightZeroPoints)
-	}
 	f.groups = sync.OnceValue(func() []*gemm.Weights[uint8] {
 		return packGroups(w, s, func(rows []int8, first, n, k int) *gemm.Weights[uint8] {
 			o := o.Int8Options
@@ -106,9 +103,6 @@ func PackInt8(w []int8, s Shape, o Options) *Filter[uint8] {
 // PackFloat packs float32 weights. Their bias belongs to the [gemm.Output].
 func PackFloat(w []float32, s Shape, o Options) *Filter[float32] {
 	f := newFilter[float32](s, o, 0)
-	if s.taps() > 1 || f.suitsDepthwise() {
-		w = tapsFirst(w, f.shape)
-	}
 	f.groups = sync.OnceValue(func() []*gemm.Weights[float32] {
 		return packGroups(w, f.shape, func(rows []float32, _, n, k int) *gemm.Weights[float32] {
 			l := gemm.FloatLayout(n, k, f.kernels)

@@ -7,23 +7,24 @@ import (
 	"github.com/qcompile/qcompile/internal/kernels/vec"
 )
 
-// tapsFirst returns a copy of weights with each output's ordered [tap][input channel].
-func tapsFirst[W int8 | float32](w []W, s Shape) []W {
+// tapsFirst returns the weights of whole outputs, with each one's ordered [tap][input channel]. It uses buffer if they
+// have to move and it has room.
+func tapsFirst[W int8 | float32](buffer, w []W, s Shape) []W {
 	channels, taps := s.Inputs/s.Groups, s.taps()
-	if channels == 1 {
-		return slices.Clone(w)
+	if channels == 1 || taps == 1 {
+		return w
 	}
-	rows := make([]W, len(w))
+	rows := slices.Grow(buffer[:0], len(w))[:len(w)]
 	for first := 0; first < len(w); first += channels * taps {
 		vec.Transpose(rows[first:], channels, w[first:], taps, channels, taps)
 	}
 	return rows
 }
 
-// packGroups packs each group's n rows of k weights, which are ordered by [tapsFirst].
-func packGroups[W, P any](w []W, s Shape, pack func(rows []W, first, n, k int) P) []P {
+// packGroups packs each group's n rows of k weights, in the order of [tapsFirst].
+func packGroups[W int8 | float32, P any](w []W, s Shape, pack func(rows []W, first, n, k int) P) []P {
 	n, k := s.Outputs/s.Groups, s.Inputs/s.Groups*s.taps()
-	groups := make([]P, s.Groups)
+	w, groups := tapsFirst(nil, w, s), make([]P, s.Groups)
 	for g := range groups {
 		groups[g] = pack(w[g*n*k:(g+1)*n*k], g*n, n, k)
 	}

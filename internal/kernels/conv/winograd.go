@@ -30,7 +30,7 @@ type winogradWeights struct {
 	bias, totals []int32
 }
 
-// packWinograd takes weights that are ordered by [tapsFirst]. It returns nil unless they prove that results are exact.
+// packWinograd returns nil unless the weights prove that results are exact.
 func packWinograd(f *Filter[uint8], w []int8, o gemm.Int8Options) *winogradWeights {
 	if slices.ContainsFunc(o.WeightZeroPoints, func(zero int8) bool { return zero != 0 }) {
 		return nil
@@ -53,7 +53,7 @@ func packWinograd(f *Filter[uint8], w []int8, o gemm.Int8Options) *winogradWeigh
 		cols := min(stripCols, padded-first)
 		plane := 2 * cols * transformed.Stride // bytes
 		for i := range min(cols, n-first) {
-			copy(taps[:9*k], w[(first+i)*9*k:])
+			copy(taps, tapsFirst(taps, w[(first+i)*9*k:][:9*k], f.shape))
 			f.routines.filterBytes(transformArgs{
 				dst: address(half), dstStep: 2 * pitch, src: address(taps), srcStep: 3 * k, count: 1, width: 3 * k,
 			})

@@ -78,11 +78,13 @@ func checkInt8(t *testing.T, ks *Kernels, loop Loop, s shape, rng *rand.Rand) {
 	if loop == Word {
 		o.WeightZeroPoints = gemmtest.Values(s.n, gemmtest.Extreme[int8](rng, -128, 127))
 	}
-	packed := PackInt8(w, s.n, s.k, o)
-	if packed.Loop() != loop {
-		t.Fatalf("packed for %v", packed.Loop())
+	for _, o.Tile = range ks.Tiles(loop) {
+		packed := PackInt8(w, s.n, s.k, o)
+		if packed.Loop() != loop || packed.tileCols() > o.Tile {
+			t.Fatalf("packed as %s for tiles of %d columns", packed.Name(), o.Tile)
+		}
+		checkSums(t, packed, w, o, s, rng)
 	}
-	checkSums(t, packed, w, o, s, rng)
 }
 
 func TestInt8OutliersAreExact(t *testing.T) {

@@ -101,6 +101,15 @@ func (k *Kernels) Loops() []Loop {
 	return all
 }
 
+// Tiles returns the widths in columns of a loop's tiles, widest first. Narrower ones are taller, where registers allow.
+func (k *Kernels) Tiles(loop Loop) []int {
+	var widths []int
+	for _, l := range k.family(loop).ladders {
+		widths = append(widths, l.vectors*k.lanes)
+	}
+	return widths
+}
+
 func (k *Kernels) wholeVectors(cols int) int { return (cols + k.lanes - 1) &^ (k.lanes - 1) }
 
 func (k *Kernels) family(loop Loop) *family {
@@ -136,7 +145,8 @@ func fastestThatAgrees(tiers []*Kernels) *Kernels {
 	return &goKernels
 }
 
-// CopyRows copies rows×cols elements from src to dst, which don't overlap. It suits many short rows.
+// CopyRows copies rows×cols elements from src to dst, first row first. No row overlaps its own copy. It suits many
+// short rows.
 func CopyRows[T any](k *Kernels, dst, src Matrix[T], rows, cols int) {
 	if rows <= 0 || cols <= 0 {
 		return

@@ -143,6 +143,12 @@ var assemblyKernels = []*Kernels{
 		lanes: 16,
 		families: []family{
 			{loop: Eight, cost: 9, ladders: []ladder{
+				{4, []microKernel{
+					{6, eight6x64AVX512},
+					{4, eight4x64AVX512},
+					{2, eight2x64AVX512},
+					{1, eight1x64AVX512},
+				}},
 				{2, []microKernel{
 					{8, eight8x32AVX512},
 					{4, eight4x32AVX512},
@@ -156,6 +162,12 @@ var assemblyKernels = []*Kernels{
 				}},
 			}},
 			{loop: Four, cost: 5, ladders: []ladder{
+				{4, []microKernel{
+					{6, four6x64AVX512},
+					{4, four4x64AVX512},
+					{2, four2x64AVX512},
+					{1, four1x64AVX512},
+				}},
 				{2, []microKernel{
 					{8, four8x32AVX512},
 					{4, four4x32AVX512},
@@ -188,6 +200,12 @@ var assemblyKernels = []*Kernels{
 				}},
 			}},
 			{loop: Word, cost: 2, ladders: []ladder{
+				{4, []microKernel{
+					{6, word6x64AVX512},
+					{4, word4x64AVX512},
+					{2, word2x64AVX512},
+					{1, word1x64AVX512},
+				}},
 				{2, []microKernel{
 					{8, word8x32AVX512},
 					{4, word4x32AVX512},
@@ -349,6 +367,10 @@ func wordDot1x16AVX2(args tileArgs)
 func wordDot6x8AVX2(args tileArgs)
 func wordDot2x8AVX2(args tileArgs)
 func wordDot1x8AVX2(args tileArgs)
+func eight6x64AVX512(args tileArgs)
+func eight4x64AVX512(args tileArgs)
+func eight2x64AVX512(args tileArgs)
+func eight1x64AVX512(args tileArgs)
 func eight8x32AVX512(args tileArgs)
 func eight4x32AVX512(args tileArgs)
 func eight2x32AVX512(args tileArgs)
@@ -356,6 +378,10 @@ func eight1x32AVX512(args tileArgs)
 func eight8x16AVX512(args tileArgs)
 func eight2x16AVX512(args tileArgs)
 func eight1x16AVX512(args tileArgs)
+func four6x64AVX512(args tileArgs)
+func four4x64AVX512(args tileArgs)
+func four2x64AVX512(args tileArgs)
+func four1x64AVX512(args tileArgs)
 func four8x32AVX512(args tileArgs)
 func four4x32AVX512(args tileArgs)
 func four2x32AVX512(args tileArgs)
@@ -374,6 +400,10 @@ func pair1x32AVX512(args tileArgs)
 func pair8x16AVX512(args tileArgs)
 func pair2x16AVX512(args tileArgs)
 func pair1x16AVX512(args tileArgs)
+func word6x64AVX512(args tileArgs)
+func word4x64AVX512(args tileArgs)
+func word2x64AVX512(args tileArgs)
+func word1x64AVX512(args tileArgs)
 func word8x32AVX512(args tileArgs)
 func word4x32AVX512(args tileArgs)
 func word2x32AVX512(args tileArgs)

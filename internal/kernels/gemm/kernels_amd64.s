@@ -35,105 +35,107 @@ tile2:
 	ADDQ    args_startStride+40(FP), DI
 	MOVQ    SI, R10
 	MOVQ    args_b+16(FP), R11
-	MOVQ    args_cells+24(FP), R12
+	LEAQ    (R11)(BX*1), R12
+	MOVQ    args_cells+24(FP), R13
 
 step3:
-	VMOVUPS      (R11)(BX*1), Y13
-	VMOVUPS      32(R11)(BX*1), Y14
-	VMOVUPS      64(R11)(BX*1), Y15
+	VMOVUPS      (R11), Y13
+	VMOVUPS      (R12), Y14
+	VMOVUPS      32(R11), Y15
 	PREFETCHT1   (AX)
 	VPBROADCASTD (R10), Y9
-	VPMADDUBSW   (R11), Y9, Y11
-	VPMADDUBSW   Y13, Y9, Y12
+	VPMADDUBSW   Y13, Y9, Y11
+	VPMADDUBSW   Y14, Y9, Y12
 	VPBROADCASTD 4(R10), Y9
-	VPMADDUBSW   32(R11), Y9, Y10
+	VPMADDUBSW   Y15, Y9, Y10
 	VPADDW       Y10, Y11, Y11
-	VPMADDUBSW   Y14, Y9, Y10
+	VPMADDUBSW   32(R12), Y9, Y10
 	VPADDW       Y10, Y12, Y12
 	VPBROADCASTD 8(R10), Y9
 	VPMADDUBSW   64(R11), Y9, Y10
 	VPADDW       Y10, Y11, Y11
-	VPMADDUBSW   Y15, Y9, Y10
+	VPMADDUBSW   64(R12), Y9, Y10
 	VPADDW       Y10, Y12, Y12
 	VPBROADCASTD 12(R10), Y9
 	VPMADDUBSW   96(R11), Y9, Y10
 	VPADDW       Y10, Y11, Y11
 	VPMADDWD     Y8, Y11, Y11
 	VPADDD       Y11, Y0, Y0
-	VPMADDUBSW   96(R11)(BX*1), Y9, Y10
+	VPMADDUBSW   96(R12), Y9, Y10
 	VPADDW       Y10, Y12, Y12
 	VPMADDWD     Y8, Y12, Y12
 	VPADDD       Y12, Y1, Y1
 	VPBROADCASTD (R10)(CX*1), Y9
-	VPMADDUBSW   (R11), Y9, Y11
-	VPMADDUBSW   Y13, Y9, Y12
+	VPMADDUBSW   Y13, Y9, Y11
+	VPMADDUBSW   Y14, Y9, Y12
 	VPBROADCASTD 4(R10)(CX*1), Y9
-	VPMADDUBSW   32(R11), Y9, Y10
+	VPMADDUBSW   Y15, Y9, Y10
 	VPADDW       Y10, Y11, Y11
-	VPMADDUBSW   Y14, Y9, Y10
+	VPMADDUBSW   32(R12), Y9, Y10
 	VPADDW       Y10, Y12, Y12
 	VPBROADCASTD 8(R10)(CX*1), Y9
 	VPMADDUBSW   64(R11), Y9, Y10
 	VPADDW       Y10, Y11, Y11
-	VPMADDUBSW   Y15, Y9, Y10
+	VPMADDUBSW   64(R12), Y9, Y10
 	VPADDW       Y10, Y12, Y12
 	VPBROADCASTD 12(R10)(CX*1), Y9
 	VPMADDUBSW   96(R11), Y9, Y10
 	VPADDW       Y10, Y11, Y11
 	VPMADDWD     Y8, Y11, Y11
 	VPADDD       Y11, Y2, Y2
-	VPMADDUBSW   96(R11)(BX*1), Y9, Y10
+	VPMADDUBSW   96(R12), Y9, Y10
 	VPADDW       Y10, Y12, Y12
 	VPMADDWD     Y8, Y12, Y12
 	VPADDD       Y12, Y3, Y3
 	VPBROADCASTD (R10)(CX*2), Y9
-	VPMADDUBSW   (R11), Y9, Y11
-	VPMADDUBSW   Y13, Y9, Y12
+	VPMADDUBSW   Y13, Y9, Y11
+	VPMADDUBSW   Y14, Y9, Y12
 	VPBROADCASTD 4(R10)(CX*2), Y9
-	VPMADDUBSW   32(R11), Y9, Y10
+	VPMADDUBSW   Y15, Y9, Y10
 	VPADDW       Y10, Y11, Y11
-	VPMADDUBSW   Y14, Y9, Y10
+	VPMADDUBSW   32(R12), Y9, Y10
 	VPADDW       Y10, Y12, Y12
 	VPBROADCASTD 8(R10)(CX*2), Y9
 	VPMADDUBSW   64(R11), Y9, Y10
 	VPADDW       Y10, Y11, Y11
-	VPMADDUBSW   Y15, Y9, Y10
+	VPMADDUBSW   64(R12), Y9, Y10
 	VPADDW       Y10, Y12, Y12
 	VPBROADCASTD 12(R10)(CX*2), Y9
 	VPMADDUBSW   96(R11), Y9, Y10
 	VPADDW       Y10, Y11, Y11
 	VPMADDWD     Y8, Y11, Y11
 	VPADDD       Y11, Y4, Y4
-	VPMADDUBSW   96(R11)(BX*1), Y9, Y10
+	VPMADDUBSW   96(R12), Y9, Y10
 	VPADDW       Y10, Y12, Y12
 	VPMADDWD     Y8, Y12, Y12
 	VPADDD       Y12, Y5, Y5
 	VPBROADCASTD (R10)(DX*1), Y9
-	VPMADDUBSW   (R11), Y9, Y11
-	VPMADDUBSW   Y13, Y9, Y12
+	VPMADDUBSW   Y13, Y9, Y11
+	VPMADDUBSW   Y14, Y9, Y12
 	VPBROADCASTD 4(R10)(DX*1), Y9
-	VPMADDUBSW   32(R11), Y9, Y10
+	VPMADDUBSW   Y15, Y9, Y10
 	VPADDW       Y10, Y11, Y11
-	VPMADDUBSW   Y14, Y9, Y10
+	VPMADDUBSW   32(R12), Y9, Y10
 	VPADDW       Y10, Y12, Y12
 	VPBROADCASTD 8(R10)(DX*1), Y9
 	VPMADDUBSW   64(R11), Y9, Y10
 	VPADDW       Y10, Y11, Y11
-	VPMADDUBSW   Y15, Y9, Y10
+	VPMADDUBSW   64(R12), Y9, Y10
 	VPADDW       Y10, Y12, Y12
 	VPBROADCASTD 12(R10)(DX*1), Y9
 	VPMADDUBSW   96(R11), Y9, Y10
 	VPADDW       Y10, Y11, Y11
 	VPMADDWD     Y8, Y11, Y11
 	VPADDD       Y11, Y6, Y6
-	VPMADDUBSW   96(R11)(BX*1), Y9, Y10
+	VPMADDUBSW   96(R12), Y9, Y10
 	VPADDW       Y10, Y12, Y12
 	VPMADDWD     Y8, Y12, Y12
 	VPADDD       Y12, Y7, Y7
 	ADDQ         args_aheadStep+88(FP), AX
 	ADDQ         $+16, R10
 	ADDQ         $+128, R11
-	SUBQ         $+4, R12
+	ADDQ         $+128, R12
+	SUBQ         $+4, R13
 	JG           step3
 	VMOVUPS      Y0, (R8)
 	VMOVUPS      Y1, 32(R8)
@@ -189,65 +191,67 @@ tile2:
 	ADDQ    args_startStride+40(FP), SI
 	MOVQ    BX, R9
 	MOVQ    args_b+16(FP), R10
-	MOVQ    args_cells+24(FP), R11
+	LEAQ    (R10)(DX*1), R11
+	MOVQ    args_cells+24(FP), R12
 
 step3:
-	VMOVUPS      (R10)(DX*1), Y9
-	VMOVUPS      32(R10)(DX*1), Y10
-	VMOVUPS      64(R10)(DX*1), Y11
-	VMOVUPS      96(R10)(DX*1), Y12
-	VMOVUPS      (R10), Y13
-	VMOVUPS      32(R10), Y14
-	VMOVUPS      64(R10), Y15
+	VMOVUPS      (R10), Y9
+	VMOVUPS      (R11), Y10
+	VMOVUPS      32(R10), Y11
+	VMOVUPS      32(R11), Y12
+	VMOVUPS      64(R10), Y13
+	VMOVUPS      64(R11), Y14
+	VMOVUPS      96(R10), Y15
 	PREFETCHT1   (AX)
 	VPBROADCASTD (R9), Y5
-	VPMADDUBSW   Y13, Y5, Y7
-	VPMADDUBSW   Y9, Y5, Y8
+	VPMADDUBSW   Y9, Y5, Y7
+	VPMADDUBSW   Y10, Y5, Y8
 	VPBROADCASTD 4(R9), Y5
-	VPMADDUBSW   Y14, Y5, Y6
+	VPMADDUBSW   Y11, Y5, Y6
 	VPADDW       Y6, Y7, Y7
-	VPMADDUBSW   Y10, Y5, Y6
+	VPMADDUBSW   Y12, Y5, Y6
 	VPADDW       Y6, Y8, Y8
 	VPBROADCASTD 8(R9), Y5
-	VPMADDUBSW   Y15, Y5, Y6
+	VPMADDUBSW   Y13, Y5, Y6
 	VPADDW       Y6, Y7, Y7
-	VPMADDUBSW   Y11, Y5, Y6
+	VPMADDUBSW   Y14, Y5, Y6
 	VPADDW       Y6, Y8, Y8
 	VPBROADCASTD 12(R9), Y5
-	VPMADDUBSW   96(R10), Y5, Y6
+	VPMADDUBSW   Y15, Y5, Y6
 	VPADDW       Y6, Y7, Y7
 	VPMADDWD     Y4, Y7, Y7
 	VPADDD       Y7, Y0, Y0
-	VPMADDUBSW   Y12, Y5, Y6
+	VPMADDUBSW   96(R11), Y5, Y6
 	VPADDW       Y6, Y8, Y8
 	VPMADDWD     Y4, Y8, Y8
 	VPADDD       Y8, Y1, Y1
 	VPBROADCASTD (R9)(CX*1), Y5
-	VPMADDUBSW   Y13, Y5, Y7
-	VPMADDUBSW   Y9, Y5, Y8
+	VPMADDUBSW   Y9, Y5, Y7
+	VPMADDUBSW   Y10, Y5, Y8
 	VPBROADCASTD 4(R9)(CX*1), Y5
-	VPMADDUBSW   Y14, Y5, Y6
+	VPMADDUBSW   Y11, Y5, Y6
 	VPADDW       Y6, Y7, Y7
-	VPMADDUBSW   Y10, Y5, Y6
+	VPMADDUBSW   Y12, Y5, Y6
 	VPADDW       Y6, Y8, Y8
 	VPBROADCASTD 8(R9)(CX*1), Y5
-	VPMADDUBSW   Y15, Y5, Y6
+	VPMADDUBSW   Y13, Y5, Y6
 	VPADDW       Y6, Y7, Y7
-	VPMADDUBSW   Y11, Y5, Y6
+	VPMADDUBSW   Y14, Y5, Y6
 	VPADDW       Y6, Y8, Y8
 	VPBROADCASTD 12(R9)(CX*1), Y5
-	VPMADDUBSW   96(R10), Y5, Y6
+	VPMADDUBSW   Y15, Y5, Y6
 	VPADDW       Y6, Y7, Y7
 	VPMADDWD     Y4, Y7, Y7
 	VPADDD       Y7, Y2, Y2
-	VPMADDUBSW   Y12, Y5, Y6
+	VPMADDUBSW   96(R11), Y5, Y6
 	VPADDW       Y6, Y8, Y8
 	VPMADDWD     Y4, Y8, Y8
 	VPADDD       Y8, Y3, Y3
 	ADDQ         args_aheadStep+88(FP), AX
 	ADDQ         $+16, R9
 	ADDQ         $+128, R10
-	SUBQ         $+4, R11
+	ADDQ         $+128, R11
+	SUBQ         $+4, R12
 	JG           step3
 	VMOVUPS      Y0, (DI)
 	VMOVUPS      Y1, 32(DI)
@@ -294,34 +298,34 @@ tile2:
 	MOVQ    args_cells+24(FP), R10
 
 step3:
-	VMOVUPS      (R9)(CX*1), Y7
-	VMOVUPS      32(R9)(CX*1), Y8
-	VMOVUPS      64(R9)(CX*1), Y9
-	VMOVUPS      96(R9)(CX*1), Y10
-	VMOVUPS      (R9), Y11
-	VMOVUPS      32(R9), Y12
-	VMOVUPS      64(R9), Y13
-	VMOVUPS      96(R9), Y14
+	VMOVUPS      (R9), Y7
+	VMOVUPS      (R9)(CX*1), Y8
+	VMOVUPS      32(R9), Y9
+	VMOVUPS      32(R9)(CX*1), Y10
+	VMOVUPS      64(R9), Y11
+	VMOVUPS      64(R9)(CX*1), Y12
+	VMOVUPS      96(R9), Y13
+	VMOVUPS      96(R9)(CX*1), Y14
 	PREFETCHT1   (AX)
 	VPBROADCASTD (R8), Y3
-	VPMADDUBSW   Y11, Y3, Y5
-	VPMADDUBSW   Y7, Y3, Y6
+	VPMADDUBSW   Y7, Y3, Y5
+	VPMADDUBSW   Y8, Y3, Y6
 	VPBROADCASTD 4(R8), Y3
-	VPMADDUBSW   Y12, Y3, Y4
+	VPMADDUBSW   Y9, Y3, Y4
 	VPADDW       Y4, Y5, Y5
-	VPMADDUBSW   Y8, Y3, Y4
+	VPMADDUBSW   Y10, Y3, Y4
 	VPADDW       Y4, Y6, Y6
 	VPBROADCASTD 8(R8), Y3
-	VPMADDUBSW   Y13, Y3, Y4
+	VPMADDUBSW   Y11, Y3, Y4
 	VPADDW       Y4, Y5, Y5
-	VPMADDUBSW   Y9, Y3, Y4
+	VPMADDUBSW   Y12, Y3, Y4
 	VPADDW       Y4, Y6, Y6
 	VPBROADCASTD 12(R8), Y3
-	VPMADDUBSW   Y14, Y3, Y4
+	VPMADDUBSW   Y13, Y3, Y4
 	VPADDW       Y4, Y5, Y5
 	VPMADDWD     Y2, Y5, Y5
 	VPADDD       Y5, Y0, Y0
-	VPMADDUBSW   Y10, Y3, Y4
+	VPMADDUBSW   Y14, Y3, Y4
 	VPADDW       Y4, Y6, Y6
 	VPMADDWD     Y2, Y6, Y6
 	VPADDD       Y6, Y1, Y1
@@ -354,6 +358,8 @@ TEXT ·eight4x8AVX2(SB), NOSPLIT, $0-96
 	MOVQ         args_ahead+80(FP), AX
 	MOVQ         args_aStride+8(FP), CX
 	LEAQ         (CX)(CX*2), DX
+	MOVQ         args_cells+24(FP), BX
+	IMUL3Q       $+32, BX, BX
 
 column1:
 	MOVQ args_a+0(FP), BX
@@ -466,6 +472,8 @@ TEXT ·eight2x8AVX2(SB), NOSPLIT, $0-96
 	VBROADCASTSS const00010001<>+0(SB), Y2
 	MOVQ         args_ahead+80(FP), AX
 	MOVQ         args_aStride+8(FP), CX
+	MOVQ         args_cells+24(FP), DX
+	IMUL3Q       $+32, DX, DX
 
 column1:
 	MOVQ args_a+0(FP), DX
@@ -544,6 +552,8 @@ TEXT ·eight1x8AVX2(SB), NOSPLIT, $0-96
 	VBROADCASTSS const00010001<>+0(SB), Y1
 	MOVQ         args_ahead+80(FP), AX
 	MOVQ         args_aStride+8(FP), CX
+	MOVQ         args_cells+24(FP), CX
+	IMUL3Q       $+32, CX, CX
 
 column1:
 	MOVQ args_a+0(FP), CX
@@ -629,65 +639,67 @@ tile2:
 	ADDQ    args_startStride+40(FP), DI
 	MOVQ    SI, R10
 	MOVQ    args_b+16(FP), R11
-	MOVQ    args_cells+24(FP), R12
+	LEAQ    (R11)(BX*1), R12
+	MOVQ    args_cells+24(FP), R13
 
 step3:
-	VMOVUPS      (R11)(BX*1), Y13
-	VMOVUPS      32(R11)(BX*1), Y14
-	VMOVUPS      (R11), Y15
+	VMOVUPS      (R11), Y13
+	VMOVUPS      (R12), Y14
+	VMOVUPS      32(R11), Y15
 	PREFETCHT1   (AX)
 	VPBROADCASTD (R10), Y9
-	VPMADDUBSW   Y15, Y9, Y11
-	VPMADDUBSW   Y13, Y9, Y12
+	VPMADDUBSW   Y13, Y9, Y11
+	VPMADDUBSW   Y14, Y9, Y12
 	VPBROADCASTD 4(R10), Y9
-	VPMADDUBSW   32(R11), Y9, Y10
+	VPMADDUBSW   Y15, Y9, Y10
 	VPADDW       Y10, Y11, Y11
 	VPMADDWD     Y8, Y11, Y11
 	VPADDD       Y11, Y0, Y0
-	VPMADDUBSW   Y14, Y9, Y10
+	VPMADDUBSW   32(R12), Y9, Y10
 	VPADDW       Y10, Y12, Y12
 	VPMADDWD     Y8, Y12, Y12
 	VPADDD       Y12, Y1, Y1
 	VPBROADCASTD (R10)(CX*1), Y9
-	VPMADDUBSW   Y15, Y9, Y11
-	VPMADDUBSW   Y13, Y9, Y12
+	VPMADDUBSW   Y13, Y9, Y11
+	VPMADDUBSW   Y14, Y9, Y12
 	VPBROADCASTD 4(R10)(CX*1), Y9
-	VPMADDUBSW   32(R11), Y9, Y10
+	VPMADDUBSW   Y15, Y9, Y10
 	VPADDW       Y10, Y11, Y11
 	VPMADDWD     Y8, Y11, Y11
 	VPADDD       Y11, Y2, Y2
-	VPMADDUBSW   Y14, Y9, Y10
+	VPMADDUBSW   32(R12), Y9, Y10
 	VPADDW       Y10, Y12, Y12
 	VPMADDWD     Y8, Y12, Y12
 	VPADDD       Y12, Y3, Y3
 	VPBROADCASTD (R10)(CX*2), Y9
-	VPMADDUBSW   Y15, Y9, Y11
-	VPMADDUBSW   Y13, Y9, Y12
+	VPMADDUBSW   Y13, Y9, Y11
+	VPMADDUBSW   Y14, Y9, Y12
 	VPBROADCASTD 4(R10)(CX*2), Y9
-	VPMADDUBSW   32(R11), Y9, Y10
+	VPMADDUBSW   Y15, Y9, Y10
 	VPADDW       Y10, Y11, Y11
 	VPMADDWD     Y8, Y11, Y11
 	VPADDD       Y11, Y4, Y4
-	VPMADDUBSW   Y14, Y9, Y10
+	VPMADDUBSW   32(R12), Y9, Y10
 	VPADDW       Y10, Y12, Y12
 	VPMADDWD     Y8, Y12, Y12
 	VPADDD       Y12, Y5, Y5
 	VPBROADCASTD (R10)(DX*1), Y9
-	VPMADDUBSW   Y15, Y9, Y11
-	VPMADDUBSW   Y13, Y9, Y12
+	VPMADDUBSW   Y13, Y9, Y11
+	VPMADDUBSW   Y14, Y9, Y12
 	VPBROADCASTD 4(R10)(DX*1), Y9
-	VPMADDUBSW   32(R11), Y9, Y10
+	VPMADDUBSW   Y15, Y9, Y10
 	VPADDW       Y10, Y11, Y11
 	VPMADDWD     Y8, Y11, Y11
 	VPADDD       Y11, Y6, Y6
-	VPMADDUBSW   Y14, Y9, Y10
+	VPMADDUBSW   32(R12), Y9, Y10
 	VPADDW       Y10, Y12, Y12
 	VPMADDWD     Y8, Y12, Y12
 	VPADDD       Y12, Y7, Y7
 	ADDQ         args_aheadStep+88(FP), AX
 	ADDQ         $+8, R10
 	ADDQ         $+64, R11
-	SUBQ         $+2, R12
+	ADDQ         $+64, R12
+	SUBQ         $+2, R13
 	JG           step3
 	VMOVUPS      Y0, (R8)
 	VMOVUPS      Y1, 32(R8)
@@ -743,32 +755,32 @@ tile2:
 	MOVQ    args_cells+24(FP), R11
 
 step3:
-	VMOVUPS      (R10)(DX*1), Y9
-	VMOVUPS      32(R10)(DX*1), Y10
-	VMOVUPS      (R10), Y11
-	VMOVUPS      32(R10), Y12
+	VMOVUPS      (R10), Y9
+	VMOVUPS      (R10)(DX*1), Y10
+	VMOVUPS      32(R10), Y11
+	VMOVUPS      32(R10)(DX*1), Y12
 	PREFETCHT1   (AX)
 	VPBROADCASTD (R9), Y5
-	VPMADDUBSW   Y11, Y5, Y7
-	VPMADDUBSW   Y9, Y5, Y8
+	VPMADDUBSW   Y9, Y5, Y7
+	VPMADDUBSW   Y10, Y5, Y8
 	VPBROADCASTD 4(R9), Y5
-	VPMADDUBSW   Y12, Y5, Y6
+	VPMADDUBSW   Y11, Y5, Y6
 	VPADDW       Y6, Y7, Y7
 	VPMADDWD     Y4, Y7, Y7
 	VPADDD       Y7, Y0, Y0
-	VPMADDUBSW   Y10, Y5, Y6
+	VPMADDUBSW   Y12, Y5, Y6
 	VPADDW       Y6, Y8, Y8
 	VPMADDWD     Y4, Y8, Y8
 	VPADDD       Y8, Y1, Y1
 	VPBROADCASTD (R9)(CX*1), Y5
-	VPMADDUBSW   Y11, Y5, Y7
-	VPMADDUBSW   Y9, Y5, Y8
+	VPMADDUBSW   Y9, Y5, Y7
+	VPMADDUBSW   Y10, Y5, Y8
 	VPBROADCASTD 4(R9)(CX*1), Y5
-	VPMADDUBSW   Y12, Y5, Y6
+	VPMADDUBSW   Y11, Y5, Y6
 	VPADDW       Y6, Y7, Y7
 	VPMADDWD     Y4, Y7, Y7
 	VPADDD       Y7, Y2, Y2
-	VPMADDUBSW   Y10, Y5, Y6
+	VPMADDUBSW   Y12, Y5, Y6
 	VPADDW       Y6, Y8, Y8
 	VPMADDWD     Y4, Y8, Y8
 	VPADDD       Y8, Y3, Y3
@@ -822,20 +834,20 @@ tile2:
 	MOVQ    args_cells+24(FP), R10
 
 step3:
-	VMOVUPS      (R9)(CX*1), Y7
-	VMOVUPS      32(R9)(CX*1), Y8
-	VMOVUPS      (R9), Y9
-	VMOVUPS      32(R9), Y10
+	VMOVUPS      (R9), Y7
+	VMOVUPS      (R9)(CX*1), Y8
+	VMOVUPS      32(R9), Y9
+	VMOVUPS      32(R9)(CX*1), Y10
 	PREFETCHT1   (AX)
 	VPBROADCASTD (R8), Y3
-	VPMADDUBSW   Y9, Y3, Y5
-	VPMADDUBSW   Y7, Y3, Y6
+	VPMADDUBSW   Y7, Y3, Y5
+	VPMADDUBSW   Y8, Y3, Y6
 	VPBROADCASTD 4(R8), Y3
-	VPMADDUBSW   Y10, Y3, Y4
+	VPMADDUBSW   Y9, Y3, Y4
 	VPADDW       Y4, Y5, Y5
 	VPMADDWD     Y2, Y5, Y5
 	VPADDD       Y5, Y0, Y0
-	VPMADDUBSW   Y8, Y3, Y4
+	VPMADDUBSW   Y10, Y3, Y4
 	VPADDW       Y4, Y6, Y6
 	VPMADDWD     Y2, Y6, Y6
 	VPADDD       Y6, Y1, Y1
@@ -868,6 +880,8 @@ TEXT ·four4x8AVX2(SB), NOSPLIT, $0-96
 	MOVQ         args_ahead+80(FP), AX
 	MOVQ         args_aStride+8(FP), CX
 	LEAQ         (CX)(CX*2), DX
+	MOVQ         args_cells+24(FP), BX
+	IMUL3Q       $+32, BX, BX
 
 column1:
 	MOVQ args_a+0(FP), BX
@@ -954,6 +968,8 @@ TEXT ·four2x8AVX2(SB), NOSPLIT, $0-96
 	VBROADCASTSS const00010001<>+0(SB), Y2
 	MOVQ         args_ahead+80(FP), AX
 	MOVQ         args_aStride+8(FP), CX
+	MOVQ         args_cells+24(FP), DX
+	IMUL3Q       $+32, DX, DX
 
 column1:
 	MOVQ args_a+0(FP), DX
@@ -1018,6 +1034,8 @@ TEXT ·four1x8AVX2(SB), NOSPLIT, $0-96
 	VBROADCASTSS const00010001<>+0(SB), Y1
 	MOVQ         args_ahead+80(FP), AX
 	MOVQ         args_aStride+8(FP), CX
+	MOVQ         args_cells+24(FP), CX
+	IMUL3Q       $+32, CX, CX
 
 column1:
 	MOVQ args_a+0(FP), CX
@@ -1101,42 +1119,42 @@ tile2:
 	MOVQ    args_cells+24(FP), R12
 
 step3:
-	VMOVUPS      (R11)(BX*1), Y13
-	VMOVUPS      (R11), Y14
+	VMOVUPS      (R11), Y13
+	VMOVUPS      (R11)(BX*1), Y14
 	PREFETCHT1   (AX)
 	VPBROADCASTD (R10), Y11
-	VPMADDUBSW   Y14, Y11, Y12
+	VPMADDUBSW   Y13, Y11, Y12
 	VPMADDWD     Y10, Y12, Y12
 	VPADDD       Y12, Y0, Y0
-	VPMADDUBSW   Y13, Y11, Y12
+	VPMADDUBSW   Y14, Y11, Y12
 	VPMADDWD     Y10, Y12, Y12
 	VPADDD       Y12, Y1, Y1
 	VPBROADCASTD (R10)(CX*1), Y11
-	VPMADDUBSW   Y14, Y11, Y12
+	VPMADDUBSW   Y13, Y11, Y12
 	VPMADDWD     Y10, Y12, Y12
 	VPADDD       Y12, Y2, Y2
-	VPMADDUBSW   Y13, Y11, Y12
+	VPMADDUBSW   Y14, Y11, Y12
 	VPMADDWD     Y10, Y12, Y12
 	VPADDD       Y12, Y3, Y3
 	VPBROADCASTD (R10)(CX*2), Y11
-	VPMADDUBSW   Y14, Y11, Y12
+	VPMADDUBSW   Y13, Y11, Y12
 	VPMADDWD     Y10, Y12, Y12
 	VPADDD       Y12, Y4, Y4
-	VPMADDUBSW   Y13, Y11, Y12
+	VPMADDUBSW   Y14, Y11, Y12
 	VPMADDWD     Y10, Y12, Y12
 	VPADDD       Y12, Y5, Y5
 	VPBROADCASTD (R10)(DX*1), Y11
-	VPMADDUBSW   Y14, Y11, Y12
+	VPMADDUBSW   Y13, Y11, Y12
 	VPMADDWD     Y10, Y12, Y12
 	VPADDD       Y12, Y6, Y6
-	VPMADDUBSW   Y13, Y11, Y12
+	VPMADDUBSW   Y14, Y11, Y12
 	VPMADDWD     Y10, Y12, Y12
 	VPADDD       Y12, Y7, Y7
 	VPBROADCASTD (R10)(CX*4), Y11
-	VPMADDUBSW   Y14, Y11, Y12
+	VPMADDUBSW   Y13, Y11, Y12
 	VPMADDWD     Y10, Y12, Y12
 	VPADDD       Y12, Y8, Y8
-	VPMADDUBSW   Y13, Y11, Y12
+	VPMADDUBSW   Y14, Y11, Y12
 	VPMADDWD     Y10, Y12, Y12
 	VPADDD       Y12, Y9, Y9
 	ADDQ         args_aheadStep+88(FP), AX
@@ -1208,35 +1226,35 @@ tile2:
 	MOVQ    args_cells+24(FP), R12
 
 step3:
-	VMOVUPS      (R11)(BX*1), Y11
-	VMOVUPS      (R11), Y12
+	VMOVUPS      (R11), Y11
+	VMOVUPS      (R11)(BX*1), Y12
 	PREFETCHT1   (AX)
 	VPBROADCASTD (R10), Y9
-	VPMADDUBSW   Y12, Y9, Y10
+	VPMADDUBSW   Y11, Y9, Y10
 	VPMADDWD     Y8, Y10, Y10
 	VPADDD       Y10, Y0, Y0
-	VPMADDUBSW   Y11, Y9, Y10
+	VPMADDUBSW   Y12, Y9, Y10
 	VPMADDWD     Y8, Y10, Y10
 	VPADDD       Y10, Y1, Y1
 	VPBROADCASTD (R10)(CX*1), Y9
-	VPMADDUBSW   Y12, Y9, Y10
+	VPMADDUBSW   Y11, Y9, Y10
 	VPMADDWD     Y8, Y10, Y10
 	VPADDD       Y10, Y2, Y2
-	VPMADDUBSW   Y11, Y9, Y10
+	VPMADDUBSW   Y12, Y9, Y10
 	VPMADDWD     Y8, Y10, Y10
 	VPADDD       Y10, Y3, Y3
 	VPBROADCASTD (R10)(CX*2), Y9
-	VPMADDUBSW   Y12, Y9, Y10
+	VPMADDUBSW   Y11, Y9, Y10
 	VPMADDWD     Y8, Y10, Y10
 	VPADDD       Y10, Y4, Y4
-	VPMADDUBSW   Y11, Y9, Y10
+	VPMADDUBSW   Y12, Y9, Y10
 	VPMADDWD     Y8, Y10, Y10
 	VPADDD       Y10, Y5, Y5
 	VPBROADCASTD (R10)(DX*1), Y9
-	VPMADDUBSW   Y12, Y9, Y10
+	VPMADDUBSW   Y11, Y9, Y10
 	VPMADDWD     Y8, Y10, Y10
 	VPADDD       Y10, Y6, Y6
-	VPMADDUBSW   Y11, Y9, Y10
+	VPMADDUBSW   Y12, Y9, Y10
 	VPMADDWD     Y8, Y10, Y10
 	VPADDD       Y10, Y7, Y7
 	ADDQ         args_aheadStep+88(FP), AX
@@ -1298,21 +1316,21 @@ tile2:
 	MOVQ    args_cells+24(FP), R11
 
 step3:
-	VMOVUPS      (R10)(DX*1), Y7
-	VMOVUPS      (R10), Y8
+	VMOVUPS      (R10), Y7
+	VMOVUPS      (R10)(DX*1), Y8
 	PREFETCHT1   (AX)
 	VPBROADCASTD (R9), Y5
-	VPMADDUBSW   Y8, Y5, Y6
+	VPMADDUBSW   Y7, Y5, Y6
 	VPMADDWD     Y4, Y6, Y6
 	VPADDD       Y6, Y0, Y0
-	VPMADDUBSW   Y7, Y5, Y6
+	VPMADDUBSW   Y8, Y5, Y6
 	VPMADDWD     Y4, Y6, Y6
 	VPADDD       Y6, Y1, Y1
 	VPBROADCASTD (R9)(CX*1), Y5
-	VPMADDUBSW   Y8, Y5, Y6
+	VPMADDUBSW   Y7, Y5, Y6
 	VPMADDWD     Y4, Y6, Y6
 	VPADDD       Y6, Y2, Y2
-	VPMADDUBSW   Y7, Y5, Y6
+	VPMADDUBSW   Y8, Y5, Y6
 	VPMADDWD     Y4, Y6, Y6
 	VPADDD       Y6, Y3, Y3
 	ADDQ         args_aheadStep+88(FP), AX
@@ -1365,14 +1383,14 @@ tile2:
 	MOVQ    args_cells+24(FP), R10
 
 step3:
-	VMOVUPS      (R9)(CX*1), Y5
-	VMOVUPS      (R9), Y6
+	VMOVUPS      (R9), Y5
+	VMOVUPS      (R9)(CX*1), Y6
 	PREFETCHT1   (AX)
 	VPBROADCASTD (R8), Y3
-	VPMADDUBSW   Y6, Y3, Y4
+	VPMADDUBSW   Y5, Y3, Y4
 	VPMADDWD     Y2, Y4, Y4
 	VPADDD       Y4, Y0, Y0
-	VPMADDUBSW   Y5, Y3, Y4
+	VPMADDUBSW   Y6, Y3, Y4
 	VPMADDWD     Y2, Y4, Y4
 	VPADDD       Y4, Y1, Y1
 	ADDQ         args_aheadStep+88(FP), AX
@@ -1404,6 +1422,8 @@ TEXT ·pair5x8AVX2(SB), NOSPLIT, $0-96
 	MOVQ         args_ahead+80(FP), AX
 	MOVQ         args_aStride+8(FP), CX
 	LEAQ         (CX)(CX*2), DX
+	MOVQ         args_cells+24(FP), BX
+	IMUL3Q       $+32, BX, BX
 
 column1:
 	MOVQ args_a+0(FP), BX
@@ -1485,6 +1505,8 @@ TEXT ·pair2x8AVX2(SB), NOSPLIT, $0-96
 	VBROADCASTSS const00010001<>+0(SB), Y2
 	MOVQ         args_ahead+80(FP), AX
 	MOVQ         args_aStride+8(FP), CX
+	MOVQ         args_cells+24(FP), DX
+	IMUL3Q       $+32, DX, DX
 
 column1:
 	MOVQ args_a+0(FP), DX
@@ -1542,6 +1564,8 @@ TEXT ·pair1x8AVX2(SB), NOSPLIT, $0-96
 	VBROADCASTSS const00010001<>+0(SB), Y1
 	MOVQ         args_ahead+80(FP), AX
 	MOVQ         args_aStride+8(FP), CX
+	MOVQ         args_cells+24(FP), CX
+	IMUL3Q       $+32, CX, CX
 
 column1:
 	MOVQ args_a+0(FP), CX
@@ -1624,38 +1648,38 @@ tile2:
 	MOVQ    args_cells+24(FP), R13
 
 step3:
-	VMOVUPS      (R12)(SI*1), Y14
-	VMOVUPS      (R12), Y15
+	VMOVUPS      (R12), Y14
+	VMOVUPS      (R12)(SI*1), Y15
 	PREFETCHT1   (AX)
 	VPBROADCASTD (R11), Y12
-	VPMADDWD     Y15, Y12, Y13
-	VPADDD       Y13, Y0, Y0
 	VPMADDWD     Y14, Y12, Y13
+	VPADDD       Y13, Y0, Y0
+	VPMADDWD     Y15, Y12, Y13
 	VPADDD       Y13, Y1, Y1
 	VPBROADCASTD (R11)(CX*1), Y12
-	VPMADDWD     Y15, Y12, Y13
-	VPADDD       Y13, Y2, Y2
 	VPMADDWD     Y14, Y12, Y13
+	VPADDD       Y13, Y2, Y2
+	VPMADDWD     Y15, Y12, Y13
 	VPADDD       Y13, Y3, Y3
 	VPBROADCASTD (R11)(CX*2), Y12
-	VPMADDWD     Y15, Y12, Y13
-	VPADDD       Y13, Y4, Y4
 	VPMADDWD     Y14, Y12, Y13
+	VPADDD       Y13, Y4, Y4
+	VPMADDWD     Y15, Y12, Y13
 	VPADDD       Y13, Y5, Y5
 	VPBROADCASTD (R11)(DX*1), Y12
-	VPMADDWD     Y15, Y12, Y13
-	VPADDD       Y13, Y6, Y6
 	VPMADDWD     Y14, Y12, Y13
+	VPADDD       Y13, Y6, Y6
+	VPMADDWD     Y15, Y12, Y13
 	VPADDD       Y13, Y7, Y7
 	VPBROADCASTD (R11)(CX*4), Y12
-	VPMADDWD     Y15, Y12, Y13
-	VPADDD       Y13, Y8, Y8
 	VPMADDWD     Y14, Y12, Y13
+	VPADDD       Y13, Y8, Y8
+	VPMADDWD     Y15, Y12, Y13
 	VPADDD       Y13, Y9, Y9
 	VPBROADCASTD (R11)(BX*1), Y12
-	VPMADDWD     Y15, Y12, Y13
-	VPADDD       Y13, Y10, Y10
 	VPMADDWD     Y14, Y12, Y13
+	VPADDD       Y13, Y10, Y10
+	VPMADDWD     Y15, Y12, Y13
 	VPADDD       Y13, Y11, Y11
 	ADDQ         args_aheadStep+88(FP), AX
 	ADDQ         $+4, R11
@@ -1728,28 +1752,28 @@ tile2:
 	MOVQ    args_cells+24(FP), R12
 
 step3:
-	VMOVUPS      (R11)(BX*1), Y10
-	VMOVUPS      (R11), Y11
+	VMOVUPS      (R11), Y10
+	VMOVUPS      (R11)(BX*1), Y11
 	PREFETCHT1   (AX)
 	VPBROADCASTD (R10), Y8
-	VPMADDWD     Y11, Y8, Y9
-	VPADDD       Y9, Y0, Y0
 	VPMADDWD     Y10, Y8, Y9
+	VPADDD       Y9, Y0, Y0
+	VPMADDWD     Y11, Y8, Y9
 	VPADDD       Y9, Y1, Y1
 	VPBROADCASTD (R10)(CX*1), Y8
-	VPMADDWD     Y11, Y8, Y9
-	VPADDD       Y9, Y2, Y2
 	VPMADDWD     Y10, Y8, Y9
+	VPADDD       Y9, Y2, Y2
+	VPMADDWD     Y11, Y8, Y9
 	VPADDD       Y9, Y3, Y3
 	VPBROADCASTD (R10)(CX*2), Y8
-	VPMADDWD     Y11, Y8, Y9
-	VPADDD       Y9, Y4, Y4
 	VPMADDWD     Y10, Y8, Y9
+	VPADDD       Y9, Y4, Y4
+	VPMADDWD     Y11, Y8, Y9
 	VPADDD       Y9, Y5, Y5
 	VPBROADCASTD (R10)(DX*1), Y8
-	VPMADDWD     Y11, Y8, Y9
-	VPADDD       Y9, Y6, Y6
 	VPMADDWD     Y10, Y8, Y9
+	VPADDD       Y9, Y6, Y6
+	VPMADDWD     Y11, Y8, Y9
 	VPADDD       Y9, Y7, Y7
 	ADDQ         args_aheadStep+88(FP), AX
 	ADDQ         $+4, R10
@@ -1809,18 +1833,18 @@ tile2:
 	MOVQ    args_cells+24(FP), R11
 
 step3:
-	VMOVUPS      (R10)(DX*1), Y6
-	VMOVUPS      (R10), Y7
+	VMOVUPS      (R10), Y6
+	VMOVUPS      (R10)(DX*1), Y7
 	PREFETCHT1   (AX)
 	VPBROADCASTD (R9), Y4
-	VPMADDWD     Y7, Y4, Y5
-	VPADDD       Y5, Y0, Y0
 	VPMADDWD     Y6, Y4, Y5
+	VPADDD       Y5, Y0, Y0
+	VPMADDWD     Y7, Y4, Y5
 	VPADDD       Y5, Y1, Y1
 	VPBROADCASTD (R9)(CX*1), Y4
-	VPMADDWD     Y7, Y4, Y5
-	VPADDD       Y5, Y2, Y2
 	VPMADDWD     Y6, Y4, Y5
+	VPADDD       Y5, Y2, Y2
+	VPMADDWD     Y7, Y4, Y5
 	VPADDD       Y5, Y3, Y3
 	ADDQ         args_aheadStep+88(FP), AX
 	ADDQ         $+4, R9
@@ -1871,13 +1895,13 @@ tile2:
 	MOVQ    args_cells+24(FP), R10
 
 step3:
-	VMOVUPS      (R9)(CX*1), Y4
-	VMOVUPS      (R9), Y5
+	VMOVUPS      (R9), Y4
+	VMOVUPS      (R9)(CX*1), Y5
 	PREFETCHT1   (AX)
 	VPBROADCASTD (R8), Y2
-	VPMADDWD     Y5, Y2, Y3
-	VPADDD       Y3, Y0, Y0
 	VPMADDWD     Y4, Y2, Y3
+	VPADDD       Y3, Y0, Y0
+	VPMADDWD     Y5, Y2, Y3
 	VPADDD       Y3, Y1, Y1
 	ADDQ         args_aheadStep+88(FP), AX
 	ADDQ         $+4, R8
@@ -1904,10 +1928,12 @@ step3:
 // func word6x8AVX2(args struct{a uintptr; aStride int; b uintptr; cells int; start uintptr; startStride int; sums uintptr; sumStride int; down int; across int; ahead uintptr; aheadStep int})
 // Requires: AVX, AVX2, MMX+
 TEXT ·word6x8AVX2(SB), NOSPLIT, $0-96
-	MOVQ args_ahead+80(FP), AX
-	MOVQ args_aStride+8(FP), CX
-	LEAQ (CX)(CX*2), DX
-	LEAQ (DX)(CX*2), BX
+	MOVQ   args_ahead+80(FP), AX
+	MOVQ   args_aStride+8(FP), CX
+	LEAQ   (CX)(CX*2), DX
+	LEAQ   (DX)(CX*2), BX
+	MOVQ   args_cells+24(FP), SI
+	IMUL3Q $+32, SI, SI
 
 column1:
 	MOVQ args_a+0(FP), SI
@@ -1988,8 +2014,10 @@ step3:
 // func word2x8AVX2(args struct{a uintptr; aStride int; b uintptr; cells int; start uintptr; startStride int; sums uintptr; sumStride int; down int; across int; ahead uintptr; aheadStep int})
 // Requires: AVX, AVX2, MMX+
 TEXT ·word2x8AVX2(SB), NOSPLIT, $0-96
-	MOVQ args_ahead+80(FP), AX
-	MOVQ args_aStride+8(FP), CX
+	MOVQ   args_ahead+80(FP), AX
+	MOVQ   args_aStride+8(FP), CX
+	MOVQ   args_cells+24(FP), DX
+	IMUL3Q $+32, DX, DX
 
 column1:
 	MOVQ args_a+0(FP), DX
@@ -2042,8 +2070,10 @@ step3:
 // func word1x8AVX2(args struct{a uintptr; aStride int; b uintptr; cells int; start uintptr; startStride int; sums uintptr; sumStride int; down int; across int; ahead uintptr; aheadStep int})
 // Requires: AVX, AVX2, MMX+
 TEXT ·word1x8AVX2(SB), NOSPLIT, $0-96
-	MOVQ args_ahead+80(FP), AX
-	MOVQ args_aStride+8(FP), CX
+	MOVQ   args_ahead+80(FP), AX
+	MOVQ   args_aStride+8(FP), CX
+	MOVQ   args_cells+24(FP), CX
+	IMUL3Q $+32, CX, CX
 
 column1:
 	MOVQ args_a+0(FP), CX
@@ -2125,27 +2155,27 @@ tile2:
 	MOVQ    args_cells+24(FP), R13
 
 step3:
-	VMOVUPS      (R12)(SI*1), Y14
-	VMOVUPS      (R12), Y15
+	VMOVUPS      (R12), Y14
+	VMOVUPS      (R12)(SI*1), Y15
 	PREFETCHT1   (AX)
 	VPBROADCASTD (R11), Y12
-	VFMADD231PS  Y15, Y12, Y0
-	VFMADD231PS  Y14, Y12, Y1
+	VFMADD231PS  Y14, Y12, Y0
+	VFMADD231PS  Y15, Y12, Y1
 	VPBROADCASTD (R11)(CX*1), Y12
-	VFMADD231PS  Y15, Y12, Y2
-	VFMADD231PS  Y14, Y12, Y3
+	VFMADD231PS  Y14, Y12, Y2
+	VFMADD231PS  Y15, Y12, Y3
 	VPBROADCASTD (R11)(CX*2), Y12
-	VFMADD231PS  Y15, Y12, Y4
-	VFMADD231PS  Y14, Y12, Y5
+	VFMADD231PS  Y14, Y12, Y4
+	VFMADD231PS  Y15, Y12, Y5
 	VPBROADCASTD (R11)(DX*1), Y12
-	VFMADD231PS  Y15, Y12, Y6
-	VFMADD231PS  Y14, Y12, Y7
+	VFMADD231PS  Y14, Y12, Y6
+	VFMADD231PS  Y15, Y12, Y7
 	VPBROADCASTD (R11)(CX*4), Y12
-	VFMADD231PS  Y15, Y12, Y8
-	VFMADD231PS  Y14, Y12, Y9
+	VFMADD231PS  Y14, Y12, Y8
+	VFMADD231PS  Y15, Y12, Y9
 	VPBROADCASTD (R11)(BX*1), Y12
-	VFMADD231PS  Y15, Y12, Y10
-	VFMADD231PS  Y14, Y12, Y11
+	VFMADD231PS  Y14, Y12, Y10
+	VFMADD231PS  Y15, Y12, Y11
 	ADDQ         args_aheadStep+88(FP), AX
 	ADDQ         $+4, R11
 	ADDQ         $+32, R12
@@ -2217,21 +2247,21 @@ tile2:
 	MOVQ    args_cells+24(FP), R12
 
 step3:
-	VMOVUPS      (R11)(BX*1), Y10
-	VMOVUPS      (R11), Y11
+	VMOVUPS      (R11), Y10
+	VMOVUPS      (R11)(BX*1), Y11
 	PREFETCHT1   (AX)
 	VPBROADCASTD (R10), Y8
-	VFMADD231PS  Y11, Y8, Y0
-	VFMADD231PS  Y10, Y8, Y1
+	VFMADD231PS  Y10, Y8, Y0
+	VFMADD231PS  Y11, Y8, Y1
 	VPBROADCASTD (R10)(CX*1), Y8
-	VFMADD231PS  Y11, Y8, Y2
-	VFMADD231PS  Y10, Y8, Y3
+	VFMADD231PS  Y10, Y8, Y2
+	VFMADD231PS  Y11, Y8, Y3
 	VPBROADCASTD (R10)(CX*2), Y8
-	VFMADD231PS  Y11, Y8, Y4
-	VFMADD231PS  Y10, Y8, Y5
+	VFMADD231PS  Y10, Y8, Y4
+	VFMADD231PS  Y11, Y8, Y5
 	VPBROADCASTD (R10)(DX*1), Y8
-	VFMADD231PS  Y11, Y8, Y6
-	VFMADD231PS  Y10, Y8, Y7
+	VFMADD231PS  Y10, Y8, Y6
+	VFMADD231PS  Y11, Y8, Y7
 	ADDQ         args_aheadStep+88(FP), AX
 	ADDQ         $+4, R10
 	ADDQ         $+32, R11
@@ -2290,15 +2320,15 @@ tile2:
 	MOVQ    args_cells+24(FP), R11
 
 step3:
-	VMOVUPS      (R10)(DX*1), Y6
-	VMOVUPS      (R10), Y7
+	VMOVUPS      (R10), Y6
+	VMOVUPS      (R10)(DX*1), Y7
 	PREFETCHT1   (AX)
 	VPBROADCASTD (R9), Y4
-	VFMADD231PS  Y7, Y4, Y0
-	VFMADD231PS  Y6, Y4, Y1
+	VFMADD231PS  Y6, Y4, Y0
+	VFMADD231PS  Y7, Y4, Y1
 	VPBROADCASTD (R9)(CX*1), Y4
-	VFMADD231PS  Y7, Y4, Y2
-	VFMADD231PS  Y6, Y4, Y3
+	VFMADD231PS  Y6, Y4, Y2
+	VFMADD231PS  Y7, Y4, Y3
 	ADDQ         args_aheadStep+88(FP), AX
 	ADDQ         $+4, R9
 	ADDQ         $+32, R10
@@ -2348,12 +2378,12 @@ tile2:
 	MOVQ    args_cells+24(FP), R10
 
 step3:
-	VMOVUPS      (R9)(CX*1), Y4
-	VMOVUPS      (R9), Y5
+	VMOVUPS      (R9), Y4
+	VMOVUPS      (R9)(CX*1), Y5
 	PREFETCHT1   (AX)
 	VPBROADCASTD (R8), Y2
-	VFMADD231PS  Y5, Y2, Y0
-	VFMADD231PS  Y4, Y2, Y1
+	VFMADD231PS  Y4, Y2, Y0
+	VFMADD231PS  Y5, Y2, Y1
 	ADDQ         args_aheadStep+88(FP), AX
 	ADDQ         $+4, R8
 	ADDQ         $+32, R9
@@ -2379,10 +2409,12 @@ step3:
 // func fma6x8AVX2(args struct{a uintptr; aStride int; b uintptr; cells int; start uintptr; startStride int; sums uintptr; sumStride int; down int; across int; ahead uintptr; aheadStep int})
 // Requires: AVX, AVX2, FMA3, MMX+
 TEXT ·fma6x8AVX2(SB), NOSPLIT, $0-96
-	MOVQ args_ahead+80(FP), AX
-	MOVQ args_aStride+8(FP), CX
-	LEAQ (CX)(CX*2), DX
-	LEAQ (DX)(CX*2), BX
+	MOVQ   args_ahead+80(FP), AX
+	MOVQ   args_aStride+8(FP), CX
+	LEAQ   (CX)(CX*2), DX
+	LEAQ   (DX)(CX*2), BX
+	MOVQ   args_cells+24(FP), SI
+	IMUL3Q $+32, SI, SI
 
 column1:
 	MOVQ args_a+0(FP), SI
@@ -2457,8 +2489,10 @@ step3:
 // func fma2x8AVX2(args struct{a uintptr; aStride int; b uintptr; cells int; start uintptr; startStride int; sums uintptr; sumStride int; down int; across int; ahead uintptr; aheadStep int})
 // Requires: AVX, AVX2, FMA3, MMX+
 TEXT ·fma2x8AVX2(SB), NOSPLIT, $0-96
-	MOVQ args_ahead+80(FP), AX
-	MOVQ args_aStride+8(FP), CX
+	MOVQ   args_ahead+80(FP), AX
+	MOVQ   args_aStride+8(FP), CX
+	MOVQ   args_cells+24(FP), DX
+	IMUL3Q $+32, DX, DX
 
 column1:
 	MOVQ args_a+0(FP), DX
@@ -2509,8 +2543,10 @@ step3:
 // func fma1x8AVX2(args struct{a uintptr; aStride int; b uintptr; cells int; start uintptr; startStride int; sums uintptr; sumStride int; down int; across int; ahead uintptr; aheadStep int})
 // Requires: AVX, AVX2, FMA3, MMX+
 TEXT ·fma1x8AVX2(SB), NOSPLIT, $0-96
-	MOVQ args_ahead+80(FP), AX
-	MOVQ args_aStride+8(FP), CX
+	MOVQ   args_ahead+80(FP), AX
+	MOVQ   args_aStride+8(FP), CX
+	MOVQ   args_cells+24(FP), CX
+	IMUL3Q $+32, CX, CX
 
 column1:
 	MOVQ args_a+0(FP), CX
@@ -2591,63 +2627,63 @@ tile2:
 	MOVQ    args_cells+24(FP), R13
 
 step3:
-	VMOVUPS      (R12)(SI*1), Y14
-	VMOVUPS      (R12), Y15
+	VMOVUPS      (R12), Y14
+	VMOVUPS      (R12)(SI*1), Y15
 	PREFETCHT1   (AX)
 	VPBROADCASTD (R11), Y12
 
-	// {vex} vpdpbusd %ymm15, %ymm12, %ymm0
+	// {vex} vpdpbusd %ymm14, %ymm12, %ymm0
 	LONG $0x501dc2c4
-	BYTE $0xc7
+	BYTE $0xc6
 
-	// {vex} vpdpbusd %ymm14, %ymm12, %ymm1
+	// {vex} vpdpbusd %ymm15, %ymm12, %ymm1
 	LONG         $0x501dc2c4
-	BYTE         $0xce
+	BYTE         $0xcf
 	VPBROADCASTD (R11)(CX*1), Y12
 
-	// {vex} vpdpbusd %ymm15, %ymm12, %ymm2
+	// {vex} vpdpbusd %ymm14, %ymm12, %ymm2
 	LONG $0x501dc2c4
-	BYTE $0xd7
+	BYTE $0xd6
 
-	// {vex} vpdpbusd %ymm14, %ymm12, %ymm3
+	// {vex} vpdpbusd %ymm15, %ymm12, %ymm3
 	LONG         $0x501dc2c4
-	BYTE         $0xde
+	BYTE         $0xdf
 	VPBROADCASTD (R11)(CX*2), Y12
 
-	// {vex} vpdpbusd %ymm15, %ymm12, %ymm4
+	// {vex} vpdpbusd %ymm14, %ymm12, %ymm4
 	LONG $0x501dc2c4
-	BYTE $0xe7
+	BYTE $0xe6
 
-	// {vex} vpdpbusd %ymm14, %ymm12, %ymm5
+	// {vex} vpdpbusd %ymm15, %ymm12, %ymm5
 	LONG         $0x501dc2c4
-	BYTE         $0xee
+	BYTE         $0xef
 	VPBROADCASTD (R11)(DX*1), Y12
 
-	// {vex} vpdpbusd %ymm15, %ymm12, %ymm6
+	// {vex} vpdpbusd %ymm14, %ymm12, %ymm6
 	LONG $0x501dc2c4
-	BYTE $0xf7
+	BYTE $0xf6
 
-	// {vex} vpdpbusd %ymm14, %ymm12, %ymm7
+	// {vex} vpdpbusd %ymm15, %ymm12, %ymm7
 	LONG         $0x501dc2c4
-	BYTE         $0xfe
+	BYTE         $0xff
 	VPBROADCASTD (R11)(CX*4), Y12
 
-	// {vex} vpdpbusd %ymm15, %ymm12, %ymm8
+	// {vex} vpdpbusd %ymm14, %ymm12, %ymm8
 	LONG $0x501d42c4
-	BYTE $0xc7
+	BYTE $0xc6
 
-	// {vex} vpdpbusd %ymm14, %ymm12, %ymm9
+	// {vex} vpdpbusd %ymm15, %ymm12, %ymm9
 	LONG         $0x501d42c4
-	BYTE         $0xce
+	BYTE         $0xcf
 	VPBROADCASTD (R11)(BX*1), Y12
 
-	// {vex} vpdpbusd %ymm15, %ymm12, %ymm10
+	// {vex} vpdpbusd %ymm14, %ymm12, %ymm10
 	LONG $0x501d42c4
-	BYTE $0xd7
+	BYTE $0xd6
 
-	// {vex} vpdpbusd %ymm14, %ymm12, %ymm11
+	// {vex} vpdpbusd %ymm15, %ymm12, %ymm11
 	LONG    $0x501d42c4
-	BYTE    $0xde
+	BYTE    $0xdf
 	ADDQ    args_aheadStep+88(FP), AX
 	ADDQ    $+4, R11
 	ADDQ    $+32, R12
@@ -2719,45 +2755,45 @@ tile2:
 	MOVQ    args_cells+24(FP), R12
 
 step3:
-	VMOVUPS      (R11)(BX*1), Y10
-	VMOVUPS      (R11), Y11
+	VMOVUPS      (R11), Y10
+	VMOVUPS      (R11)(BX*1), Y11
 	PREFETCHT1   (AX)
 	VPBROADCASTD (R10), Y8
 
-	// {vex} vpdpbusd %ymm11, %ymm8, %ymm0
+	// {vex} vpdpbusd %ymm10, %ymm8, %ymm0
 	LONG $0x503dc2c4
-	BYTE $0xc3
+	BYTE $0xc2
 
-	// {vex} vpdpbusd %ymm10, %ymm8, %ymm1
+	// {vex} vpdpbusd %ymm11, %ymm8, %ymm1
 	LONG         $0x503dc2c4
-	BYTE         $0xca
+	BYTE         $0xcb
 	VPBROADCASTD (R10)(CX*1), Y8
 
-	// {vex} vpdpbusd %ymm11, %ymm8, %ymm2
+	// {vex} vpdpbusd %ymm10, %ymm8, %ymm2
 	LONG $0x503dc2c4
-	BYTE $0xd3
+	BYTE $0xd2
 
-	// {vex} vpdpbusd %ymm10, %ymm8, %ymm3
+	// {vex} vpdpbusd %ymm11, %ymm8, %ymm3
 	LONG         $0x503dc2c4
-	BYTE         $0xda
+	BYTE         $0xdb
 	VPBROADCASTD (R10)(CX*2), Y8
 
-	// {vex} vpdpbusd %ymm11, %ymm8, %ymm4
+	// {vex} vpdpbusd %ymm10, %ymm8, %ymm4
 	LONG $0x503dc2c4
-	BYTE $0xe3
+	BYTE $0xe2
 
-	// {vex} vpdpbusd %ymm10, %ymm8, %ymm5
+	// {vex} vpdpbusd %ymm11, %ymm8, %ymm5
 	LONG         $0x503dc2c4
-	BYTE         $0xea
+	BYTE         $0xeb
 	VPBROADCASTD (R10)(DX*1), Y8
 
-	// {vex} vpdpbusd %ymm11, %ymm8, %ymm6
+	// {vex} vpdpbusd %ymm10, %ymm8, %ymm6
 	LONG $0x503dc2c4
-	BYTE $0xf3
+	BYTE $0xf2
 
-	// {vex} vpdpbusd %ymm10, %ymm8, %ymm7
+	// {vex} vpdpbusd %ymm11, %ymm8, %ymm7
 	LONG    $0x503dc2c4
-	BYTE    $0xfa
+	BYTE    $0xfb
 	ADDQ    args_aheadStep+88(FP), AX
 	ADDQ    $+4, R10
 	ADDQ    $+32, R11
@@ -2816,27 +2852,27 @@ tile2:
 	MOVQ    args_cells+24(FP), R11
 
 step3:
-	VMOVUPS      (R10)(DX*1), Y6
-	VMOVUPS      (R10), Y7
+	VMOVUPS      (R10), Y6
+	VMOVUPS      (R10)(DX*1), Y7
 	PREFETCHT1   (AX)
 	VPBROADCASTD (R9), Y4
 
-	// {vex} vpdpbusd %ymm7, %ymm4, %ymm0
+	// {vex} vpdpbusd %ymm6, %ymm4, %ymm0
 	LONG $0x505de2c4
-	BYTE $0xc7
+	BYTE $0xc6
 
-	// {vex} vpdpbusd %ymm6, %ymm4, %ymm1
+	// {vex} vpdpbusd %ymm7, %ymm4, %ymm1
 	LONG         $0x505de2c4
-	BYTE         $0xce
+	BYTE         $0xcf
 	VPBROADCASTD (R9)(CX*1), Y4
 
-	// {vex} vpdpbusd %ymm7, %ymm4, %ymm2
+	// {vex} vpdpbusd %ymm6, %ymm4, %ymm2
 	LONG $0x505de2c4
-	BYTE $0xd7
+	BYTE $0xd6
 
-	// {vex} vpdpbusd %ymm6, %ymm4, %ymm3
+	// {vex} vpdpbusd %ymm7, %ymm4, %ymm3
 	LONG    $0x505de2c4
-	BYTE    $0xde
+	BYTE    $0xdf
 	ADDQ    args_aheadStep+88(FP), AX
 	ADDQ    $+4, R9
 	ADDQ    $+32, R10
@@ -2886,18 +2922,18 @@ tile2:
 	MOVQ    args_cells+24(FP), R10
 
 step3:
-	VMOVUPS      (R9)(CX*1), Y4
-	VMOVUPS      (R9), Y5
+	VMOVUPS      (R9), Y4
+	VMOVUPS      (R9)(CX*1), Y5
 	PREFETCHT1   (AX)
 	VPBROADCASTD (R8), Y2
 
-	// {vex} vpdpbusd %ymm5, %ymm2, %ymm0
+	// {vex} vpdpbusd %ymm4, %ymm2, %ymm0
 	LONG $0x506de2c4
-	BYTE $0xc5
+	BYTE $0xc4
 
-	// {vex} vpdpbusd %ymm4, %ymm2, %ymm1
+	// {vex} vpdpbusd %ymm5, %ymm2, %ymm1
 	LONG    $0x506de2c4
-	BYTE    $0xcc
+	BYTE    $0xcd
 	ADDQ    args_aheadStep+88(FP), AX
 	ADDQ    $+4, R8
 	ADDQ    $+32, R9
@@ -2923,10 +2959,12 @@ step3:
 // func dot6x8AVX2(args struct{a uintptr; aStride int; b uintptr; cells int; start uintptr; startStride int; sums uintptr; sumStride int; down int; across int; ahead uintptr; aheadStep int})
 // Requires: AVX, AVX2, MMX+
 TEXT ·dot6x8AVX2(SB), NOSPLIT, $0-96
-	MOVQ args_ahead+80(FP), AX
-	MOVQ args_aStride+8(FP), CX
-	LEAQ (CX)(CX*2), DX
-	LEAQ (DX)(CX*2), BX
+	MOVQ   args_ahead+80(FP), AX
+	MOVQ   args_aStride+8(FP), CX
+	LEAQ   (CX)(CX*2), DX
+	LEAQ   (DX)(CX*2), BX
+	MOVQ   args_cells+24(FP), SI
+	IMUL3Q $+32, SI, SI
 
 column1:
 	MOVQ args_a+0(FP), SI
@@ -3019,8 +3057,10 @@ step3:
 // func dot2x8AVX2(args struct{a uintptr; aStride int; b uintptr; cells int; start uintptr; startStride int; sums uintptr; sumStride int; down int; across int; ahead uintptr; aheadStep int})
 // Requires: AVX, AVX2, MMX+
 TEXT ·dot2x8AVX2(SB), NOSPLIT, $0-96
-	MOVQ args_ahead+80(FP), AX
-	MOVQ args_aStride+8(FP), CX
+	MOVQ   args_ahead+80(FP), AX
+	MOVQ   args_aStride+8(FP), CX
+	MOVQ   args_cells+24(FP), DX
+	IMUL3Q $+32, DX, DX
 
 column1:
 	MOVQ args_a+0(FP), DX
@@ -3077,8 +3117,10 @@ step3:
 // func dot1x8AVX2(args struct{a uintptr; aStride int; b uintptr; cells int; start uintptr; startStride int; sums uintptr; sumStride int; down int; across int; ahead uintptr; aheadStep int})
 // Requires: AVX, AVX2, MMX+
 TEXT ·dot1x8AVX2(SB), NOSPLIT, $0-96
-	MOVQ args_ahead+80(FP), AX
-	MOVQ args_aStride+8(FP), CX
+	MOVQ   args_ahead+80(FP), AX
+	MOVQ   args_aStride+8(FP), CX
+	MOVQ   args_cells+24(FP), CX
+	IMUL3Q $+32, CX, CX
 
 column1:
 	MOVQ args_a+0(FP), CX
@@ -3162,63 +3204,63 @@ tile2:
 	MOVQ    args_cells+24(FP), R13
 
 step3:
-	VMOVUPS      (R12)(SI*1), Y14
-	VMOVUPS      (R12), Y15
+	VMOVUPS      (R12), Y14
+	VMOVUPS      (R12)(SI*1), Y15
 	PREFETCHT1   (AX)
 	VPBROADCASTD (R11), Y12
 
-	// {vex} vpdpwssd %ymm15, %ymm12, %ymm0
+	// {vex} vpdpwssd %ymm14, %ymm12, %ymm0
 	LONG $0x521dc2c4
-	BYTE $0xc7
+	BYTE $0xc6
 
-	// {vex} vpdpwssd %ymm14, %ymm12, %ymm1
+	// {vex} vpdpwssd %ymm15, %ymm12, %ymm1
 	LONG         $0x521dc2c4
-	BYTE         $0xce
+	BYTE         $0xcf
 	VPBROADCASTD (R11)(CX*1), Y12
 
-	// {vex} vpdpwssd %ymm15, %ymm12, %ymm2
+	// {vex} vpdpwssd %ymm14, %ymm12, %ymm2
 	LONG $0x521dc2c4
-	BYTE $0xd7
+	BYTE $0xd6
 
-	// {vex} vpdpwssd %ymm14, %ymm12, %ymm3
+	// {vex} vpdpwssd %ymm15, %ymm12, %ymm3
 	LONG         $0x521dc2c4
-	BYTE         $0xde
+	BYTE         $0xdf
 	VPBROADCASTD (R11)(CX*2), Y12
 
-	// {vex} vpdpwssd %ymm15, %ymm12, %ymm4
+	// {vex} vpdpwssd %ymm14, %ymm12, %ymm4
 	LONG $0x521dc2c4
-	BYTE $0xe7
+	BYTE $0xe6
 
-	// {vex} vpdpwssd %ymm14, %ymm12, %ymm5
+	// {vex} vpdpwssd %ymm15, %ymm12, %ymm5
 	LONG         $0x521dc2c4
-	BYTE         $0xee
+	BYTE         $0xef
 	VPBROADCASTD (R11)(DX*1), Y12
 
-	// {vex} vpdpwssd %ymm15, %ymm12, %ymm6
+	// {vex} vpdpwssd %ymm14, %ymm12, %ymm6
 	LONG $0x521dc2c4
-	BYTE $0xf7
+	BYTE $0xf6
 
-	// {vex} vpdpwssd %ymm14, %ymm12, %ymm7
+	// {vex} vpdpwssd %ymm15, %ymm12, %ymm7
 	LONG         $0x521dc2c4
-	BYTE         $0xfe
+	BYTE         $0xff
 	VPBROADCASTD (R11)(CX*4), Y12
 
-	// {vex} vpdpwssd %ymm15, %ymm12, %ymm8
+	// {vex} vpdpwssd %ymm14, %ymm12, %ymm8
 	LONG $0x521d42c4
-	BYTE $0xc7
+	BYTE $0xc6
 
-	// {vex} vpdpwssd %ymm14, %ymm12, %ymm9
+	// {vex} vpdpwssd %ymm15, %ymm12, %ymm9
 	LONG         $0x521d42c4
-	BYTE         $0xce
+	BYTE         $0xcf
 	VPBROADCASTD (R11)(BX*1), Y12
 
-	// {vex} vpdpwssd %ymm15, %ymm12, %ymm10
+	// {vex} vpdpwssd %ymm14, %ymm12, %ymm10
 	LONG $0x521d42c4
-	BYTE $0xd7
+	BYTE $0xd6
 
-	// {vex} vpdpwssd %ymm14, %ymm12, %ymm11
+	// {vex} vpdpwssd %ymm15, %ymm12, %ymm11
 	LONG    $0x521d42c4
-	BYTE    $0xde
+	BYTE    $0xdf
 	ADDQ    args_aheadStep+88(FP), AX
 	ADDQ    $+4, R11
 	ADDQ    $+32, R12
@@ -3290,45 +3332,45 @@ tile2:
 	MOVQ    args_cells+24(FP), R12
 
 step3:
-	VMOVUPS      (R11)(BX*1), Y10
-	VMOVUPS      (R11), Y11
+	VMOVUPS      (R11), Y10
+	VMOVUPS      (R11)(BX*1), Y11
 	PREFETCHT1   (AX)
 	VPBROADCASTD (R10), Y8
 
-	// {vex} vpdpwssd %ymm11, %ymm8, %ymm0
+	// {vex} vpdpwssd %ymm10, %ymm8, %ymm0
 	LONG $0x523dc2c4
-	BYTE $0xc3
+	BYTE $0xc2
 
-	// {vex} vpdpwssd %ymm10, %ymm8, %ymm1
+	// {vex} vpdpwssd %ymm11, %ymm8, %ymm1
 	LONG         $0x523dc2c4
-	BYTE         $0xca
+	BYTE         $0xcb
 	VPBROADCASTD (R10)(CX*1), Y8
 
-	// {vex} vpdpwssd %ymm11, %ymm8, %ymm2
+	// {vex} vpdpwssd %ymm10, %ymm8, %ymm2
 	LONG $0x523dc2c4
-	BYTE $0xd3
+	BYTE $0xd2
 
-	// {vex} vpdpwssd %ymm10, %ymm8, %ymm3
+	// {vex} vpdpwssd %ymm11, %ymm8, %ymm3
 	LONG         $0x523dc2c4
-	BYTE         $0xda
+	BYTE         $0xdb
 	VPBROADCASTD (R10)(CX*2), Y8
 
-	// {vex} vpdpwssd %ymm11, %ymm8, %ymm4
+	// {vex} vpdpwssd %ymm10, %ymm8, %ymm4
 	LONG $0x523dc2c4
-	BYTE $0xe3
+	BYTE $0xe2
 
-	// {vex} vpdpwssd %ymm10, %ymm8, %ymm5
+	// {vex} vpdpwssd %ymm11, %ymm8, %ymm5
 	LONG         $0x523dc2c4
-	BYTE         $0xea
+	BYTE         $0xeb
 	VPBROADCASTD (R10)(DX*1), Y8
 
-	// {vex} vpdpwssd %ymm11, %ymm8, %ymm6
+	// {vex} vpdpwssd %ymm10, %ymm8, %ymm6
 	LONG $0x523dc2c4
-	BYTE $0xf3
+	BYTE $0xf2
 
-	// {vex} vpdpwssd %ymm10, %ymm8, %ymm7
+	// {vex} vpdpwssd %ymm11, %ymm8, %ymm7
 	LONG    $0x523dc2c4
-	BYTE    $0xfa
+	BYTE    $0xfb
 	ADDQ    args_aheadStep+88(FP), AX
 	ADDQ    $+4, R10
 	ADDQ    $+32, R11
@@ -3387,27 +3429,27 @@ tile2:
 	MOVQ    args_cells+24(FP), R11
 
 step3:
-	VMOVUPS      (R10)(DX*1), Y6
-	VMOVUPS      (R10), Y7
+	VMOVUPS      (R10), Y6
+	VMOVUPS      (R10)(DX*1), Y7
 	PREFETCHT1   (AX)
 	VPBROADCASTD (R9), Y4
 
-	// {vex} vpdpwssd %ymm7, %ymm4, %ymm0
+	// {vex} vpdpwssd %ymm6, %ymm4, %ymm0
 	LONG $0x525de2c4
-	BYTE $0xc7
+	BYTE $0xc6
 
-	// {vex} vpdpwssd %ymm6, %ymm4, %ymm1
+	// {vex} vpdpwssd %ymm7, %ymm4, %ymm1
 	LONG         $0x525de2c4
-	BYTE         $0xce
+	BYTE         $0xcf
 	VPBROADCASTD (R9)(CX*1), Y4
 
-	// {vex} vpdpwssd %ymm7, %ymm4, %ymm2
+	// {vex} vpdpwssd %ymm6, %ymm4, %ymm2
 	LONG $0x525de2c4
-	BYTE $0xd7
+	BYTE $0xd6
 
-	// {vex} vpdpwssd %ymm6, %ymm4, %ymm3
+	// {vex} vpdpwssd %ymm7, %ymm4, %ymm3
 	LONG    $0x525de2c4
-	BYTE    $0xde
+	BYTE    $0xdf
 	ADDQ    args_aheadStep+88(FP), AX
 	ADDQ    $+4, R9
 	ADDQ    $+32, R10
@@ -3457,18 +3499,18 @@ tile2:
 	MOVQ    args_cells+24(FP), R10
 
 step3:
-	VMOVUPS      (R9)(CX*1), Y4
-	VMOVUPS      (R9), Y5
+	VMOVUPS      (R9), Y4
+	VMOVUPS      (R9)(CX*1), Y5
 	PREFETCHT1   (AX)
 	VPBROADCASTD (R8), Y2
 
-	// {vex} vpdpwssd %ymm5, %ymm2, %ymm0
+	// {vex} vpdpwssd %ymm4, %ymm2, %ymm0
 	LONG $0x526de2c4
-	BYTE $0xc5
+	BYTE $0xc4
 
-	// {vex} vpdpwssd %ymm4, %ymm2, %ymm1
+	// {vex} vpdpwssd %ymm5, %ymm2, %ymm1
 	LONG    $0x526de2c4
-	BYTE    $0xcc
+	BYTE    $0xcd
 	ADDQ    args_aheadStep+88(FP), AX
 	ADDQ    $+4, R8
 	ADDQ    $+32, R9
@@ -3494,10 +3536,12 @@ step3:
 // func wordDot6x8AVX2(args struct{a uintptr; aStride int; b uintptr; cells int; start uintptr; startStride int; sums uintptr; sumStride int; down int; across int; ahead uintptr; aheadStep int})
 // Requires: AVX, AVX2, MMX+
 TEXT ·wordDot6x8AVX2(SB), NOSPLIT, $0-96
-	MOVQ args_ahead+80(FP), AX
-	MOVQ args_aStride+8(FP), CX
-	LEAQ (CX)(CX*2), DX
-	LEAQ (DX)(CX*2), BX
+	MOVQ   args_ahead+80(FP), AX
+	MOVQ   args_aStride+8(FP), CX
+	LEAQ   (CX)(CX*2), DX
+	LEAQ   (DX)(CX*2), BX
+	MOVQ   args_cells+24(FP), SI
+	IMUL3Q $+32, SI, SI
 
 column1:
 	MOVQ args_a+0(FP), SI
@@ -3590,8 +3634,10 @@ step3:
 // func wordDot2x8AVX2(args struct{a uintptr; aStride int; b uintptr; cells int; start uintptr; startStride int; sums uintptr; sumStride int; down int; across int; ahead uintptr; aheadStep int})
 // Requires: AVX, AVX2, MMX+
 TEXT ·wordDot2x8AVX2(SB), NOSPLIT, $0-96
-	MOVQ args_ahead+80(FP), AX
-	MOVQ args_aStride+8(FP), CX
+	MOVQ   args_ahead+80(FP), AX
+	MOVQ   args_aStride+8(FP), CX
+	MOVQ   args_cells+24(FP), DX
+	IMUL3Q $+32, DX, DX
 
 column1:
 	MOVQ args_a+0(FP), DX
@@ -3648,8 +3694,10 @@ step3:
 // func wordDot1x8AVX2(args struct{a uintptr; aStride int; b uintptr; cells int; start uintptr; startStride int; sums uintptr; sumStride int; down int; across int; ahead uintptr; aheadStep int})
 // Requires: AVX, AVX2, MMX+
 TEXT ·wordDot1x8AVX2(SB), NOSPLIT, $0-96
-	MOVQ args_ahead+80(FP), AX
-	MOVQ args_aStride+8(FP), CX
+	MOVQ   args_ahead+80(FP), AX
+	MOVQ   args_aStride+8(FP), CX
+	MOVQ   args_cells+24(FP), CX
+	IMUL3Q $+32, CX, CX
 
 column1:
 	MOVQ args_a+0(FP), CX
@@ -3690,6 +3738,894 @@ step3:
 	ADDQ    CX, args_b+16(FP)
 	SUBQ    $+1, args_across+72(FP)
 	JG      column1
+	VZEROUPPER
+	RET
+
+// func eight6x64AVX512(args struct{a uintptr; aStride int; b uintptr; cells int; start uintptr; startStride int; sums uintptr; sumStride int; down int; across int; ahead uintptr; aheadStep int})
+// Requires: AVX, AVX512BW, AVX512F, MMX+
+TEXT ·eight6x64AVX512(SB), NOSPLIT, $8-96
+	VBROADCASTSS const00010001<>+0(SB), Z24
+	MOVQ         args_ahead+80(FP), AX
+	MOVQ         args_aStride+8(FP), CX
+	LEAQ         (CX)(CX*2), DX
+	LEAQ         (DX)(CX*2), BX
+	MOVQ         args_cells+24(FP), SI
+	IMUL3Q       $+64, SI, SI
+
+column1:
+	MOVQ args_a+0(FP), DI
+	MOVQ args_start+32(FP), R8
+	MOVQ args_sums+48(FP), R9
+	MOVQ args_down+64(FP), R10
+
+tile2:
+	VMOVUPS (R8), Z0
+	VMOVUPS 64(R8), Z1
+	VMOVUPS 128(R8), Z2
+	VMOVUPS 192(R8), Z3
+	ADDQ    args_startStride+40(FP), R8
+	VMOVUPS (R8), Z4
+	VMOVUPS 64(R8), Z5
+	VMOVUPS 128(R8), Z6
+	VMOVUPS 192(R8), Z7
+	ADDQ    args_startStride+40(FP), R8
+	VMOVUPS (R8), Z8
+	VMOVUPS 64(R8), Z9
+	VMOVUPS 128(R8), Z10
+	VMOVUPS 192(R8), Z11
+	ADDQ    args_startStride+40(FP), R8
+	VMOVUPS (R8), Z12
+	VMOVUPS 64(R8), Z13
+	VMOVUPS 128(R8), Z14
+	VMOVUPS 192(R8), Z15
+	ADDQ    args_startStride+40(FP), R8
+	VMOVUPS (R8), Z16
+	VMOVUPS 64(R8), Z17
+	VMOVUPS 128(R8), Z18
+	VMOVUPS 192(R8), Z19
+	ADDQ    args_startStride+40(FP), R8
+	VMOVUPS (R8), Z20
+	VMOVUPS 64(R8), Z21
+	VMOVUPS 128(R8), Z22
+	VMOVUPS 192(R8), Z23
+	ADDQ    args_startStride+40(FP), R8
+	MOVQ    DI, R11
+	MOVQ    args_b+16(FP), R12
+	LEAQ    (R12)(SI*1), R13
+	LEAQ    (R13)(SI*1), R14
+	LEAQ    (R14)(SI*1), R15
+	MOVQ    args_cells+24(FP), BP
+
+step3:
+	VMOVUPS      (R12), Z31
+	PREFETCHT1   (AX)
+	PREFETCHT1   64(AX)
+	PREFETCHT1   128(AX)
+	PREFETCHT1   192(AX)
+	VPBROADCASTD (R11), Z25
+	VPMADDUBSW   Z31, Z25, Z27
+	VPMADDUBSW   (R13), Z25, Z28
+	VPMADDUBSW   (R14), Z25, Z29
+	VPMADDUBSW   (R15), Z25, Z30
+	VPBROADCASTD 4(R11), Z25
+	VPMADDUBSW   64(R12), Z25, Z26
+	VPADDW       Z26, Z27, Z27
+	VPMADDUBSW   64(R13), Z25, Z26
+	VPADDW       Z26, Z28, Z28
+	VPMADDUBSW   64(R14), Z25, Z26
+	VPADDW       Z26, Z29, Z29
+	VPMADDUBSW   64(R15), Z25, Z26
+	VPADDW       Z26, Z30, Z30
+	VPBROADCASTD 8(R11), Z25
+	VPMADDUBSW   128(R12), Z25, Z26
+	VPADDW       Z26, Z27, Z27
+	VPMADDUBSW   128(R13), Z25, Z26
+	VPADDW       Z26, Z28, Z28
+	VPMADDUBSW   128(R14), Z25, Z26
+	VPADDW       Z26, Z29, Z29
+	VPMADDUBSW   128(R15), Z25, Z26
+	VPADDW       Z26, Z30, Z30
+	VPBROADCASTD 12(R11), Z25
+	VPMADDUBSW   192(R12), Z25, Z26
+	VPADDW       Z26, Z27, Z27
+	VPMADDWD     Z24, Z27, Z27
+	VPADDD       Z27, Z0, Z0
+	VPMADDUBSW   192(R13), Z25, Z26
+	VPADDW       Z26, Z28, Z28
+	VPMADDWD     Z24, Z28, Z28
+	VPADDD       Z28, Z1, Z1
+	VPMADDUBSW   192(R14), Z25, Z26
+	VPADDW       Z26, Z29, Z29
+	VPMADDWD     Z24, Z29, Z29
+	VPADDD       Z29, Z2, Z2
+	VPMADDUBSW   192(R15), Z25, Z26
+	VPADDW       Z26, Z30, Z30
+	VPMADDWD     Z24, Z30, Z30
+	VPADDD       Z30, Z3, Z3
+	VPBROADCASTD (R11)(CX*1), Z25
+	VPMADDUBSW   Z31, Z25, Z27
+	VPMADDUBSW   (R13), Z25, Z28
+	VPMADDUBSW   (R14), Z25, Z29
+	VPMADDUBSW   (R15), Z25, Z30
+	VPBROADCASTD 4(R11)(CX*1), Z25
+	VPMADDUBSW   64(R12), Z25, Z26
+	VPADDW       Z26, Z27, Z27
+	VPMADDUBSW   64(R13), Z25, Z26
+	VPADDW       Z26, Z28, Z28
+	VPMADDUBSW   64(R14), Z25, Z26
+	VPADDW       Z26, Z29, Z29
+	VPMADDUBSW   64(R15), Z25, Z26
+	VPADDW       Z26, Z30, Z30
+	VPBROADCASTD 8(R11)(CX*1), Z25
+	VPMADDUBSW   128(R12), Z25, Z26
+	VPADDW       Z26, Z27, Z27
+	VPMADDUBSW   128(R13), Z25, Z26
+	VPADDW       Z26, Z28, Z28
+	VPMADDUBSW   128(R14), Z25, Z26
+	VPADDW       Z26, Z29, Z29
+	VPMADDUBSW   128(R15), Z25, Z26
+	VPADDW       Z26, Z30, Z30
+	VPBROADCASTD 12(R11)(CX*1), Z25
+	VPMADDUBSW   192(R12), Z25, Z26
+	VPADDW       Z26, Z27, Z27
+	VPMADDWD     Z24, Z27, Z27
+	VPADDD       Z27, Z4, Z4
+	VPMADDUBSW   192(R13), Z25, Z26
+	VPADDW       Z26, Z28, Z28
+	VPMADDWD     Z24, Z28, Z28
+	VPADDD       Z28, Z5, Z5
+	VPMADDUBSW   192(R14), Z25, Z26
+	VPADDW       Z26, Z29, Z29
+	VPMADDWD     Z24, Z29, Z29
+	VPADDD       Z29, Z6, Z6
+	VPMADDUBSW   192(R15), Z25, Z26
+	VPADDW       Z26, Z30, Z30
+	VPMADDWD     Z24, Z30, Z30
+	VPADDD       Z30, Z7, Z7
+	VPBROADCASTD (R11)(CX*2), Z25
+	VPMADDUBSW   Z31, Z25, Z27
+	VPMADDUBSW   (R13), Z25, Z28
+	VPMADDUBSW   (R14), Z25, Z29
+	VPMADDUBSW   (R15), Z25, Z30
+	VPBROADCASTD 4(R11)(CX*2), Z25
+	VPMADDUBSW   64(R12), Z25, Z26
+	VPADDW       Z26, Z27, Z27
+	VPMADDUBSW   64(R13), Z25, Z26
+	VPADDW       Z26, Z28, Z28
+	VPMADDUBSW   64(R14), Z25, Z26
+	VPADDW       Z26, Z29, Z29
+	VPMADDUBSW   64(R15), Z25, Z26
+	VPADDW       Z26, Z30, Z30
+	VPBROADCASTD 8(R11)(CX*2), Z25
+	VPMADDUBSW   128(R12), Z25, Z26
+	VPADDW       Z26, Z27, Z27
+	VPMADDUBSW   128(R13), Z25, Z26
+	VPADDW       Z26, Z28, Z28
+	VPMADDUBSW   128(R14), Z25, Z26
+	VPADDW       Z26, Z29, Z29
+	VPMADDUBSW   128(R15), Z25, Z26
+	VPADDW       Z26, Z30, Z30
+	VPBROADCASTD 12(R11)(CX*2), Z25
+	VPMADDUBSW   192(R12), Z25, Z26
+	VPADDW       Z26, Z27, Z27
+	VPMADDWD     Z24, Z27, Z27
+	VPADDD       Z27, Z8, Z8
+	VPMADDUBSW   192(R13), Z25, Z26
+	VPADDW       Z26, Z28, Z28
+	VPMADDWD     Z24, Z28, Z28
+	VPADDD       Z28, Z9, Z9
+	VPMADDUBSW   192(R14), Z25, Z26
+	VPADDW       Z26, Z29, Z29
+	VPMADDWD     Z24, Z29, Z29
+	VPADDD       Z29, Z10, Z10
+	VPMADDUBSW   192(R15), Z25, Z26
+	VPADDW       Z26, Z30, Z30
+	VPMADDWD     Z24, Z30, Z30
+	VPADDD       Z30, Z11, Z11
+	VPBROADCASTD (R11)(DX*1), Z25
+	VPMADDUBSW   Z31, Z25, Z27
+	VPMADDUBSW   (R13), Z25, Z28
+	VPMADDUBSW   (R14), Z25, Z29
+	VPMADDUBSW   (R15), Z25, Z30
+	VPBROADCASTD 4(R11)(DX*1), Z25
+	VPMADDUBSW   64(R12), Z25, Z26
+	VPADDW       Z26, Z27, Z27
+	VPMADDUBSW   64(R13), Z25, Z26
+	VPADDW       Z26, Z28, Z28
+	VPMADDUBSW   64(R14), Z25, Z26
+	VPADDW       Z26, Z29, Z29
+	VPMADDUBSW   64(R15), Z25, Z26
+	VPADDW       Z26, Z30, Z30
+	VPBROADCASTD 8(R11)(DX*1), Z25
+	VPMADDUBSW   128(R12), Z25, Z26
+	VPADDW       Z26, Z27, Z27
+	VPMADDUBSW   128(R13), Z25, Z26
+	VPADDW       Z26, Z28, Z28
+	VPMADDUBSW   128(R14), Z25, Z26
+	VPADDW       Z26, Z29, Z29
+	VPMADDUBSW   128(R15), Z25, Z26
+	VPADDW       Z26, Z30, Z30
+	VPBROADCASTD 12(R11)(DX*1), Z25
+	VPMADDUBSW   192(R12), Z25, Z26
+	VPADDW       Z26, Z27, Z27
+	VPMADDWD     Z24, Z27, Z27
+	VPADDD       Z27, Z12, Z12
+	VPMADDUBSW   192(R13), Z25, Z26
+	VPADDW       Z26, Z28, Z28
+	VPMADDWD     Z24, Z28, Z28
+	VPADDD       Z28, Z13, Z13
+	VPMADDUBSW   192(R14), Z25, Z26
+	VPADDW       Z26, Z29, Z29
+	VPMADDWD     Z24, Z29, Z29
+	VPADDD       Z29, Z14, Z14
+	VPMADDUBSW   192(R15), Z25, Z26
+	VPADDW       Z26, Z30, Z30
+	VPMADDWD     Z24, Z30, Z30
+	VPADDD       Z30, Z15, Z15
+	VPBROADCASTD (R11)(CX*4), Z25
+	VPMADDUBSW   Z31, Z25, Z27
+	VPMADDUBSW   (R13), Z25, Z28
+	VPMADDUBSW   (R14), Z25, Z29
+	VPMADDUBSW   (R15), Z25, Z30
+	VPBROADCASTD 4(R11)(CX*4), Z25
+	VPMADDUBSW   64(R12), Z25, Z26
+	VPADDW       Z26, Z27, Z27
+	VPMADDUBSW   64(R13), Z25, Z26
+	VPADDW       Z26, Z28, Z28
+	VPMADDUBSW   64(R14), Z25, Z26
+	VPADDW       Z26, Z29, Z29
+	VPMADDUBSW   64(R15), Z25, Z26
+	VPADDW       Z26, Z30, Z30
+	VPBROADCASTD 8(R11)(CX*4), Z25
+	VPMADDUBSW   128(R12), Z25, Z26
+	VPADDW       Z26, Z27, Z27
+	VPMADDUBSW   128(R13), Z25, Z26
+	VPADDW       Z26, Z28, Z28
+	VPMADDUBSW   128(R14), Z25, Z26
+	VPADDW       Z26, Z29, Z29
+	VPMADDUBSW   128(R15), Z25, Z26
+	VPADDW       Z26, Z30, Z30
+	VPBROADCASTD 12(R11)(CX*4), Z25
+	VPMADDUBSW   192(R12), Z25, Z26
+	VPADDW       Z26, Z27, Z27
+	VPMADDWD     Z24, Z27, Z27
+	VPADDD       Z27, Z16, Z16
+	VPMADDUBSW   192(R13), Z25, Z26
+	VPADDW       Z26, Z28, Z28
+	VPMADDWD     Z24, Z28, Z28
+	VPADDD       Z28, Z17, Z17
+	VPMADDUBSW   192(R14), Z25, Z26
+	VPADDW       Z26, Z29, Z29
+	VPMADDWD     Z24, Z29, Z29
+	VPADDD       Z29, Z18, Z18
+	VPMADDUBSW   192(R15), Z25, Z26
+	VPADDW       Z26, Z30, Z30
+	VPMADDWD     Z24, Z30, Z30
+	VPADDD       Z30, Z19, Z19
+	VPBROADCASTD (R11)(BX*1), Z25
+	VPMADDUBSW   Z31, Z25, Z27
+	VPMADDUBSW   (R13), Z25, Z28
+	VPMADDUBSW   (R14), Z25, Z29
+	VPMADDUBSW   (R15), Z25, Z30
+	VPBROADCASTD 4(R11)(BX*1), Z25
+	VPMADDUBSW   64(R12), Z25, Z26
+	VPADDW       Z26, Z27, Z27
+	VPMADDUBSW   64(R13), Z25, Z26
+	VPADDW       Z26, Z28, Z28
+	VPMADDUBSW   64(R14), Z25, Z26
+	VPADDW       Z26, Z29, Z29
+	VPMADDUBSW   64(R15), Z25, Z26
+	VPADDW       Z26, Z30, Z30
+	VPBROADCASTD 8(R11)(BX*1), Z25
+	VPMADDUBSW   128(R12), Z25, Z26
+	VPADDW       Z26, Z27, Z27
+	VPMADDUBSW   128(R13), Z25, Z26
+	VPADDW       Z26, Z28, Z28
+	VPMADDUBSW   128(R14), Z25, Z26
+	VPADDW       Z26, Z29, Z29
+	VPMADDUBSW   128(R15), Z25, Z26
+	VPADDW       Z26, Z30, Z30
+	VPBROADCASTD 12(R11)(BX*1), Z25
+	VPMADDUBSW   192(R12), Z25, Z26
+	VPADDW       Z26, Z27, Z27
+	VPMADDWD     Z24, Z27, Z27
+	VPADDD       Z27, Z20, Z20
+	VPMADDUBSW   192(R13), Z25, Z26
+	VPADDW       Z26, Z28, Z28
+	VPMADDWD     Z24, Z28, Z28
+	VPADDD       Z28, Z21, Z21
+	VPMADDUBSW   192(R14), Z25, Z26
+	VPADDW       Z26, Z29, Z29
+	VPMADDWD     Z24, Z29, Z29
+	VPADDD       Z29, Z22, Z22
+	VPMADDUBSW   192(R15), Z25, Z26
+	VPADDW       Z26, Z30, Z30
+	VPMADDWD     Z24, Z30, Z30
+	VPADDD       Z30, Z23, Z23
+	ADDQ         args_aheadStep+88(FP), AX
+	ADDQ         $+16, R11
+	ADDQ         $+256, R12
+	ADDQ         $+256, R13
+	ADDQ         $+256, R14
+	ADDQ         $+256, R15
+	SUBQ         $+4, BP
+	JG           step3
+	VMOVUPS      Z0, (R9)
+	VMOVUPS      Z1, 64(R9)
+	VMOVUPS      Z2, 128(R9)
+	VMOVUPS      Z3, 192(R9)
+	ADDQ         args_sumStride+56(FP), R9
+	VMOVUPS      Z4, (R9)
+	VMOVUPS      Z5, 64(R9)
+	VMOVUPS      Z6, 128(R9)
+	VMOVUPS      Z7, 192(R9)
+	ADDQ         args_sumStride+56(FP), R9
+	VMOVUPS      Z8, (R9)
+	VMOVUPS      Z9, 64(R9)
+	VMOVUPS      Z10, 128(R9)
+	VMOVUPS      Z11, 192(R9)
+	ADDQ         args_sumStride+56(FP), R9
+	VMOVUPS      Z12, (R9)
+	VMOVUPS      Z13, 64(R9)
+	VMOVUPS      Z14, 128(R9)
+	VMOVUPS      Z15, 192(R9)
+	ADDQ         args_sumStride+56(FP), R9
+	VMOVUPS      Z16, (R9)
+	VMOVUPS      Z17, 64(R9)
+	VMOVUPS      Z18, 128(R9)
+	VMOVUPS      Z19, 192(R9)
+	ADDQ         args_sumStride+56(FP), R9
+	VMOVUPS      Z20, (R9)
+	VMOVUPS      Z21, 64(R9)
+	VMOVUPS      Z22, 128(R9)
+	VMOVUPS      Z23, 192(R9)
+	ADDQ         args_sumStride+56(FP), R9
+	MOVQ         args_aStride+8(FP), R11
+	IMUL3Q       $+6, R11, R11
+	ADDQ         R11, DI
+	SUBQ         $+1, R10
+	JG           tile2
+	ADDQ         $+256, args_start+32(FP)
+	ADDQ         $+256, args_sums+48(FP)
+	MOVQ         args_cells+24(FP), DI
+	IMUL3Q       $+256, DI, DI
+	ADDQ         DI, args_b+16(FP)
+	SUBQ         $+1, args_across+72(FP)
+	JG           column1
+	VZEROUPPER
+	RET
+
+// func eight4x64AVX512(args struct{a uintptr; aStride int; b uintptr; cells int; start uintptr; startStride int; sums uintptr; sumStride int; down int; across int; ahead uintptr; aheadStep int})
+// Requires: AVX, AVX512BW, AVX512F, MMX+
+TEXT ·eight4x64AVX512(SB), NOSPLIT, $0-96
+	VBROADCASTSS const00010001<>+0(SB), Z16
+	MOVQ         args_ahead+80(FP), AX
+	MOVQ         args_aStride+8(FP), CX
+	LEAQ         (CX)(CX*2), DX
+	MOVQ         args_cells+24(FP), BX
+	IMUL3Q       $+64, BX, BX
+
+column1:
+	MOVQ args_a+0(FP), SI
+	MOVQ args_start+32(FP), DI
+	MOVQ args_sums+48(FP), R8
+	MOVQ args_down+64(FP), R9
+
+tile2:
+	VMOVUPS (DI), Z0
+	VMOVUPS 64(DI), Z1
+	VMOVUPS 128(DI), Z2
+	VMOVUPS 192(DI), Z3
+	ADDQ    args_startStride+40(FP), DI
+	VMOVUPS (DI), Z4
+	VMOVUPS 64(DI), Z5
+	VMOVUPS 128(DI), Z6
+	VMOVUPS 192(DI), Z7
+	ADDQ    args_startStride+40(FP), DI
+	VMOVUPS (DI), Z8
+	VMOVUPS 64(DI), Z9
+	VMOVUPS 128(DI), Z10
+	VMOVUPS 192(DI), Z11
+	ADDQ    args_startStride+40(FP), DI
+	VMOVUPS (DI), Z12
+	VMOVUPS 64(DI), Z13
+	VMOVUPS 128(DI), Z14
+	VMOVUPS 192(DI), Z15
+	ADDQ    args_startStride+40(FP), DI
+	MOVQ    SI, R10
+	MOVQ    args_b+16(FP), R11
+	LEAQ    (R11)(BX*1), R12
+	LEAQ    (R12)(BX*1), R13
+	LEAQ    (R13)(BX*1), R14
+	MOVQ    args_cells+24(FP), R15
+
+step3:
+	VMOVUPS      (R11), Z23
+	VMOVUPS      (R12), Z24
+	VMOVUPS      (R13), Z25
+	VMOVUPS      (R14), Z26
+	VMOVUPS      64(R11), Z27
+	VMOVUPS      64(R12), Z28
+	VMOVUPS      64(R13), Z29
+	VMOVUPS      64(R14), Z30
+	VMOVUPS      128(R11), Z31
+	PREFETCHT1   (AX)
+	PREFETCHT1   64(AX)
+	PREFETCHT1   128(AX)
+	PREFETCHT1   192(AX)
+	VPBROADCASTD (R10), Z17
+	VPMADDUBSW   Z23, Z17, Z19
+	VPMADDUBSW   Z24, Z17, Z20
+	VPMADDUBSW   Z25, Z17, Z21
+	VPMADDUBSW   Z26, Z17, Z22
+	VPBROADCASTD 4(R10), Z17
+	VPMADDUBSW   Z27, Z17, Z18
+	VPADDW       Z18, Z19, Z19
+	VPMADDUBSW   Z28, Z17, Z18
+	VPADDW       Z18, Z20, Z20
+	VPMADDUBSW   Z29, Z17, Z18
+	VPADDW       Z18, Z21, Z21
+	VPMADDUBSW   Z30, Z17, Z18
+	VPADDW       Z18, Z22, Z22
+	VPBROADCASTD 8(R10), Z17
+	VPMADDUBSW   Z31, Z17, Z18
+	VPADDW       Z18, Z19, Z19
+	VPMADDUBSW   128(R12), Z17, Z18
+	VPADDW       Z18, Z20, Z20
+	VPMADDUBSW   128(R13), Z17, Z18
+	VPADDW       Z18, Z21, Z21
+	VPMADDUBSW   128(R14), Z17, Z18
+	VPADDW       Z18, Z22, Z22
+	VPBROADCASTD 12(R10), Z17
+	VPMADDUBSW   192(R11), Z17, Z18
+	VPADDW       Z18, Z19, Z19
+	VPMADDWD     Z16, Z19, Z19
+	VPADDD       Z19, Z0, Z0
+	VPMADDUBSW   192(R12), Z17, Z18
+	VPADDW       Z18, Z20, Z20
+	VPMADDWD     Z16, Z20, Z20
+	VPADDD       Z20, Z1, Z1
+	VPMADDUBSW   192(R13), Z17, Z18
+	VPADDW       Z18, Z21, Z21
+	VPMADDWD     Z16, Z21, Z21
+	VPADDD       Z21, Z2, Z2
+	VPMADDUBSW   192(R14), Z17, Z18
+	VPADDW       Z18, Z22, Z22
+	VPMADDWD     Z16, Z22, Z22
+	VPADDD       Z22, Z3, Z3
+	VPBROADCASTD (R10)(CX*1), Z17
+	VPMADDUBSW   Z23, Z17, Z19
+	VPMADDUBSW   Z24, Z17, Z20
+	VPMADDUBSW   Z25, Z17, Z21
+	VPMADDUBSW   Z26, Z17, Z22
+	VPBROADCASTD 4(R10)(CX*1), Z17
+	VPMADDUBSW   Z27, Z17, Z18
+	VPADDW       Z18, Z19, Z19
+	VPMADDUBSW   Z28, Z17, Z18
+	VPADDW       Z18, Z20, Z20
+	VPMADDUBSW   Z29, Z17, Z18
+	VPADDW       Z18, Z21, Z21
+	VPMADDUBSW   Z30, Z17, Z18
+	VPADDW       Z18, Z22, Z22
+	VPBROADCASTD 8(R10)(CX*1), Z17
+	VPMADDUBSW   Z31, Z17, Z18
+	VPADDW       Z18, Z19, Z19
+	VPMADDUBSW   128(R12), Z17, Z18
+	VPADDW       Z18, Z20, Z20
+	VPMADDUBSW   128(R13), Z17, Z18
+	VPADDW       Z18, Z21, Z21
+	VPMADDUBSW   128(R14), Z17, Z18
+	VPADDW       Z18, Z22, Z22
+	VPBROADCASTD 12(R10)(CX*1), Z17
+	VPMADDUBSW   192(R11), Z17, Z18
+	VPADDW       Z18, Z19, Z19
+	VPMADDWD     Z16, Z19, Z19
+	VPADDD       Z19, Z4, Z4
+	VPMADDUBSW   192(R12), Z17, Z18
+	VPADDW       Z18, Z20, Z20
+	VPMADDWD     Z16, Z20, Z20
+	VPADDD       Z20, Z5, Z5
+	VPMADDUBSW   192(R13), Z17, Z18
+	VPADDW       Z18, Z21, Z21
+	VPMADDWD     Z16, Z21, Z21
+	VPADDD       Z21, Z6, Z6
+	VPMADDUBSW   192(R14), Z17, Z18
+	VPADDW       Z18, Z22, Z22
+	VPMADDWD     Z16, Z22, Z22
+	VPADDD       Z22, Z7, Z7
+	VPBROADCASTD (R10)(CX*2), Z17
+	VPMADDUBSW   Z23, Z17, Z19
+	VPMADDUBSW   Z24, Z17, Z20
+	VPMADDUBSW   Z25, Z17, Z21
+	VPMADDUBSW   Z26, Z17, Z22
+	VPBROADCASTD 4(R10)(CX*2), Z17
+	VPMADDUBSW   Z27, Z17, Z18
+	VPADDW       Z18, Z19, Z19
+	VPMADDUBSW   Z28, Z17, Z18
+	VPADDW       Z18, Z20, Z20
+	VPMADDUBSW   Z29, Z17, Z18
+	VPADDW       Z18, Z21, Z21
+	VPMADDUBSW   Z30, Z17, Z18
+	VPADDW       Z18, Z22, Z22
+	VPBROADCASTD 8(R10)(CX*2), Z17
+	VPMADDUBSW   Z31, Z17, Z18
+	VPADDW       Z18, Z19, Z19
+	VPMADDUBSW   128(R12), Z17, Z18
+	VPADDW       Z18, Z20, Z20
+	VPMADDUBSW   128(R13), Z17, Z18
+	VPADDW       Z18, Z21, Z21
+	VPMADDUBSW   128(R14), Z17, Z18
+	VPADDW       Z18, Z22, Z22
+	VPBROADCASTD 12(R10)(CX*2), Z17
+	VPMADDUBSW   192(R11), Z17, Z18
+	VPADDW       Z18, Z19, Z19
+	VPMADDWD     Z16, Z19, Z19
+	VPADDD       Z19, Z8, Z8
+	VPMADDUBSW   192(R12), Z17, Z18
+	VPADDW       Z18, Z20, Z20
+	VPMADDWD     Z16, Z20, Z20
+	VPADDD       Z20, Z9, Z9
+	VPMADDUBSW   192(R13), Z17, Z18
+	VPADDW       Z18, Z21, Z21
+	VPMADDWD     Z16, Z21, Z21
+	VPADDD       Z21, Z10, Z10
+	VPMADDUBSW   192(R14), Z17, Z18
+	VPADDW       Z18, Z22, Z22
+	VPMADDWD     Z16, Z22, Z22
+	VPADDD       Z22, Z11, Z11
+	VPBROADCASTD (R10)(DX*1), Z17
+	VPMADDUBSW   Z23, Z17, Z19
+	VPMADDUBSW   Z24, Z17, Z20
+	VPMADDUBSW   Z25, Z17, Z21
+	VPMADDUBSW   Z26, Z17, Z22
+	VPBROADCASTD 4(R10)(DX*1), Z17
+	VPMADDUBSW   Z27, Z17, Z18
+	VPADDW       Z18, Z19, Z19
+	VPMADDUBSW   Z28, Z17, Z18
+	VPADDW       Z18, Z20, Z20
+	VPMADDUBSW   Z29, Z17, Z18
+	VPADDW       Z18, Z21, Z21
+	VPMADDUBSW   Z30, Z17, Z18
+	VPADDW       Z18, Z22, Z22
+	VPBROADCASTD 8(R10)(DX*1), Z17
+	VPMADDUBSW   Z31, Z17, Z18
+	VPADDW       Z18, Z19, Z19
+	VPMADDUBSW   128(R12), Z17, Z18
+	VPADDW       Z18, Z20, Z20
+	VPMADDUBSW   128(R13), Z17, Z18
+	VPADDW       Z18, Z21, Z21
+	VPMADDUBSW   128(R14), Z17, Z18
+	VPADDW       Z18, Z22, Z22
+	VPBROADCASTD 12(R10)(DX*1), Z17
+	VPMADDUBSW   192(R11), Z17, Z18
+	VPADDW       Z18, Z19, Z19
+	VPMADDWD     Z16, Z19, Z19
+	VPADDD       Z19, Z12, Z12
+	VPMADDUBSW   192(R12), Z17, Z18
+	VPADDW       Z18, Z20, Z20
+	VPMADDWD     Z16, Z20, Z20
+	VPADDD       Z20, Z13, Z13
+	VPMADDUBSW   192(R13), Z17, Z18
+	VPADDW       Z18, Z21, Z21
+	VPMADDWD     Z16, Z21, Z21
+	VPADDD       Z21, Z14, Z14
+	VPMADDUBSW   192(R14), Z17, Z18
+	VPADDW       Z18, Z22, Z22
+	VPMADDWD     Z16, Z22, Z22
+	VPADDD       Z22, Z15, Z15
+	ADDQ         args_aheadStep+88(FP), AX
+	ADDQ         $+16, R10
+	ADDQ         $+256, R11
+	ADDQ         $+256, R12
+	ADDQ         $+256, R13
+	ADDQ         $+256, R14
+	SUBQ         $+4, R15
+	JG           step3
+	VMOVUPS      Z0, (R8)
+	VMOVUPS      Z1, 64(R8)
+	VMOVUPS      Z2, 128(R8)
+	VMOVUPS      Z3, 192(R8)
+	ADDQ         args_sumStride+56(FP), R8
+	VMOVUPS      Z4, (R8)
+	VMOVUPS      Z5, 64(R8)
+	VMOVUPS      Z6, 128(R8)
+	VMOVUPS      Z7, 192(R8)
+	ADDQ         args_sumStride+56(FP), R8
+	VMOVUPS      Z8, (R8)
+	VMOVUPS      Z9, 64(R8)
+	VMOVUPS      Z10, 128(R8)
+	VMOVUPS      Z11, 192(R8)
+	ADDQ         args_sumStride+56(FP), R8
+	VMOVUPS      Z12, (R8)
+	VMOVUPS      Z13, 64(R8)
+	VMOVUPS      Z14, 128(R8)
+	VMOVUPS      Z15, 192(R8)
+	ADDQ         args_sumStride+56(FP), R8
+	MOVQ         args_aStride+8(FP), R10
+	IMUL3Q       $+4, R10, R10
+	ADDQ         R10, SI
+	SUBQ         $+1, R9
+	JG           tile2
+	ADDQ         $+256, args_start+32(FP)
+	ADDQ         $+256, args_sums+48(FP)
+	MOVQ         args_cells+24(FP), SI
+	IMUL3Q       $+256, SI, SI
+	ADDQ         SI, args_b+16(FP)
+	SUBQ         $+1, args_across+72(FP)
+	JG           column1
+	VZEROUPPER
+	RET
+
+// func eight2x64AVX512(args struct{a uintptr; aStride int; b uintptr; cells int; start uintptr; startStride int; sums uintptr; sumStride int; down int; across int; ahead uintptr; aheadStep int})
+// Requires: AVX, AVX512BW, AVX512F, MMX+
+TEXT ·eight2x64AVX512(SB), NOSPLIT, $0-96
+	VBROADCASTSS const00010001<>+0(SB), Z8
+	MOVQ         args_ahead+80(FP), AX
+	MOVQ         args_aStride+8(FP), CX
+	MOVQ         args_cells+24(FP), DX
+	IMUL3Q       $+64, DX, DX
+	LEAQ         (DX)(DX*2), BX
+
+column1:
+	MOVQ args_a+0(FP), SI
+	MOVQ args_start+32(FP), DI
+	MOVQ args_sums+48(FP), R8
+	MOVQ args_down+64(FP), R9
+
+tile2:
+	VMOVUPS (DI), Z0
+	VMOVUPS 64(DI), Z1
+	VMOVUPS 128(DI), Z2
+	VMOVUPS 192(DI), Z3
+	ADDQ    args_startStride+40(FP), DI
+	VMOVUPS (DI), Z4
+	VMOVUPS 64(DI), Z5
+	VMOVUPS 128(DI), Z6
+	VMOVUPS 192(DI), Z7
+	ADDQ    args_startStride+40(FP), DI
+	MOVQ    SI, R10
+	MOVQ    args_b+16(FP), R11
+	MOVQ    args_cells+24(FP), R12
+
+step3:
+	VMOVUPS      (R11), Z15
+	VMOVUPS      (R11)(DX*1), Z16
+	VMOVUPS      (R11)(DX*2), Z17
+	VMOVUPS      (R11)(BX*1), Z18
+	VMOVUPS      64(R11), Z19
+	VMOVUPS      64(R11)(DX*1), Z20
+	VMOVUPS      64(R11)(DX*2), Z21
+	VMOVUPS      64(R11)(BX*1), Z22
+	VMOVUPS      128(R11), Z23
+	VMOVUPS      128(R11)(DX*1), Z24
+	VMOVUPS      128(R11)(DX*2), Z25
+	VMOVUPS      128(R11)(BX*1), Z26
+	VMOVUPS      192(R11), Z27
+	VMOVUPS      192(R11)(DX*1), Z28
+	VMOVUPS      192(R11)(DX*2), Z29
+	VMOVUPS      192(R11)(BX*1), Z30
+	PREFETCHT1   (AX)
+	PREFETCHT1   64(AX)
+	PREFETCHT1   128(AX)
+	PREFETCHT1   192(AX)
+	VPBROADCASTD (R10), Z9
+	VPMADDUBSW   Z15, Z9, Z11
+	VPMADDUBSW   Z16, Z9, Z12
+	VPMADDUBSW   Z17, Z9, Z13
+	VPMADDUBSW   Z18, Z9, Z14
+	VPBROADCASTD 4(R10), Z9
+	VPMADDUBSW   Z19, Z9, Z10
+	VPADDW       Z10, Z11, Z11
+	VPMADDUBSW   Z20, Z9, Z10
+	VPADDW       Z10, Z12, Z12
+	VPMADDUBSW   Z21, Z9, Z10
+	VPADDW       Z10, Z13, Z13
+	VPMADDUBSW   Z22, Z9, Z10
+	VPADDW       Z10, Z14, Z14
+	VPBROADCASTD 8(R10), Z9
+	VPMADDUBSW   Z23, Z9, Z10
+	VPADDW       Z10, Z11, Z11
+	VPMADDUBSW   Z24, Z9, Z10
+	VPADDW       Z10, Z12, Z12
+	VPMADDUBSW   Z25, Z9, Z10
+	VPADDW       Z10, Z13, Z13
+	VPMADDUBSW   Z26, Z9, Z10
+	VPADDW       Z10, Z14, Z14
+	VPBROADCASTD 12(R10), Z9
+	VPMADDUBSW   Z27, Z9, Z10
+	VPADDW       Z10, Z11, Z11
+	VPMADDWD     Z8, Z11, Z11
+	VPADDD       Z11, Z0, Z0
+	VPMADDUBSW   Z28, Z9, Z10
+	VPADDW       Z10, Z12, Z12
+	VPMADDWD     Z8, Z12, Z12
+	VPADDD       Z12, Z1, Z1
+	VPMADDUBSW   Z29, Z9, Z10
+	VPADDW       Z10, Z13, Z13
+	VPMADDWD     Z8, Z13, Z13
+	VPADDD       Z13, Z2, Z2
+	VPMADDUBSW   Z30, Z9, Z10
+	VPADDW       Z10, Z14, Z14
+	VPMADDWD     Z8, Z14, Z14
+	VPADDD       Z14, Z3, Z3
+	VPBROADCASTD (R10)(CX*1), Z9
+	VPMADDUBSW   Z15, Z9, Z11
+	VPMADDUBSW   Z16, Z9, Z12
+	VPMADDUBSW   Z17, Z9, Z13
+	VPMADDUBSW   Z18, Z9, Z14
+	VPBROADCASTD 4(R10)(CX*1), Z9
+	VPMADDUBSW   Z19, Z9, Z10
+	VPADDW       Z10, Z11, Z11
+	VPMADDUBSW   Z20, Z9, Z10
+	VPADDW       Z10, Z12, Z12
+	VPMADDUBSW   Z21, Z9, Z10
+	VPADDW       Z10, Z13, Z13
+	VPMADDUBSW   Z22, Z9, Z10
+	VPADDW       Z10, Z14, Z14
+	VPBROADCASTD 8(R10)(CX*1), Z9
+	VPMADDUBSW   Z23, Z9, Z10
+	VPADDW       Z10, Z11, Z11
+	VPMADDUBSW   Z24, Z9, Z10
+	VPADDW       Z10, Z12, Z12
+	VPMADDUBSW   Z25, Z9, Z10
+	VPADDW       Z10, Z13, Z13
+	VPMADDUBSW   Z26, Z9, Z10
+	VPADDW       Z10, Z14, Z14
+	VPBROADCASTD 12(R10)(CX*1), Z9
+	VPMADDUBSW   Z27, Z9, Z10
+	VPADDW       Z10, Z11, Z11
+	VPMADDWD     Z8, Z11, Z11
+	VPADDD       Z11, Z4, Z4
+	VPMADDUBSW   Z28, Z9, Z10
+	VPADDW       Z10, Z12, Z12
+	VPMADDWD     Z8, Z12, Z12
+	VPADDD       Z12, Z5, Z5
+	VPMADDUBSW   Z29, Z9, Z10
+	VPADDW       Z10, Z13, Z13
+	VPMADDWD     Z8, Z13, Z13
+	VPADDD       Z13, Z6, Z6
+	VPMADDUBSW   Z30, Z9, Z10
+	VPADDW       Z10, Z14, Z14
+	VPMADDWD     Z8, Z14, Z14
+	VPADDD       Z14, Z7, Z7
+	ADDQ         args_aheadStep+88(FP), AX
+	ADDQ         $+16, R10
+	ADDQ         $+256, R11
+	SUBQ         $+4, R12
+	JG           step3
+	VMOVUPS      Z0, (R8)
+	VMOVUPS      Z1, 64(R8)
+	VMOVUPS      Z2, 128(R8)
+	VMOVUPS      Z3, 192(R8)
+	ADDQ         args_sumStride+56(FP), R8
+	VMOVUPS      Z4, (R8)
+	VMOVUPS      Z5, 64(R8)
+	VMOVUPS      Z6, 128(R8)
+	VMOVUPS      Z7, 192(R8)
+	ADDQ         args_sumStride+56(FP), R8
+	MOVQ         args_aStride+8(FP), R10
+	IMUL3Q       $+2, R10, R10
+	ADDQ         R10, SI
+	SUBQ         $+1, R9
+	JG           tile2
+	ADDQ         $+256, args_start+32(FP)
+	ADDQ         $+256, args_sums+48(FP)
+	MOVQ         args_cells+24(FP), SI
+	IMUL3Q       $+256, SI, SI
+	ADDQ         SI, args_b+16(FP)
+	SUBQ         $+1, args_across+72(FP)
+	JG           column1
+	VZEROUPPER
+	RET
+
+// func eight1x64AVX512(args struct{a uintptr; aStride int; b uintptr; cells int; start uintptr; startStride int; sums uintptr; sumStride int; down int; across int; ahead uintptr; aheadStep int})
+// Requires: AVX, AVX512BW, AVX512F, MMX+
+TEXT ·eight1x64AVX512(SB), NOSPLIT, $0-96
+	VBROADCASTSS const00010001<>+0(SB), Z4
+	MOVQ         args_ahead+80(FP), AX
+	MOVQ         args_aStride+8(FP), CX
+	MOVQ         args_cells+24(FP), CX
+	IMUL3Q       $+64, CX, CX
+	LEAQ         (CX)(CX*2), DX
+
+column1:
+	MOVQ args_a+0(FP), BX
+	MOVQ args_start+32(FP), SI
+	MOVQ args_sums+48(FP), DI
+	MOVQ args_down+64(FP), R8
+
+tile2:
+	VMOVUPS (SI), Z0
+	VMOVUPS 64(SI), Z1
+	VMOVUPS 128(SI), Z2
+	VMOVUPS 192(SI), Z3
+	ADDQ    args_startStride+40(FP), SI
+	MOVQ    BX, R9
+	MOVQ    args_b+16(FP), R10
+	MOVQ    args_cells+24(FP), R11
+
+step3:
+	VMOVUPS      (R10), Z11
+	VMOVUPS      (R10)(CX*1), Z12
+	VMOVUPS      (R10)(CX*2), Z13
+	VMOVUPS      (R10)(DX*1), Z14
+	VMOVUPS      64(R10), Z15
+	VMOVUPS      64(R10)(CX*1), Z16
+	VMOVUPS      64(R10)(CX*2), Z17
+	VMOVUPS      64(R10)(DX*1), Z18
+	VMOVUPS      128(R10), Z19
+	VMOVUPS      128(R10)(CX*1), Z20
+	VMOVUPS      128(R10)(CX*2), Z21
+	VMOVUPS      128(R10)(DX*1), Z22
+	VMOVUPS      192(R10), Z23
+	VMOVUPS      192(R10)(CX*1), Z24
+	VMOVUPS      192(R10)(CX*2), Z25
+	VMOVUPS      192(R10)(DX*1), Z26
+	PREFETCHT1   (AX)
+	PREFETCHT1   64(AX)
+	PREFETCHT1   128(AX)
+	PREFETCHT1   192(AX)
+	VPBROADCASTD (R9), Z5
+	VPMADDUBSW   Z11, Z5, Z7
+	VPMADDUBSW   Z12, Z5, Z8
+	VPMADDUBSW   Z13, Z5, Z9
+	VPMADDUBSW   Z14, Z5, Z10
+	VPBROADCASTD 4(R9), Z5
+	VPMADDUBSW   Z15, Z5, Z6
+	VPADDW       Z6, Z7, Z7
+	VPMADDUBSW   Z16, Z5, Z6
+	VPADDW       Z6, Z8, Z8
+	VPMADDUBSW   Z17, Z5, Z6
+	VPADDW       Z6, Z9, Z9
+	VPMADDUBSW   Z18, Z5, Z6
+	VPADDW       Z6, Z10, Z10
+	VPBROADCASTD 8(R9), Z5
+	VPMADDUBSW   Z19, Z5, Z6
+	VPADDW       Z6, Z7, Z7
+	VPMADDUBSW   Z20, Z5, Z6
+	VPADDW       Z6, Z8, Z8
+	VPMADDUBSW   Z21, Z5, Z6
+	VPADDW       Z6, Z9, Z9
+	VPMADDUBSW   Z22, Z5, Z6
+	VPADDW       Z6, Z10, Z10
+	VPBROADCASTD 12(R9), Z5
+	VPMADDUBSW   Z23, Z5, Z6
+	VPADDW       Z6, Z7, Z7
+	VPMADDWD     Z4, Z7, Z7
+	VPADDD       Z7, Z0, Z0
+	VPMADDUBSW   Z24, Z5, Z6
+	VPADDW       Z6, Z8, Z8
+	VPMADDWD     Z4, Z8, Z8
+	VPADDD       Z8, Z1, Z1
+	VPMADDUBSW   Z25, Z5, Z6
+	VPADDW       Z6, Z9, Z9
+	VPMADDWD     Z4, Z9, Z9
+	VPADDD       Z9, Z2, Z2
+	VPMADDUBSW   Z26, Z5, Z6
+	VPADDW       Z6, Z10, Z10
+	VPMADDWD     Z4, Z10, Z10
+	VPADDD       Z10, Z3, Z3
+	ADDQ         args_aheadStep+88(FP), AX
+	ADDQ         $+16, R9
+	ADDQ         $+256, R10
+	SUBQ         $+4, R11
+	JG           step3
+	VMOVUPS      Z0, (DI)
+	VMOVUPS      Z1, 64(DI)
+	VMOVUPS      Z2, 128(DI)
+	VMOVUPS      Z3, 192(DI)
+	ADDQ         args_sumStride+56(FP), DI
+	MOVQ         args_aStride+8(FP), R9
+	ADDQ         R9, BX
+	SUBQ         $+1, R8
+	JG           tile2
+	ADDQ         $+256, args_start+32(FP)
+	ADDQ         $+256, args_sums+48(FP)
+	MOVQ         args_cells+24(FP), BX
+	IMUL3Q       $+256, BX, BX
+	ADDQ         BX, args_b+16(FP)
+	SUBQ         $+1, args_across+72(FP)
+	JG           column1
 	VZEROUPPER
 	RET
 
@@ -3741,189 +4677,189 @@ tile2:
 	MOVQ    args_cells+24(FP), R14
 
 step3:
-	VMOVUPS      (R13)(DI*1), Z21
-	VMOVUPS      64(R13)(DI*1), Z22
-	VMOVUPS      128(R13)(DI*1), Z23
-	VMOVUPS      192(R13)(DI*1), Z24
-	VMOVUPS      (R13), Z25
-	VMOVUPS      64(R13), Z26
-	VMOVUPS      128(R13), Z27
-	VMOVUPS      192(R13), Z28
+	VMOVUPS      (R13), Z21
+	VMOVUPS      (R13)(DI*1), Z22
+	VMOVUPS      64(R13), Z23
+	VMOVUPS      64(R13)(DI*1), Z24
+	VMOVUPS      128(R13), Z25
+	VMOVUPS      128(R13)(DI*1), Z26
+	VMOVUPS      192(R13), Z27
+	VMOVUPS      192(R13)(DI*1), Z28
 	PREFETCHT1   (AX)
 	PREFETCHT1   64(AX)
 	VPBROADCASTD (R12), Z17
-	VPMADDUBSW   Z25, Z17, Z19
-	VPMADDUBSW   Z21, Z17, Z20
+	VPMADDUBSW   Z21, Z17, Z19
+	VPMADDUBSW   Z22, Z17, Z20
 	VPBROADCASTD 4(R12), Z17
-	VPMADDUBSW   Z26, Z17, Z18
+	VPMADDUBSW   Z23, Z17, Z18
 	VPADDW       Z18, Z19, Z19
-	VPMADDUBSW   Z22, Z17, Z18
+	VPMADDUBSW   Z24, Z17, Z18
 	VPADDW       Z18, Z20, Z20
 	VPBROADCASTD 8(R12), Z17
-	VPMADDUBSW   Z27, Z17, Z18
+	VPMADDUBSW   Z25, Z17, Z18
 	VPADDW       Z18, Z19, Z19
-	VPMADDUBSW   Z23, Z17, Z18
+	VPMADDUBSW   Z26, Z17, Z18
 	VPADDW       Z18, Z20, Z20
 	VPBROADCASTD 12(R12), Z17
-	VPMADDUBSW   Z28, Z17, Z18
+	VPMADDUBSW   Z27, Z17, Z18
 	VPADDW       Z18, Z19, Z19
 	VPMADDWD     Z16, Z19, Z19
 	VPADDD       Z19, Z0, Z0
-	VPMADDUBSW   Z24, Z17, Z18
+	VPMADDUBSW   Z28, Z17, Z18
 	VPADDW       Z18, Z20, Z20
 	VPMADDWD     Z16, Z20, Z20
 	VPADDD       Z20, Z1, Z1
 	VPBROADCASTD (R12)(CX*1), Z17
-	VPMADDUBSW   Z25, Z17, Z19
-	VPMADDUBSW   Z21, Z17, Z20
+	VPMADDUBSW   Z21, Z17, Z19
+	VPMADDUBSW   Z22, Z17, Z20
 	VPBROADCASTD 4(R12)(CX*1), Z17
-	VPMADDUBSW   Z26, Z17, Z18
+	VPMADDUBSW   Z23, Z17, Z18
 	VPADDW       Z18, Z19, Z19
-	VPMADDUBSW   Z22, Z17, Z18
+	VPMADDUBSW   Z24, Z17, Z18
 	VPADDW       Z18, Z20, Z20
 	VPBROADCASTD 8(R12)(CX*1), Z17
-	VPMADDUBSW   Z27, Z17, Z18
+	VPMADDUBSW   Z25, Z17, Z18
 	VPADDW       Z18, Z19, Z19
-	VPMADDUBSW   Z23, Z17, Z18
+	VPMADDUBSW   Z26, Z17, Z18
 	VPADDW       Z18, Z20, Z20
 	VPBROADCASTD 12(R12)(CX*1), Z17
-	VPMADDUBSW   Z28, Z17, Z18
+	VPMADDUBSW   Z27, Z17, Z18
 	VPADDW       Z18, Z19, Z19
 	VPMADDWD     Z16, Z19, Z19
 	VPADDD       Z19, Z2, Z2
-	VPMADDUBSW   Z24, Z17, Z18
+	VPMADDUBSW   Z28, Z17, Z18
 	VPADDW       Z18, Z20, Z20
 	VPMADDWD     Z16, Z20, Z20
 	VPADDD       Z20, Z3, Z3
 	VPBROADCASTD (R12)(CX*2), Z17
-	VPMADDUBSW   Z25, Z17, Z19
-	VPMADDUBSW   Z21, Z17, Z20
+	VPMADDUBSW   Z21, Z17, Z19
+	VPMADDUBSW   Z22, Z17, Z20
 	VPBROADCASTD 4(R12)(CX*2), Z17
-	VPMADDUBSW   Z26, Z17, Z18
+	VPMADDUBSW   Z23, Z17, Z18
 	VPADDW       Z18, Z19, Z19
-	VPMADDUBSW   Z22, Z17, Z18
+	VPMADDUBSW   Z24, Z17, Z18
 	VPADDW       Z18, Z20, Z20
 	VPBROADCASTD 8(R12)(CX*2), Z17
-	VPMADDUBSW   Z27, Z17, Z18
+	VPMADDUBSW   Z25, Z17, Z18
 	VPADDW       Z18, Z19, Z19
-	VPMADDUBSW   Z23, Z17, Z18
+	VPMADDUBSW   Z26, Z17, Z18
 	VPADDW       Z18, Z20, Z20
 	VPBROADCASTD 12(R12)(CX*2), Z17
-	VPMADDUBSW   Z28, Z17, Z18
+	VPMADDUBSW   Z27, Z17, Z18
 	VPADDW       Z18, Z19, Z19
 	VPMADDWD     Z16, Z19, Z19
 	VPADDD       Z19, Z4, Z4
-	VPMADDUBSW   Z24, Z17, Z18
+	VPMADDUBSW   Z28, Z17, Z18
 	VPADDW       Z18, Z20, Z20
 	VPMADDWD     Z16, Z20, Z20
 	VPADDD       Z20, Z5, Z5
 	VPBROADCASTD (R12)(DX*1), Z17
-	VPMADDUBSW   Z25, Z17, Z19
-	VPMADDUBSW   Z21, Z17, Z20
+	VPMADDUBSW   Z21, Z17, Z19
+	VPMADDUBSW   Z22, Z17, Z20
 	VPBROADCASTD 4(R12)(DX*1), Z17
-	VPMADDUBSW   Z26, Z17, Z18
+	VPMADDUBSW   Z23, Z17, Z18
 	VPADDW       Z18, Z19, Z19
-	VPMADDUBSW   Z22, Z17, Z18
+	VPMADDUBSW   Z24, Z17, Z18
 	VPADDW       Z18, Z20, Z20
 	VPBROADCASTD 8(R12)(DX*1), Z17
-	VPMADDUBSW   Z27, Z17, Z18
+	VPMADDUBSW   Z25, Z17, Z18
 	VPADDW       Z18, Z19, Z19
-	VPMADDUBSW   Z23, Z17, Z18
+	VPMADDUBSW   Z26, Z17, Z18
 	VPADDW       Z18, Z20, Z20
 	VPBROADCASTD 12(R12)(DX*1), Z17
-	VPMADDUBSW   Z28, Z17, Z18
+	VPMADDUBSW   Z27, Z17, Z18
 	VPADDW       Z18, Z19, Z19
 	VPMADDWD     Z16, Z19, Z19
 	VPADDD       Z19, Z6, Z6
-	VPMADDUBSW   Z24, Z17, Z18
+	VPMADDUBSW   Z28, Z17, Z18
 	VPADDW       Z18, Z20, Z20
 	VPMADDWD     Z16, Z20, Z20
 	VPADDD       Z20, Z7, Z7
 	VPBROADCASTD (R12)(CX*4), Z17
-	VPMADDUBSW   Z25, Z17, Z19
-	VPMADDUBSW   Z21, Z17, Z20
+	VPMADDUBSW   Z21, Z17, Z19
+	VPMADDUBSW   Z22, Z17, Z20
 	VPBROADCASTD 4(R12)(CX*4), Z17
-	VPMADDUBSW   Z26, Z17, Z18
+	VPMADDUBSW   Z23, Z17, Z18
 	VPADDW       Z18, Z19, Z19
-	VPMADDUBSW   Z22, Z17, Z18
+	VPMADDUBSW   Z24, Z17, Z18
 	VPADDW       Z18, Z20, Z20
 	VPBROADCASTD 8(R12)(CX*4), Z17
-	VPMADDUBSW   Z27, Z17, Z18
+	VPMADDUBSW   Z25, Z17, Z18
 	VPADDW       Z18, Z19, Z19
-	VPMADDUBSW   Z23, Z17, Z18
+	VPMADDUBSW   Z26, Z17, Z18
 	VPADDW       Z18, Z20, Z20
 	VPBROADCASTD 12(R12)(CX*4), Z17
-	VPMADDUBSW   Z28, Z17, Z18
+	VPMADDUBSW   Z27, Z17, Z18
 	VPADDW       Z18, Z19, Z19
 	VPMADDWD     Z16, Z19, Z19
 	VPADDD       Z19, Z8, Z8
-	VPMADDUBSW   Z24, Z17, Z18
+	VPMADDUBSW   Z28, Z17, Z18
 	VPADDW       Z18, Z20, Z20
 	VPMADDWD     Z16, Z20, Z20
 	VPADDD       Z20, Z9, Z9
 	VPBROADCASTD (R12)(BX*1), Z17
-	VPMADDUBSW   Z25, Z17, Z19
-	VPMADDUBSW   Z21, Z17, Z20
+	VPMADDUBSW   Z21, Z17, Z19
+	VPMADDUBSW   Z22, Z17, Z20
 	VPBROADCASTD 4(R12)(BX*1), Z17
-	VPMADDUBSW   Z26, Z17, Z18
+	VPMADDUBSW   Z23, Z17, Z18
 	VPADDW       Z18, Z19, Z19
-	VPMADDUBSW   Z22, Z17, Z18
+	VPMADDUBSW   Z24, Z17, Z18
 	VPADDW       Z18, Z20, Z20
 	VPBROADCASTD 8(R12)(BX*1), Z17
-	VPMADDUBSW   Z27, Z17, Z18
+	VPMADDUBSW   Z25, Z17, Z18
 	VPADDW       Z18, Z19, Z19
-	VPMADDUBSW   Z23, Z17, Z18
+	VPMADDUBSW   Z26, Z17, Z18
 	VPADDW       Z18, Z20, Z20
 	VPBROADCASTD 12(R12)(BX*1), Z17
-	VPMADDUBSW   Z28, Z17, Z18
+	VPMADDUBSW   Z27, Z17, Z18
 	VPADDW       Z18, Z19, Z19
 	VPMADDWD     Z16, Z19, Z19
 	VPADDD       Z19, Z10, Z10
-	VPMADDUBSW   Z24, Z17, Z18
+	VPMADDUBSW   Z28, Z17, Z18
 	VPADDW       Z18, Z20, Z20
 	VPMADDWD     Z16, Z20, Z20
 	VPADDD       Z20, Z11, Z11
 	VPBROADCASTD (R12)(DX*2), Z17
-	VPMADDUBSW   Z25, Z17, Z19
-	VPMADDUBSW   Z21, Z17, Z20
+	VPMADDUBSW   Z21, Z17, Z19
+	VPMADDUBSW   Z22, Z17, Z20
 	VPBROADCASTD 4(R12)(DX*2), Z17
-	VPMADDUBSW   Z26, Z17, Z18
+	VPMADDUBSW   Z23, Z17, Z18
 	VPADDW       Z18, Z19, Z19
-	VPMADDUBSW   Z22, Z17, Z18
+	VPMADDUBSW   Z24, Z17, Z18
 	VPADDW       Z18, Z20, Z20
 	VPBROADCASTD 8(R12)(DX*2), Z17
-	VPMADDUBSW   Z27, Z17, Z18
+	VPMADDUBSW   Z25, Z17, Z18
 	VPADDW       Z18, Z19, Z19
-	VPMADDUBSW   Z23, Z17, Z18
+	VPMADDUBSW   Z26, Z17, Z18
 	VPADDW       Z18, Z20, Z20
 	VPBROADCASTD 12(R12)(DX*2), Z17
-	VPMADDUBSW   Z28, Z17, Z18
+	VPMADDUBSW   Z27, Z17, Z18
 	VPADDW       Z18, Z19, Z19
 	VPMADDWD     Z16, Z19, Z19
 	VPADDD       Z19, Z12, Z12
-	VPMADDUBSW   Z24, Z17, Z18
+	VPMADDUBSW   Z28, Z17, Z18
 	VPADDW       Z18, Z20, Z20
 	VPMADDWD     Z16, Z20, Z20
 	VPADDD       Z20, Z13, Z13
 	VPBROADCASTD (R12)(SI*1), Z17
-	VPMADDUBSW   Z25, Z17, Z19
-	VPMADDUBSW   Z21, Z17, Z20
+	VPMADDUBSW   Z21, Z17, Z19
+	VPMADDUBSW   Z22, Z17, Z20
 	VPBROADCASTD 4(R12)(SI*1), Z17
-	VPMADDUBSW   Z26, Z17, Z18
+	VPMADDUBSW   Z23, Z17, Z18
 	VPADDW       Z18, Z19, Z19
-	VPMADDUBSW   Z22, Z17, Z18
+	VPMADDUBSW   Z24, Z17, Z18
 	VPADDW       Z18, Z20, Z20
 	VPBROADCASTD 8(R12)(SI*1), Z17
-	VPMADDUBSW   Z27, Z17, Z18
+	VPMADDUBSW   Z25, Z17, Z18
 	VPADDW       Z18, Z19, Z19
-	VPMADDUBSW   Z23, Z17, Z18
+	VPMADDUBSW   Z26, Z17, Z18
 	VPADDW       Z18, Z20, Z20
 	VPBROADCASTD 12(R12)(SI*1), Z17
-	VPMADDUBSW   Z28, Z17, Z18
+	VPMADDUBSW   Z27, Z17, Z18
 	VPADDW       Z18, Z19, Z19
 	VPMADDWD     Z16, Z19, Z19
 	VPADDD       Z19, Z14, Z14
-	VPMADDUBSW   Z24, Z17, Z18
+	VPMADDUBSW   Z28, Z17, Z18
 	VPADDW       Z18, Z20, Z20
 	VPMADDWD     Z16, Z20, Z20
 	VPADDD       Z20, Z15, Z15
@@ -4005,101 +4941,101 @@ tile2:
 	MOVQ    args_cells+24(FP), R12
 
 step3:
-	VMOVUPS      (R11)(BX*1), Z13
-	VMOVUPS      64(R11)(BX*1), Z14
-	VMOVUPS      128(R11)(BX*1), Z15
-	VMOVUPS      192(R11)(BX*1), Z16
-	VMOVUPS      (R11), Z17
-	VMOVUPS      64(R11), Z18
-	VMOVUPS      128(R11), Z19
-	VMOVUPS      192(R11), Z20
+	VMOVUPS      (R11), Z13
+	VMOVUPS      (R11)(BX*1), Z14
+	VMOVUPS      64(R11), Z15
+	VMOVUPS      64(R11)(BX*1), Z16
+	VMOVUPS      128(R11), Z17
+	VMOVUPS      128(R11)(BX*1), Z18
+	VMOVUPS      192(R11), Z19
+	VMOVUPS      192(R11)(BX*1), Z20
 	PREFETCHT1   (AX)
 	PREFETCHT1   64(AX)
 	VPBROADCASTD (R10), Z9
-	VPMADDUBSW   Z17, Z9, Z11
-	VPMADDUBSW   Z13, Z9, Z12
+	VPMADDUBSW   Z13, Z9, Z11
+	VPMADDUBSW   Z14, Z9, Z12
 	VPBROADCASTD 4(R10), Z9
-	VPMADDUBSW   Z18, Z9, Z10
+	VPMADDUBSW   Z15, Z9, Z10
 	VPADDW       Z10, Z11, Z11
-	VPMADDUBSW   Z14, Z9, Z10
+	VPMADDUBSW   Z16, Z9, Z10
 	VPADDW       Z10, Z12, Z12
 	VPBROADCASTD 8(R10), Z9
-	VPMADDUBSW   Z19, Z9, Z10
+	VPMADDUBSW   Z17, Z9, Z10
 	VPADDW       Z10, Z11, Z11
-	VPMADDUBSW   Z15, Z9, Z10
+	VPMADDUBSW   Z18, Z9, Z10
 	VPADDW       Z10, Z12, Z12
 	VPBROADCASTD 12(R10), Z9
-	VPMADDUBSW   Z20, Z9, Z10
+	VPMADDUBSW   Z19, Z9, Z10
 	VPADDW       Z10, Z11, Z11
 	VPMADDWD     Z8, Z11, Z11
 	VPADDD       Z11, Z0, Z0
-	VPMADDUBSW   Z16, Z9, Z10
+	VPMADDUBSW   Z20, Z9, Z10
 	VPADDW       Z10, Z12, Z12
 	VPMADDWD     Z8, Z12, Z12
 	VPADDD       Z12, Z1, Z1
 	VPBROADCASTD (R10)(CX*1), Z9
-	VPMADDUBSW   Z17, Z9, Z11
-	VPMADDUBSW   Z13, Z9, Z12
+	VPMADDUBSW   Z13, Z9, Z11
+	VPMADDUBSW   Z14, Z9, Z12
 	VPBROADCASTD 4(R10)(CX*1), Z9
-	VPMADDUBSW   Z18, Z9, Z10
+	VPMADDUBSW   Z15, Z9, Z10
 	VPADDW       Z10, Z11, Z11
-	VPMADDUBSW   Z14, Z9, Z10
+	VPMADDUBSW   Z16, Z9, Z10
 	VPADDW       Z10, Z12, Z12
 	VPBROADCASTD 8(R10)(CX*1), Z9
-	VPMADDUBSW   Z19, Z9, Z10
+	VPMADDUBSW   Z17, Z9, Z10
 	VPADDW       Z10, Z11, Z11
-	VPMADDUBSW   Z15, Z9, Z10
+	VPMADDUBSW   Z18, Z9, Z10
 	VPADDW       Z10, Z12, Z12
 	VPBROADCASTD 12(R10)(CX*1), Z9
-	VPMADDUBSW   Z20, Z9, Z10
+	VPMADDUBSW   Z19, Z9, Z10
 	VPADDW       Z10, Z11, Z11
 	VPMADDWD     Z8, Z11, Z11
 	VPADDD       Z11, Z2, Z2
-	VPMADDUBSW   Z16, Z9, Z10
+	VPMADDUBSW   Z20, Z9, Z10
 	VPADDW       Z10, Z12, Z12
 	VPMADDWD     Z8, Z12, Z12
 	VPADDD       Z12, Z3, Z3
 	VPBROADCASTD (R10)(CX*2), Z9
-	VPMADDUBSW   Z17, Z9, Z11
-	VPMADDUBSW   Z13, Z9, Z12
+	VPMADDUBSW   Z13, Z9, Z11
+	VPMADDUBSW   Z14, Z9, Z12
 	VPBROADCASTD 4(R10)(CX*2), Z9
-	VPMADDUBSW   Z18, Z9, Z10
+	VPMADDUBSW   Z15, Z9, Z10
 	VPADDW       Z10, Z11, Z11
-	VPMADDUBSW   Z14, Z9, Z10
+	VPMADDUBSW   Z16, Z9, Z10
 	VPADDW       Z10, Z12, Z12
 	VPBROADCASTD 8(R10)(CX*2), Z9
-	VPMADDUBSW   Z19, Z9, Z10
+	VPMADDUBSW   Z17, Z9, Z10
 	VPADDW       Z10, Z11, Z11
-	VPMADDUBSW   Z15, Z9, Z10
+	VPMADDUBSW   Z18, Z9, Z10
 	VPADDW       Z10, Z12, Z12
 	VPBROADCASTD 12(R10)(CX*2), Z9
-	VPMADDUBSW   Z20, Z9, Z10
+	VPMADDUBSW   Z19, Z9, Z10
 	VPADDW       Z10, Z11, Z11
 	VPMADDWD     Z8, Z11, Z11
 	VPADDD       Z11, Z4, Z4
-	VPMADDUBSW   Z16, Z9, Z10
+	VPMADDUBSW   Z20, Z9, Z10
 	VPADDW       Z10, Z12, Z12
 	VPMADDWD     Z8, Z12, Z12
 	VPADDD       Z12, Z5, Z5
 	VPBROADCASTD (R10)(DX*1), Z9
-	VPMADDUBSW   Z17, Z9, Z11
-	VPMADDUBSW   Z13, Z9, Z12
+	VPMADDUBSW   Z13, Z9, Z11
+	VPMADDUBSW   Z14, Z9, Z12
 	VPBROADCASTD 4(R10)(DX*1), Z9
-	VPMADDUBSW   Z18, Z9, Z10
+	VPMADDUBSW   Z15, Z9, Z10
 	VPADDW       Z10, Z11, Z11
-	VPMADDUBSW   Z14, Z9, Z10
+	VPMADDUBSW   Z16, Z9, Z10
 	VPADDW       Z10, Z12, Z12
 	VPBROADCASTD 8(R10)(DX*1), Z9
-	VPMADDUBSW   Z19, Z9, Z10
+	VPMADDUBSW   Z17, Z9, Z10
 	VPADDW       Z10, Z11, Z11
-	VPMADDUBSW   Z15, Z9, Z10
+	VPMADDUBSW   Z18, Z9, Z10
 	VPADDW       Z10, Z12, Z12
 	VPBROADCASTD 12(R10)(DX*1), Z9
-	VPMADDUBSW   Z20, Z9, Z10
+	VPMADDUBSW   Z19, Z9, Z10
 	VPADDW       Z10, Z11, Z11
 	VPMADDWD     Z8, Z11, Z11
 	VPADDD       Z11, Z6, Z6
-	VPMADDUBSW   Z16, Z9, Z10
+	VPMADDUBSW   Z20, Z9, Z10
 	VPADDW       Z10, Z12, Z12
 	VPMADDWD     Z8, Z12, Z12
 	VPADDD       Z12, Z7, Z7
@@ -4162,57 +5098,57 @@ tile2:
 	MOVQ    args_cells+24(FP), R11
 
 step3:
-	VMOVUPS      (R10)(DX*1), Z9
-	VMOVUPS      64(R10)(DX*1), Z10
-	VMOVUPS      128(R10)(DX*1), Z11
-	VMOVUPS      192(R10)(DX*1), Z12
-	VMOVUPS      (R10), Z13
-	VMOVUPS      64(R10), Z14
-	VMOVUPS      128(R10), Z15
-	VMOVUPS      192(R10), Z16
+	VMOVUPS      (R10), Z9
+	VMOVUPS      (R10)(DX*1), Z10
+	VMOVUPS      64(R10), Z11
+	VMOVUPS      64(R10)(DX*1), Z12
+	VMOVUPS      128(R10), Z13
+	VMOVUPS      128(R10)(DX*1), Z14
+	VMOVUPS      192(R10), Z15
+	VMOVUPS      192(R10)(DX*1), Z16
 	PREFETCHT1   (AX)
 	PREFETCHT1   64(AX)
 	VPBROADCASTD (R9), Z5
-	VPMADDUBSW   Z13, Z5, Z7
-	VPMADDUBSW   Z9, Z5, Z8
+	VPMADDUBSW   Z9, Z5, Z7
+	VPMADDUBSW   Z10, Z5, Z8
 	VPBROADCASTD 4(R9), Z5
-	VPMADDUBSW   Z14, Z5, Z6
+	VPMADDUBSW   Z11, Z5, Z6
 	VPADDW       Z6, Z7, Z7
-	VPMADDUBSW   Z10, Z5, Z6
+	VPMADDUBSW   Z12, Z5, Z6
 	VPADDW       Z6, Z8, Z8
 	VPBROADCASTD 8(R9), Z5
-	VPMADDUBSW   Z15, Z5, Z6
+	VPMADDUBSW   Z13, Z5, Z6
 	VPADDW       Z6, Z7, Z7
-	VPMADDUBSW   Z11, Z5, Z6
+	VPMADDUBSW   Z14, Z5, Z6
 	VPADDW       Z6, Z8, Z8
 	VPBROADCASTD 12(R9), Z5
-	VPMADDUBSW   Z16, Z5, Z6
+	VPMADDUBSW   Z15, Z5, Z6
 	VPADDW       Z6, Z7, Z7
 	VPMADDWD     Z4, Z7, Z7
 	VPADDD       Z7, Z0, Z0
-	VPMADDUBSW   Z12, Z5, Z6
+	VPMADDUBSW   Z16, Z5, Z6
 	VPADDW       Z6, Z8, Z8
 	VPMADDWD     Z4, Z8, Z8
 	VPADDD       Z8, Z1, Z1
 	VPBROADCASTD (R9)(CX*1), Z5
-	VPMADDUBSW   Z13, Z5, Z7
-	VPMADDUBSW   Z9, Z5, Z8
+	VPMADDUBSW   Z9, Z5, Z7
+	VPMADDUBSW   Z10, Z5, Z8
 	VPBROADCASTD 4(R9)(CX*1), Z5
-	VPMADDUBSW   Z14, Z5, Z6
+	VPMADDUBSW   Z11, Z5, Z6
 	VPADDW       Z6, Z7, Z7
-	VPMADDUBSW   Z10, Z5, Z6
+	VPMADDUBSW   Z12, Z5, Z6
 	VPADDW       Z6, Z8, Z8
 	VPBROADCASTD 8(R9)(CX*1), Z5
-	VPMADDUBSW   Z15, Z5, Z6
+	VPMADDUBSW   Z13, Z5, Z6
 	VPADDW       Z6, Z7, Z7
-	VPMADDUBSW   Z11, Z5, Z6
+	VPMADDUBSW   Z14, Z5, Z6
 	VPADDW       Z6, Z8, Z8
 	VPBROADCASTD 12(R9)(CX*1), Z5
-	VPMADDUBSW   Z16, Z5, Z6
+	VPMADDUBSW   Z15, Z5, Z6
 	VPADDW       Z6, Z7, Z7
 	VPMADDWD     Z4, Z7, Z7
 	VPADDD       Z7, Z2, Z2
-	VPMADDUBSW   Z12, Z5, Z6
+	VPMADDUBSW   Z16, Z5, Z6
 	VPADDW       Z6, Z8, Z8
 	VPMADDWD     Z4, Z8, Z8
 	VPADDD       Z8, Z3, Z3
@@ -4266,35 +5202,35 @@ tile2:
 	MOVQ    args_cells+24(FP), R10
 
 step3:
-	VMOVUPS      (R9)(CX*1), Z7
-	VMOVUPS      64(R9)(CX*1), Z8
-	VMOVUPS      128(R9)(CX*1), Z9
-	VMOVUPS      192(R9)(CX*1), Z10
-	VMOVUPS      (R9), Z11
-	VMOVUPS      64(R9), Z12
-	VMOVUPS      128(R9), Z13
-	VMOVUPS      192(R9), Z14
+	VMOVUPS      (R9), Z7
+	VMOVUPS      (R9)(CX*1), Z8
+	VMOVUPS      64(R9), Z9
+	VMOVUPS      64(R9)(CX*1), Z10
+	VMOVUPS      128(R9), Z11
+	VMOVUPS      128(R9)(CX*1), Z12
+	VMOVUPS      192(R9), Z13
+	VMOVUPS      192(R9)(CX*1), Z14
 	PREFETCHT1   (AX)
 	PREFETCHT1   64(AX)
 	VPBROADCASTD (R8), Z3
-	VPMADDUBSW   Z11, Z3, Z5
-	VPMADDUBSW   Z7, Z3, Z6
+	VPMADDUBSW   Z7, Z3, Z5
+	VPMADDUBSW   Z8, Z3, Z6
 	VPBROADCASTD 4(R8), Z3
-	VPMADDUBSW   Z12, Z3, Z4
+	VPMADDUBSW   Z9, Z3, Z4
 	VPADDW       Z4, Z5, Z5
-	VPMADDUBSW   Z8, Z3, Z4
+	VPMADDUBSW   Z10, Z3, Z4
 	VPADDW       Z4, Z6, Z6
 	VPBROADCASTD 8(R8), Z3
-	VPMADDUBSW   Z13, Z3, Z4
+	VPMADDUBSW   Z11, Z3, Z4
 	VPADDW       Z4, Z5, Z5
-	VPMADDUBSW   Z9, Z3, Z4
+	VPMADDUBSW   Z12, Z3, Z4
 	VPADDW       Z4, Z6, Z6
 	VPBROADCASTD 12(R8), Z3
-	VPMADDUBSW   Z14, Z3, Z4
+	VPMADDUBSW   Z13, Z3, Z4
 	VPADDW       Z4, Z5, Z5
 	VPMADDWD     Z2, Z5, Z5
 	VPADDD       Z5, Z0, Z0
-	VPMADDUBSW   Z10, Z3, Z4
+	VPMADDUBSW   Z14, Z3, Z4
 	VPADDW       Z4, Z6, Z6
 	VPMADDWD     Z2, Z6, Z6
 	VPADDD       Z6, Z1, Z1
@@ -4329,6 +5265,8 @@ TEXT ·eight8x16AVX512(SB), NOSPLIT, $0-96
 	LEAQ         (CX)(CX*2), DX
 	LEAQ         (DX)(CX*2), BX
 	LEAQ         (BX)(CX*2), SI
+	MOVQ         args_cells+24(FP), DI
+	IMUL3Q       $+64, DI, DI
 
 column1:
 	MOVQ args_a+0(FP), DI
@@ -4509,6 +5447,8 @@ TEXT ·eight2x16AVX512(SB), NOSPLIT, $0-96
 	VBROADCASTSS const00010001<>+0(SB), Z2
 	MOVQ         args_ahead+80(FP), AX
 	MOVQ         args_aStride+8(FP), CX
+	MOVQ         args_cells+24(FP), DX
+	IMUL3Q       $+64, DX, DX
 
 column1:
 	MOVQ args_a+0(FP), DX
@@ -4587,6 +5527,8 @@ TEXT ·eight1x16AVX512(SB), NOSPLIT, $0-96
 	VBROADCASTSS const00010001<>+0(SB), Z1
 	MOVQ         args_ahead+80(FP), AX
 	MOVQ         args_aStride+8(FP), CX
+	MOVQ         args_cells+24(FP), CX
+	IMUL3Q       $+64, CX, CX
 
 column1:
 	MOVQ args_a+0(FP), CX
@@ -4641,6 +5583,630 @@ step3:
 	VZEROUPPER
 	RET
 
+// func four6x64AVX512(args struct{a uintptr; aStride int; b uintptr; cells int; start uintptr; startStride int; sums uintptr; sumStride int; down int; across int; ahead uintptr; aheadStep int})
+// Requires: AVX, AVX512BW, AVX512F, MMX+
+TEXT ·four6x64AVX512(SB), NOSPLIT, $8-96
+	VBROADCASTSS const00010001<>+0(SB), Z24
+	MOVQ         args_ahead+80(FP), AX
+	MOVQ         args_aStride+8(FP), CX
+	LEAQ         (CX)(CX*2), DX
+	LEAQ         (DX)(CX*2), BX
+	MOVQ         args_cells+24(FP), SI
+	IMUL3Q       $+64, SI, SI
+
+column1:
+	MOVQ args_a+0(FP), DI
+	MOVQ args_start+32(FP), R8
+	MOVQ args_sums+48(FP), R9
+	MOVQ args_down+64(FP), R10
+
+tile2:
+	VMOVUPS (R8), Z0
+	VMOVUPS 64(R8), Z1
+	VMOVUPS 128(R8), Z2
+	VMOVUPS 192(R8), Z3
+	ADDQ    args_startStride+40(FP), R8
+	VMOVUPS (R8), Z4
+	VMOVUPS 64(R8), Z5
+	VMOVUPS 128(R8), Z6
+	VMOVUPS 192(R8), Z7
+	ADDQ    args_startStride+40(FP), R8
+	VMOVUPS (R8), Z8
+	VMOVUPS 64(R8), Z9
+	VMOVUPS 128(R8), Z10
+	VMOVUPS 192(R8), Z11
+	ADDQ    args_startStride+40(FP), R8
+	VMOVUPS (R8), Z12
+	VMOVUPS 64(R8), Z13
+	VMOVUPS 128(R8), Z14
+	VMOVUPS 192(R8), Z15
+	ADDQ    args_startStride+40(FP), R8
+	VMOVUPS (R8), Z16
+	VMOVUPS 64(R8), Z17
+	VMOVUPS 128(R8), Z18
+	VMOVUPS 192(R8), Z19
+	ADDQ    args_startStride+40(FP), R8
+	VMOVUPS (R8), Z20
+	VMOVUPS 64(R8), Z21
+	VMOVUPS 128(R8), Z22
+	VMOVUPS 192(R8), Z23
+	ADDQ    args_startStride+40(FP), R8
+	MOVQ    DI, R11
+	MOVQ    args_b+16(FP), R12
+	LEAQ    (R12)(SI*1), R13
+	LEAQ    (R13)(SI*1), R14
+	LEAQ    (R14)(SI*1), R15
+	MOVQ    args_cells+24(FP), BP
+
+step3:
+	VMOVUPS      (R12), Z31
+	PREFETCHT1   (AX)
+	PREFETCHT1   64(AX)
+	VPBROADCASTD (R11), Z25
+	VPMADDUBSW   Z31, Z25, Z27
+	VPMADDUBSW   (R13), Z25, Z28
+	VPMADDUBSW   (R14), Z25, Z29
+	VPMADDUBSW   (R15), Z25, Z30
+	VPBROADCASTD 4(R11), Z25
+	VPMADDUBSW   64(R12), Z25, Z26
+	VPADDW       Z26, Z27, Z27
+	VPMADDWD     Z24, Z27, Z27
+	VPADDD       Z27, Z0, Z0
+	VPMADDUBSW   64(R13), Z25, Z26
+	VPADDW       Z26, Z28, Z28
+	VPMADDWD     Z24, Z28, Z28
+	VPADDD       Z28, Z1, Z1
+	VPMADDUBSW   64(R14), Z25, Z26
+	VPADDW       Z26, Z29, Z29
+	VPMADDWD     Z24, Z29, Z29
+	VPADDD       Z29, Z2, Z2
+	VPMADDUBSW   64(R15), Z25, Z26
+	VPADDW       Z26, Z30, Z30
+	VPMADDWD     Z24, Z30, Z30
+	VPADDD       Z30, Z3, Z3
+	VPBROADCASTD (R11)(CX*1), Z25
+	VPMADDUBSW   Z31, Z25, Z27
+	VPMADDUBSW   (R13), Z25, Z28
+	VPMADDUBSW   (R14), Z25, Z29
+	VPMADDUBSW   (R15), Z25, Z30
+	VPBROADCASTD 4(R11)(CX*1), Z25
+	VPMADDUBSW   64(R12), Z25, Z26
+	VPADDW       Z26, Z27, Z27
+	VPMADDWD     Z24, Z27, Z27
+	VPADDD       Z27, Z4, Z4
+	VPMADDUBSW   64(R13), Z25, Z26
+	VPADDW       Z26, Z28, Z28
+	VPMADDWD     Z24, Z28, Z28
+	VPADDD       Z28, Z5, Z5
+	VPMADDUBSW   64(R14), Z25, Z26
+	VPADDW       Z26, Z29, Z29
+	VPMADDWD     Z24, Z29, Z29
+	VPADDD       Z29, Z6, Z6
+	VPMADDUBSW   64(R15), Z25, Z26
+	VPADDW       Z26, Z30, Z30
+	VPMADDWD     Z24, Z30, Z30
+	VPADDD       Z30, Z7, Z7
+	VPBROADCASTD (R11)(CX*2), Z25
+	VPMADDUBSW   Z31, Z25, Z27
+	VPMADDUBSW   (R13), Z25, Z28
+	VPMADDUBSW   (R14), Z25, Z29
+	VPMADDUBSW   (R15), Z25, Z30
+	VPBROADCASTD 4(R11)(CX*2), Z25
+	VPMADDUBSW   64(R12), Z25, Z26
+	VPADDW       Z26, Z27, Z27
+	VPMADDWD     Z24, Z27, Z27
+	VPADDD       Z27, Z8, Z8
+	VPMADDUBSW   64(R13), Z25, Z26
+	VPADDW       Z26, Z28, Z28
+	VPMADDWD     Z24, Z28, Z28
+	VPADDD       Z28, Z9, Z9
+	VPMADDUBSW   64(R14), Z25, Z26
+	VPADDW       Z26, Z29, Z29
+	VPMADDWD     Z24, Z29, Z29
+	VPADDD       Z29, Z10, Z10
+	VPMADDUBSW   64(R15), Z25, Z26
+	VPADDW       Z26, Z30, Z30
+	VPMADDWD     Z24, Z30, Z30
+	VPADDD       Z30, Z11, Z11
+	VPBROADCASTD (R11)(DX*1), Z25
+	VPMADDUBSW   Z31, Z25, Z27
+	VPMADDUBSW   (R13), Z25, Z28
+	VPMADDUBSW   (R14), Z25, Z29
+	VPMADDUBSW   (R15), Z25, Z30
+	VPBROADCASTD 4(R11)(DX*1), Z25
+	VPMADDUBSW   64(R12), Z25, Z26
+	VPADDW       Z26, Z27, Z27
+	VPMADDWD     Z24, Z27, Z27
+	VPADDD       Z27, Z12, Z12
+	VPMADDUBSW   64(R13), Z25, Z26
+	VPADDW       Z26, Z28, Z28
+	VPMADDWD     Z24, Z28, Z28
+	VPADDD       Z28, Z13, Z13
+	VPMADDUBSW   64(R14), Z25, Z26
+	VPADDW       Z26, Z29, Z29
+	VPMADDWD     Z24, Z29, Z29
+	VPADDD       Z29, Z14, Z14
+	VPMADDUBSW   64(R15), Z25, Z26
+	VPADDW       Z26, Z30, Z30
+	VPMADDWD     Z24, Z30, Z30
+	VPADDD       Z30, Z15, Z15
+	VPBROADCASTD (R11)(CX*4), Z25
+	VPMADDUBSW   Z31, Z25, Z27
+	VPMADDUBSW   (R13), Z25, Z28
+	VPMADDUBSW   (R14), Z25, Z29
+	VPMADDUBSW   (R15), Z25, Z30
+	VPBROADCASTD 4(R11)(CX*4), Z25
+	VPMADDUBSW   64(R12), Z25, Z26
+	VPADDW       Z26, Z27, Z27
+	VPMADDWD     Z24, Z27, Z27
+	VPADDD       Z27, Z16, Z16
+	VPMADDUBSW   64(R13), Z25, Z26
+	VPADDW       Z26, Z28, Z28
+	VPMADDWD     Z24, Z28, Z28
+	VPADDD       Z28, Z17, Z17
+	VPMADDUBSW   64(R14), Z25, Z26
+	VPADDW       Z26, Z29, Z29
+	VPMADDWD     Z24, Z29, Z29
+	VPADDD       Z29, Z18, Z18
+	VPMADDUBSW   64(R15), Z25, Z26
+	VPADDW       Z26, Z30, Z30
+	VPMADDWD     Z24, Z30, Z30
+	VPADDD       Z30, Z19, Z19
+	VPBROADCASTD (R11)(BX*1), Z25
+	VPMADDUBSW   Z31, Z25, Z27
+	VPMADDUBSW   (R13), Z25, Z28
+	VPMADDUBSW   (R14), Z25, Z29
+	VPMADDUBSW   (R15), Z25, Z30
+	VPBROADCASTD 4(R11)(BX*1), Z25
+	VPMADDUBSW   64(R12), Z25, Z26
+	VPADDW       Z26, Z27, Z27
+	VPMADDWD     Z24, Z27, Z27
+	VPADDD       Z27, Z20, Z20
+	VPMADDUBSW   64(R13), Z25, Z26
+	VPADDW       Z26, Z28, Z28
+	VPMADDWD     Z24, Z28, Z28
+	VPADDD       Z28, Z21, Z21
+	VPMADDUBSW   64(R14), Z25, Z26
+	VPADDW       Z26, Z29, Z29
+	VPMADDWD     Z24, Z29, Z29
+	VPADDD       Z29, Z22, Z22
+	VPMADDUBSW   64(R15), Z25, Z26
+	VPADDW       Z26, Z30, Z30
+	VPMADDWD     Z24, Z30, Z30
+	VPADDD       Z30, Z23, Z23
+	ADDQ         args_aheadStep+88(FP), AX
+	ADDQ         $+8, R11
+	ADDQ         $+128, R12
+	ADDQ         $+128, R13
+	ADDQ         $+128, R14
+	ADDQ         $+128, R15
+	SUBQ         $+2, BP
+	JG           step3
+	VMOVUPS      Z0, (R9)
+	VMOVUPS      Z1, 64(R9)
+	VMOVUPS      Z2, 128(R9)
+	VMOVUPS      Z3, 192(R9)
+	ADDQ         args_sumStride+56(FP), R9
+	VMOVUPS      Z4, (R9)
+	VMOVUPS      Z5, 64(R9)
+	VMOVUPS      Z6, 128(R9)
+	VMOVUPS      Z7, 192(R9)
+	ADDQ         args_sumStride+56(FP), R9
+	VMOVUPS      Z8, (R9)
+	VMOVUPS      Z9, 64(R9)
+	VMOVUPS      Z10, 128(R9)
+	VMOVUPS      Z11, 192(R9)
+	ADDQ         args_sumStride+56(FP), R9
+	VMOVUPS      Z12, (R9)
+	VMOVUPS      Z13, 64(R9)
+	VMOVUPS      Z14, 128(R9)
+	VMOVUPS      Z15, 192(R9)
+	ADDQ         args_sumStride+56(FP), R9
+	VMOVUPS      Z16, (R9)
+	VMOVUPS      Z17, 64(R9)
+	VMOVUPS      Z18, 128(R9)
+	VMOVUPS      Z19, 192(R9)
+	ADDQ         args_sumStride+56(FP), R9
+	VMOVUPS      Z20, (R9)
+	VMOVUPS      Z21, 64(R9)
+	VMOVUPS      Z22, 128(R9)
+	VMOVUPS      Z23, 192(R9)
+	ADDQ         args_sumStride+56(FP), R9
+	MOVQ         args_aStride+8(FP), R11
+	IMUL3Q       $+6, R11, R11
+	ADDQ         R11, DI
+	SUBQ         $+1, R10
+	JG           tile2
+	ADDQ         $+256, args_start+32(FP)
+	ADDQ         $+256, args_sums+48(FP)
+	MOVQ         args_cells+24(FP), DI
+	IMUL3Q       $+256, DI, DI
+	ADDQ         DI, args_b+16(FP)
+	SUBQ         $+1, args_across+72(FP)
+	JG           column1
+	VZEROUPPER
+	RET
+
+// func four4x64AVX512(args struct{a uintptr; aStride int; b uintptr; cells int; start uintptr; startStride int; sums uintptr; sumStride int; down int; across int; ahead uintptr; aheadStep int})
+// Requires: AVX, AVX512BW, AVX512F, MMX+
+TEXT ·four4x64AVX512(SB), NOSPLIT, $0-96
+	VBROADCASTSS const00010001<>+0(SB), Z16
+	MOVQ         args_ahead+80(FP), AX
+	MOVQ         args_aStride+8(FP), CX
+	LEAQ         (CX)(CX*2), DX
+	MOVQ         args_cells+24(FP), BX
+	IMUL3Q       $+64, BX, BX
+	LEAQ         (BX)(BX*2), SI
+
+column1:
+	MOVQ args_a+0(FP), DI
+	MOVQ args_start+32(FP), R8
+	MOVQ args_sums+48(FP), R9
+	MOVQ args_down+64(FP), R10
+
+tile2:
+	VMOVUPS (R8), Z0
+	VMOVUPS 64(R8), Z1
+	VMOVUPS 128(R8), Z2
+	VMOVUPS 192(R8), Z3
+	ADDQ    args_startStride+40(FP), R8
+	VMOVUPS (R8), Z4
+	VMOVUPS 64(R8), Z5
+	VMOVUPS 128(R8), Z6
+	VMOVUPS 192(R8), Z7
+	ADDQ    args_startStride+40(FP), R8
+	VMOVUPS (R8), Z8
+	VMOVUPS 64(R8), Z9
+	VMOVUPS 128(R8), Z10
+	VMOVUPS 192(R8), Z11
+	ADDQ    args_startStride+40(FP), R8
+	VMOVUPS (R8), Z12
+	VMOVUPS 64(R8), Z13
+	VMOVUPS 128(R8), Z14
+	VMOVUPS 192(R8), Z15
+	ADDQ    args_startStride+40(FP), R8
+	MOVQ    DI, R11
+	MOVQ    args_b+16(FP), R12
+	MOVQ    args_cells+24(FP), R13
+
+step3:
+	VMOVUPS      (R12), Z23
+	VMOVUPS      (R12)(BX*1), Z24
+	VMOVUPS      (R12)(BX*2), Z25
+	VMOVUPS      (R12)(SI*1), Z26
+	VMOVUPS      64(R12), Z27
+	VMOVUPS      64(R12)(BX*1), Z28
+	VMOVUPS      64(R12)(BX*2), Z29
+	VMOVUPS      64(R12)(SI*1), Z30
+	PREFETCHT1   (AX)
+	PREFETCHT1   64(AX)
+	VPBROADCASTD (R11), Z17
+	VPMADDUBSW   Z23, Z17, Z19
+	VPMADDUBSW   Z24, Z17, Z20
+	VPMADDUBSW   Z25, Z17, Z21
+	VPMADDUBSW   Z26, Z17, Z22
+	VPBROADCASTD 4(R11), Z17
+	VPMADDUBSW   Z27, Z17, Z18
+	VPADDW       Z18, Z19, Z19
+	VPMADDWD     Z16, Z19, Z19
+	VPADDD       Z19, Z0, Z0
+	VPMADDUBSW   Z28, Z17, Z18
+	VPADDW       Z18, Z20, Z20
+	VPMADDWD     Z16, Z20, Z20
+	VPADDD       Z20, Z1, Z1
+	VPMADDUBSW   Z29, Z17, Z18
+	VPADDW       Z18, Z21, Z21
+	VPMADDWD     Z16, Z21, Z21
+	VPADDD       Z21, Z2, Z2
+	VPMADDUBSW   Z30, Z17, Z18
+	VPADDW       Z18, Z22, Z22
+	VPMADDWD     Z16, Z22, Z22
+	VPADDD       Z22, Z3, Z3
+	VPBROADCASTD (R11)(CX*1), Z17
+	VPMADDUBSW   Z23, Z17, Z19
+	VPMADDUBSW   Z24, Z17, Z20
+	VPMADDUBSW   Z25, Z17, Z21
+	VPMADDUBSW   Z26, Z17, Z22
+	VPBROADCASTD 4(R11)(CX*1), Z17
+	VPMADDUBSW   Z27, Z17, Z18
+	VPADDW       Z18, Z19, Z19
+	VPMADDWD     Z16, Z19, Z19
+	VPADDD       Z19, Z4, Z4
+	VPMADDUBSW   Z28, Z17, Z18
+	VPADDW       Z18, Z20, Z20
+	VPMADDWD     Z16, Z20, Z20
+	VPADDD       Z20, Z5, Z5
+	VPMADDUBSW   Z29, Z17, Z18
+	VPADDW       Z18, Z21, Z21
+	VPMADDWD     Z16, Z21, Z21
+	VPADDD       Z21, Z6, Z6
+	VPMADDUBSW   Z30, Z17, Z18
+	VPADDW       Z18, Z22, Z22
+	VPMADDWD     Z16, Z22, Z22
+	VPADDD       Z22, Z7, Z7
+	VPBROADCASTD (R11)(CX*2), Z17
+	VPMADDUBSW   Z23, Z17, Z19
+	VPMADDUBSW   Z24, Z17, Z20
+	VPMADDUBSW   Z25, Z17, Z21
+	VPMADDUBSW   Z26, Z17, Z22
+	VPBROADCASTD 4(R11)(CX*2), Z17
+	VPMADDUBSW   Z27, Z17, Z18
+	VPADDW       Z18, Z19, Z19
+	VPMADDWD     Z16, Z19, Z19
+	VPADDD       Z19, Z8, Z8
+	VPMADDUBSW   Z28, Z17, Z18
+	VPADDW       Z18, Z20, Z20
+	VPMADDWD     Z16, Z20, Z20
+	VPADDD       Z20, Z9, Z9
+	VPMADDUBSW   Z29, Z17, Z18
+	VPADDW       Z18, Z21, Z21
+	VPMADDWD     Z16, Z21, Z21
+	VPADDD       Z21, Z10, Z10
+	VPMADDUBSW   Z30, Z17, Z18
+	VPADDW       Z18, Z22, Z22
+	VPMADDWD     Z16, Z22, Z22
+	VPADDD       Z22, Z11, Z11
+	VPBROADCASTD (R11)(DX*1), Z17
+	VPMADDUBSW   Z23, Z17, Z19
+	VPMADDUBSW   Z24, Z17, Z20
+	VPMADDUBSW   Z25, Z17, Z21
+	VPMADDUBSW   Z26, Z17, Z22
+	VPBROADCASTD 4(R11)(DX*1), Z17
+	VPMADDUBSW   Z27, Z17, Z18
+	VPADDW       Z18, Z19, Z19
+	VPMADDWD     Z16, Z19, Z19
+	VPADDD       Z19, Z12, Z12
+	VPMADDUBSW   Z28, Z17, Z18
+	VPADDW       Z18, Z20, Z20
+	VPMADDWD     Z16, Z20, Z20
+	VPADDD       Z20, Z13, Z13
+	VPMADDUBSW   Z29, Z17, Z18
+	VPADDW       Z18, Z21, Z21
+	VPMADDWD     Z16, Z21, Z21
+	VPADDD       Z21, Z14, Z14
+	VPMADDUBSW   Z30, Z17, Z18
+	VPADDW       Z18, Z22, Z22
+	VPMADDWD     Z16, Z22, Z22
+	VPADDD       Z22, Z15, Z15
+	ADDQ         args_aheadStep+88(FP), AX
+	ADDQ         $+8, R11
+	ADDQ         $+128, R12
+	SUBQ         $+2, R13
+	JG           step3
+	VMOVUPS      Z0, (R9)
+	VMOVUPS      Z1, 64(R9)
+	VMOVUPS      Z2, 128(R9)
+	VMOVUPS      Z3, 192(R9)
+	ADDQ         args_sumStride+56(FP), R9
+	VMOVUPS      Z4, (R9)
+	VMOVUPS      Z5, 64(R9)
+	VMOVUPS      Z6, 128(R9)
+	VMOVUPS      Z7, 192(R9)
+	ADDQ         args_sumStride+56(FP), R9
+	VMOVUPS      Z8, (R9)
+	VMOVUPS      Z9, 64(R9)
+	VMOVUPS      Z10, 128(R9)
+	VMOVUPS      Z11, 192(R9)
+	ADDQ         args_sumStride+56(FP), R9
+	VMOVUPS      Z12, (R9)
+	VMOVUPS      Z13, 64(R9)
+	VMOVUPS      Z14, 128(R9)
+	VMOVUPS      Z15, 192(R9)
+	ADDQ         args_sumStride+56(FP), R9
+	MOVQ         args_aStride+8(FP), R11
+	IMUL3Q       $+4, R11, R11
+	ADDQ         R11, DI
+	SUBQ         $+1, R10
+	JG           tile2
+	ADDQ         $+256, args_start+32(FP)
+	ADDQ         $+256, args_sums+48(FP)
+	MOVQ         args_cells+24(FP), DI
+	IMUL3Q       $+256, DI, DI
+	ADDQ         DI, args_b+16(FP)
+	SUBQ         $+1, args_across+72(FP)
+	JG           column1
+	VZEROUPPER
+	RET
+
+// func four2x64AVX512(args struct{a uintptr; aStride int; b uintptr; cells int; start uintptr; startStride int; sums uintptr; sumStride int; down int; across int; ahead uintptr; aheadStep int})
+// Requires: AVX, AVX512BW, AVX512F, MMX+
+TEXT ·four2x64AVX512(SB), NOSPLIT, $0-96
+	VBROADCASTSS const00010001<>+0(SB), Z8
+	MOVQ         args_ahead+80(FP), AX
+	MOVQ         args_aStride+8(FP), CX
+	MOVQ         args_cells+24(FP), DX
+	IMUL3Q       $+64, DX, DX
+	LEAQ         (DX)(DX*2), BX
+
+column1:
+	MOVQ args_a+0(FP), SI
+	MOVQ args_start+32(FP), DI
+	MOVQ args_sums+48(FP), R8
+	MOVQ args_down+64(FP), R9
+
+tile2:
+	VMOVUPS (DI), Z0
+	VMOVUPS 64(DI), Z1
+	VMOVUPS 128(DI), Z2
+	VMOVUPS 192(DI), Z3
+	ADDQ    args_startStride+40(FP), DI
+	VMOVUPS (DI), Z4
+	VMOVUPS 64(DI), Z5
+	VMOVUPS 128(DI), Z6
+	VMOVUPS 192(DI), Z7
+	ADDQ    args_startStride+40(FP), DI
+	MOVQ    SI, R10
+	MOVQ    args_b+16(FP), R11
+	MOVQ    args_cells+24(FP), R12
+
+step3:
+	VMOVUPS      (R11), Z15
+	VMOVUPS      (R11)(DX*1), Z16
+	VMOVUPS      (R11)(DX*2), Z17
+	VMOVUPS      (R11)(BX*1), Z18
+	VMOVUPS      64(R11), Z19
+	VMOVUPS      64(R11)(DX*1), Z20
+	VMOVUPS      64(R11)(DX*2), Z21
+	VMOVUPS      64(R11)(BX*1), Z22
+	PREFETCHT1   (AX)
+	PREFETCHT1   64(AX)
+	VPBROADCASTD (R10), Z9
+	VPMADDUBSW   Z15, Z9, Z11
+	VPMADDUBSW   Z16, Z9, Z12
+	VPMADDUBSW   Z17, Z9, Z13
+	VPMADDUBSW   Z18, Z9, Z14
+	VPBROADCASTD 4(R10), Z9
+	VPMADDUBSW   Z19, Z9, Z10
+	VPADDW       Z10, Z11, Z11
+	VPMADDWD     Z8, Z11, Z11
+	VPADDD       Z11, Z0, Z0
+	VPMADDUBSW   Z20, Z9, Z10
+	VPADDW       Z10, Z12, Z12
+	VPMADDWD     Z8, Z12, Z12
+	VPADDD       Z12, Z1, Z1
+	VPMADDUBSW   Z21, Z9, Z10
+	VPADDW       Z10, Z13, Z13
+	VPMADDWD     Z8, Z13, Z13
+	VPADDD       Z13, Z2, Z2
+	VPMADDUBSW   Z22, Z9, Z10
+	VPADDW       Z10, Z14, Z14
+	VPMADDWD     Z8, Z14, Z14
+	VPADDD       Z14, Z3, Z3
+	VPBROADCASTD (R10)(CX*1), Z9
+	VPMADDUBSW   Z15, Z9, Z11
+	VPMADDUBSW   Z16, Z9, Z12
+	VPMADDUBSW   Z17, Z9, Z13
+	VPMADDUBSW   Z18, Z9, Z14
+	VPBROADCASTD 4(R10)(CX*1), Z9
+	VPMADDUBSW   Z19, Z9, Z10
+	VPADDW       Z10, Z11, Z11
+	VPMADDWD     Z8, Z11, Z11
+	VPADDD       Z11, Z4, Z4
+	VPMADDUBSW   Z20, Z9, Z10
+	VPADDW       Z10, Z12, Z12
+	VPMADDWD     Z8, Z12, Z12
+	VPADDD       Z12, Z5, Z5
+	VPMADDUBSW   Z21, Z9, Z10
+	VPADDW       Z10, Z13, Z13
+	VPMADDWD     Z8, Z13, Z13
+	VPADDD       Z13, Z6, Z6
+	VPMADDUBSW   Z22, Z9, Z10
+	VPADDW       Z10, Z14, Z14
+	VPMADDWD     Z8, Z14, Z14
+	VPADDD       Z14, Z7, Z7
+	ADDQ         args_aheadStep+88(FP), AX
+	ADDQ         $+8, R10
+	ADDQ         $+128, R11
+	SUBQ         $+2, R12
+	JG           step3
+	VMOVUPS      Z0, (R8)
+	VMOVUPS      Z1, 64(R8)
+	VMOVUPS      Z2, 128(R8)
+	VMOVUPS      Z3, 192(R8)
+	ADDQ         args_sumStride+56(FP), R8
+	VMOVUPS      Z4, (R8)
+	VMOVUPS      Z5, 64(R8)
+	VMOVUPS      Z6, 128(R8)
+	VMOVUPS      Z7, 192(R8)
+	ADDQ         args_sumStride+56(FP), R8
+	MOVQ         args_aStride+8(FP), R10
+	IMUL3Q       $+2, R10, R10
+	ADDQ         R10, SI
+	SUBQ         $+1, R9
+	JG           tile2
+	ADDQ         $+256, args_start+32(FP)
+	ADDQ         $+256, args_sums+48(FP)
+	MOVQ         args_cells+24(FP), SI
+	IMUL3Q       $+256, SI, SI
+	ADDQ         SI, args_b+16(FP)
+	SUBQ         $+1, args_across+72(FP)
+	JG           column1
+	VZEROUPPER
+	RET
+
+// func four1x64AVX512(args struct{a uintptr; aStride int; b uintptr; cells int; start uintptr; startStride int; sums uintptr; sumStride int; down int; across int; ahead uintptr; aheadStep int})
+// Requires: AVX, AVX512BW, AVX512F, MMX+
+TEXT ·four1x64AVX512(SB), NOSPLIT, $0-96
+	VBROADCASTSS const00010001<>+0(SB), Z4
+	MOVQ         args_ahead+80(FP), AX
+	MOVQ         args_aStride+8(FP), CX
+	MOVQ         args_cells+24(FP), CX
+	IMUL3Q       $+64, CX, CX
+	LEAQ         (CX)(CX*2), DX
+
+column1:
+	MOVQ args_a+0(FP), BX
+	MOVQ args_start+32(FP), SI
+	MOVQ args_sums+48(FP), DI
+	MOVQ args_down+64(FP), R8
+
+tile2:
+	VMOVUPS (SI), Z0
+	VMOVUPS 64(SI), Z1
+	VMOVUPS 128(SI), Z2
+	VMOVUPS 192(SI), Z3
+	ADDQ    args_startStride+40(FP), SI
+	MOVQ    BX, R9
+	MOVQ    args_b+16(FP), R10
+	MOVQ    args_cells+24(FP), R11
+
+step3:
+	VMOVUPS      (R10), Z11
+	VMOVUPS      (R10)(CX*1), Z12
+	VMOVUPS      (R10)(CX*2), Z13
+	VMOVUPS      (R10)(DX*1), Z14
+	VMOVUPS      64(R10), Z15
+	VMOVUPS      64(R10)(CX*1), Z16
+	VMOVUPS      64(R10)(CX*2), Z17
+	VMOVUPS      64(R10)(DX*1), Z18
+	PREFETCHT1   (AX)
+	PREFETCHT1   64(AX)
+	VPBROADCASTD (R9), Z5
+	VPMADDUBSW   Z11, Z5, Z7
+	VPMADDUBSW   Z12, Z5, Z8
+	VPMADDUBSW   Z13, Z5, Z9
+	VPMADDUBSW   Z14, Z5, Z10
+	VPBROADCASTD 4(R9), Z5
+	VPMADDUBSW   Z15, Z5, Z6
+	VPADDW       Z6, Z7, Z7
+	VPMADDWD     Z4, Z7, Z7
+	VPADDD       Z7, Z0, Z0
+	VPMADDUBSW   Z16, Z5, Z6
+	VPADDW       Z6, Z8, Z8
+	VPMADDWD     Z4, Z8, Z8
+	VPADDD       Z8, Z1, Z1
+	VPMADDUBSW   Z17, Z5, Z6
+	VPADDW       Z6, Z9, Z9
+	VPMADDWD     Z4, Z9, Z9
+	VPADDD       Z9, Z2, Z2
+	VPMADDUBSW   Z18, Z5, Z6
+	VPADDW       Z6, Z10, Z10
+	VPMADDWD     Z4, Z10, Z10
+	VPADDD       Z10, Z3, Z3
+	ADDQ         args_aheadStep+88(FP), AX
+	ADDQ         $+8, R9
+	ADDQ         $+128, R10
+	SUBQ         $+2, R11
+	JG           step3
+	VMOVUPS      Z0, (DI)
+	VMOVUPS      Z1, 64(DI)
+	VMOVUPS      Z2, 128(DI)
+	VMOVUPS      Z3, 192(DI)
+	ADDQ         args_sumStride+56(FP), DI
+	MOVQ         args_aStride+8(FP), R9
+	ADDQ         R9, BX
+	SUBQ         $+1, R8
+	JG           tile2
+	ADDQ         $+256, args_start+32(FP)
+	ADDQ         $+256, args_sums+48(FP)
+	MOVQ         args_cells+24(FP), BX
+	IMUL3Q       $+256, BX, BX
+	ADDQ         BX, args_b+16(FP)
+	SUBQ         $+1, args_across+72(FP)
+	JG           column1
+	VZEROUPPER
+	RET
+
 // func four8x32AVX512(args struct{a uintptr; aStride int; b uintptr; cells int; start uintptr; startStride int; sums uintptr; sumStride int; down int; across int; ahead uintptr; aheadStep int})
 // Requires: AVX, AVX512BW, AVX512F, MMX+
 TEXT ·four8x32AVX512(SB), NOSPLIT, $0-96
@@ -4689,104 +6255,104 @@ tile2:
 	MOVQ    args_cells+24(FP), R14
 
 step3:
-	VMOVUPS      (R13)(DI*1), Z21
-	VMOVUPS      64(R13)(DI*1), Z22
-	VMOVUPS      (R13), Z23
-	VMOVUPS      64(R13), Z24
+	VMOVUPS      (R13), Z21
+	VMOVUPS      (R13)(DI*1), Z22
+	VMOVUPS      64(R13), Z23
+	VMOVUPS      64(R13)(DI*1), Z24
 	PREFETCHT1   (AX)
 	VPBROADCASTD (R12), Z17
-	VPMADDUBSW   Z23, Z17, Z19
-	VPMADDUBSW   Z21, Z17, Z20
+	VPMADDUBSW   Z21, Z17, Z19
+	VPMADDUBSW   Z22, Z17, Z20
 	VPBROADCASTD 4(R12), Z17
-	VPMADDUBSW   Z24, Z17, Z18
+	VPMADDUBSW   Z23, Z17, Z18
 	VPADDW       Z18, Z19, Z19
 	VPMADDWD     Z16, Z19, Z19
 	VPADDD       Z19, Z0, Z0
-	VPMADDUBSW   Z22, Z17, Z18
+	VPMADDUBSW   Z24, Z17, Z18
 	VPADDW       Z18, Z20, Z20
 	VPMADDWD     Z16, Z20, Z20
 	VPADDD       Z20, Z1, Z1
 	VPBROADCASTD (R12)(CX*1), Z17
-	VPMADDUBSW   Z23, Z17, Z19
-	VPMADDUBSW   Z21, Z17, Z20
+	VPMADDUBSW   Z21, Z17, Z19
+	VPMADDUBSW   Z22, Z17, Z20
 	VPBROADCASTD 4(R12)(CX*1), Z17
-	VPMADDUBSW   Z24, Z17, Z18
+	VPMADDUBSW   Z23, Z17, Z18
 	VPADDW       Z18, Z19, Z19
 	VPMADDWD     Z16, Z19, Z19
 	VPADDD       Z19, Z2, Z2
-	VPMADDUBSW   Z22, Z17, Z18
+	VPMADDUBSW   Z24, Z17, Z18
 	VPADDW       Z18, Z20, Z20
 	VPMADDWD     Z16, Z20, Z20
 	VPADDD       Z20, Z3, Z3
 	VPBROADCASTD (R12)(CX*2), Z17
-	VPMADDUBSW   Z23, Z17, Z19
-	VPMADDUBSW   Z21, Z17, Z20
+	VPMADDUBSW   Z21, Z17, Z19
+	VPMADDUBSW   Z22, Z17, Z20
 	VPBROADCASTD 4(R12)(CX*2), Z17
-	VPMADDUBSW   Z24, Z17, Z18
+	VPMADDUBSW   Z23, Z17, Z18
 	VPADDW       Z18, Z19, Z19
 	VPMADDWD     Z16, Z19, Z19
 	VPADDD       Z19, Z4, Z4
-	VPMADDUBSW   Z22, Z17, Z18
+	VPMADDUBSW   Z24, Z17, Z18
 	VPADDW       Z18, Z20, Z20
 	VPMADDWD     Z16, Z20, Z20
 	VPADDD       Z20, Z5, Z5
 	VPBROADCASTD (R12)(DX*1), Z17
-	VPMADDUBSW   Z23, Z17, Z19
-	VPMADDUBSW   Z21, Z17, Z20
+	VPMADDUBSW   Z21, Z17, Z19
+	VPMADDUBSW   Z22, Z17, Z20
 	VPBROADCASTD 4(R12)(DX*1), Z17
-	VPMADDUBSW   Z24, Z17, Z18
+	VPMADDUBSW   Z23, Z17, Z18
 	VPADDW       Z18, Z19, Z19
 	VPMADDWD     Z16, Z19, Z19
 	VPADDD       Z19, Z6, Z6
-	VPMADDUBSW   Z22, Z17, Z18
+	VPMADDUBSW   Z24, Z17, Z18
 	VPADDW       Z18, Z20, Z20
 	VPMADDWD     Z16, Z20, Z20
 	VPADDD       Z20, Z7, Z7
 	VPBROADCASTD (R12)(CX*4), Z17
-	VPMADDUBSW   Z23, Z17, Z19
-	VPMADDUBSW   Z21, Z17, Z20
+	VPMADDUBSW   Z21, Z17, Z19
+	VPMADDUBSW   Z22, Z17, Z20
 	VPBROADCASTD 4(R12)(CX*4), Z17
-	VPMADDUBSW   Z24, Z17, Z18
+	VPMADDUBSW   Z23, Z17, Z18
 	VPADDW       Z18, Z19, Z19
 	VPMADDWD     Z16, Z19, Z19
 	VPADDD       Z19, Z8, Z8
-	VPMADDUBSW   Z22, Z17, Z18
+	VPMADDUBSW   Z24, Z17, Z18
 	VPADDW       Z18, Z20, Z20
 	VPMADDWD     Z16, Z20, Z20
 	VPADDD       Z20, Z9, Z9
 	VPBROADCASTD (R12)(BX*1), Z17
-	VPMADDUBSW   Z23, Z17, Z19
-	VPMADDUBSW   Z21, Z17, Z20
+	VPMADDUBSW   Z21, Z17, Z19
+	VPMADDUBSW   Z22, Z17, Z20
 	VPBROADCASTD 4(R12)(BX*1), Z17
-	VPMADDUBSW   Z24, Z17, Z18
+	VPMADDUBSW   Z23, Z17, Z18
 	VPADDW       Z18, Z19, Z19
 	VPMADDWD     Z16, Z19, Z19
 	VPADDD       Z19, Z10, Z10
-	VPMADDUBSW   Z22, Z17, Z18
+	VPMADDUBSW   Z24, Z17, Z18
 	VPADDW       Z18, Z20, Z20
 	VPMADDWD     Z16, Z20, Z20
 	VPADDD       Z20, Z11, Z11
 	VPBROADCASTD (R12)(DX*2), Z17
-	VPMADDUBSW   Z23, Z17, Z19
-	VPMADDUBSW   Z21, Z17, Z20
+	VPMADDUBSW   Z21, Z17, Z19
+	VPMADDUBSW   Z22, Z17, Z20
 	VPBROADCASTD 4(R12)(DX*2), Z17
-	VPMADDUBSW   Z24, Z17, Z18
+	VPMADDUBSW   Z23, Z17, Z18
 	VPADDW       Z18, Z19, Z19
 	VPMADDWD     Z16, Z19, Z19
 	VPADDD       Z19, Z12, Z12
-	VPMADDUBSW   Z22, Z17, Z18
+	VPMADDUBSW   Z24, Z17, Z18
 	VPADDW       Z18, Z20, Z20
 	VPMADDWD     Z16, Z20, Z20
 	VPADDD       Z20, Z13, Z13
 	VPBROADCASTD (R12)(SI*1), Z17
-	VPMADDUBSW   Z23, Z17, Z19
-	VPMADDUBSW   Z21, Z17, Z20
+	VPMADDUBSW   Z21, Z17, Z19
+	VPMADDUBSW   Z22, Z17, Z20
 	VPBROADCASTD 4(R12)(SI*1), Z17
-	VPMADDUBSW   Z24, Z17, Z18
+	VPMADDUBSW   Z23, Z17, Z18
 	VPADDW       Z18, Z19, Z19
 	VPMADDWD     Z16, Z19, Z19
 	VPADDD       Z19, Z14, Z14
-	VPMADDUBSW   Z22, Z17, Z18
+	VPMADDUBSW   Z24, Z17, Z18
 	VPADDW       Z18, Z20, Z20
 	VPMADDWD     Z16, Z20, Z20
 	VPADDD       Z20, Z15, Z15
@@ -4868,56 +6434,56 @@ tile2:
 	MOVQ    args_cells+24(FP), R12
 
 step3:
-	VMOVUPS      (R11)(BX*1), Z13
-	VMOVUPS      64(R11)(BX*1), Z14
-	VMOVUPS      (R11), Z15
-	VMOVUPS      64(R11), Z16
+	VMOVUPS      (R11), Z13
+	VMOVUPS      (R11)(BX*1), Z14
+	VMOVUPS      64(R11), Z15
+	VMOVUPS      64(R11)(BX*1), Z16
 	PREFETCHT1   (AX)
 	VPBROADCASTD (R10), Z9
-	VPMADDUBSW   Z15, Z9, Z11
-	VPMADDUBSW   Z13, Z9, Z12
+	VPMADDUBSW   Z13, Z9, Z11
+	VPMADDUBSW   Z14, Z9, Z12
 	VPBROADCASTD 4(R10), Z9
-	VPMADDUBSW   Z16, Z9, Z10
+	VPMADDUBSW   Z15, Z9, Z10
 	VPADDW       Z10, Z11, Z11
 	VPMADDWD     Z8, Z11, Z11
 	VPADDD       Z11, Z0, Z0
-	VPMADDUBSW   Z14, Z9, Z10
+	VPMADDUBSW   Z16, Z9, Z10
 	VPADDW       Z10, Z12, Z12
 	VPMADDWD     Z8, Z12, Z12
 	VPADDD       Z12, Z1, Z1
 	VPBROADCASTD (R10)(CX*1), Z9
-	VPMADDUBSW   Z15, Z9, Z11
-	VPMADDUBSW   Z13, Z9, Z12
+	VPMADDUBSW   Z13, Z9, Z11
+	VPMADDUBSW   Z14, Z9, Z12
 	VPBROADCASTD 4(R10)(CX*1), Z9
-	VPMADDUBSW   Z16, Z9, Z10
+	VPMADDUBSW   Z15, Z9, Z10
 	VPADDW       Z10, Z11, Z11
 	VPMADDWD     Z8, Z11, Z11
 	VPADDD       Z11, Z2, Z2
-	VPMADDUBSW   Z14, Z9, Z10
+	VPMADDUBSW   Z16, Z9, Z10
 	VPADDW       Z10, Z12, Z12
 	VPMADDWD     Z8, Z12, Z12
 	VPADDD       Z12, Z3, Z3
 	VPBROADCASTD (R10)(CX*2), Z9
-	VPMADDUBSW   Z15, Z9, Z11
-	VPMADDUBSW   Z13, Z9, Z12
+	VPMADDUBSW   Z13, Z9, Z11
+	VPMADDUBSW   Z14, Z9, Z12
 	VPBROADCASTD 4(R10)(CX*2), Z9
-	VPMADDUBSW   Z16, Z9, Z10
+	VPMADDUBSW   Z15, Z9, Z10
 	VPADDW       Z10, Z11, Z11
 	VPMADDWD     Z8, Z11, Z11
 	VPADDD       Z11, Z4, Z4
-	VPMADDUBSW   Z14, Z9, Z10
+	VPMADDUBSW   Z16, Z9, Z10
 	VPADDW       Z10, Z12, Z12
 	VPMADDWD     Z8, Z12, Z12
 	VPADDD       Z12, Z5, Z5
 	VPBROADCASTD (R10)(DX*1), Z9
-	VPMADDUBSW   Z15, Z9, Z11
-	VPMADDUBSW   Z13, Z9, Z12
+	VPMADDUBSW   Z13, Z9, Z11
+	VPMADDUBSW   Z14, Z9, Z12
 	VPBROADCASTD 4(R10)(DX*1), Z9
-	VPMADDUBSW   Z16, Z9, Z10
+	VPMADDUBSW   Z15, Z9, Z10
 	VPADDW       Z10, Z11, Z11
 	VPMADDWD     Z8, Z11, Z11
 	VPADDD       Z11, Z6, Z6
-	VPMADDUBSW   Z14, Z9, Z10
+	VPMADDUBSW   Z16, Z9, Z10
 	VPADDW       Z10, Z12, Z12
 	VPMADDWD     Z8, Z12, Z12
 	VPADDD       Z12, Z7, Z7
@@ -4980,32 +6546,32 @@ tile2:
 	MOVQ    args_cells+24(FP), R11
 
 step3:
-	VMOVUPS      (R10)(DX*1), Z9
-	VMOVUPS      64(R10)(DX*1), Z10
-	VMOVUPS      (R10), Z11
-	VMOVUPS      64(R10), Z12
+	VMOVUPS      (R10), Z9
+	VMOVUPS      (R10)(DX*1), Z10
+	VMOVUPS      64(R10), Z11
+	VMOVUPS      64(R10)(DX*1), Z12
 	PREFETCHT1   (AX)
 	VPBROADCASTD (R9), Z5
-	VPMADDUBSW   Z11, Z5, Z7
-	VPMADDUBSW   Z9, Z5, Z8
+	VPMADDUBSW   Z9, Z5, Z7
+	VPMADDUBSW   Z10, Z5, Z8
 	VPBROADCASTD 4(R9), Z5
-	VPMADDUBSW   Z12, Z5, Z6
+	VPMADDUBSW   Z11, Z5, Z6
 	VPADDW       Z6, Z7, Z7
 	VPMADDWD     Z4, Z7, Z7
 	VPADDD       Z7, Z0, Z0
-	VPMADDUBSW   Z10, Z5, Z6
+	VPMADDUBSW   Z12, Z5, Z6
 	VPADDW       Z6, Z8, Z8
 	VPMADDWD     Z4, Z8, Z8
 	VPADDD       Z8, Z1, Z1
 	VPBROADCASTD (R9)(CX*1), Z5
-	VPMADDUBSW   Z11, Z5, Z7
-	VPMADDUBSW   Z9, Z5, Z8
+	VPMADDUBSW   Z9, Z5, Z7
+	VPMADDUBSW   Z10, Z5, Z8
 	VPBROADCASTD 4(R9)(CX*1), Z5
-	VPMADDUBSW   Z12, Z5, Z6
+	VPMADDUBSW   Z11, Z5, Z6
 	VPADDW       Z6, Z7, Z7
 	VPMADDWD     Z4, Z7, Z7
 	VPADDD       Z7, Z2, Z2
-	VPMADDUBSW   Z10, Z5, Z6
+	VPMADDUBSW   Z12, Z5, Z6
 	VPADDW       Z6, Z8, Z8
 	VPMADDWD     Z4, Z8, Z8
 	VPADDD       Z8, Z3, Z3
@@ -5059,20 +6625,20 @@ tile2:
 	MOVQ    args_cells+24(FP), R10
 
 step3:
-	VMOVUPS      (R9)(CX*1), Z7
-	VMOVUPS      64(R9)(CX*1), Z8
-	VMOVUPS      (R9), Z9
-	VMOVUPS      64(R9), Z10
+	VMOVUPS      (R9), Z7
+	VMOVUPS      (R9)(CX*1), Z8
+	VMOVUPS      64(R9), Z9
+	VMOVUPS      64(R9)(CX*1), Z10
 	PREFETCHT1   (AX)
 	VPBROADCASTD (R8), Z3
-	VPMADDUBSW   Z9, Z3, Z5
-	VPMADDUBSW   Z7, Z3, Z6
+	VPMADDUBSW   Z7, Z3, Z5
+	VPMADDUBSW   Z8, Z3, Z6
 	VPBROADCASTD 4(R8), Z3
-	VPMADDUBSW   Z10, Z3, Z4
+	VPMADDUBSW   Z9, Z3, Z4
 	VPADDW       Z4, Z5, Z5
 	VPMADDWD     Z2, Z5, Z5
 	VPADDD       Z5, Z0, Z0
-	VPMADDUBSW   Z8, Z3, Z4
+	VPMADDUBSW   Z10, Z3, Z4
 	VPADDW       Z4, Z6, Z6
 	VPMADDWD     Z2, Z6, Z6
 	VPADDD       Z6, Z1, Z1
@@ -5107,6 +6673,8 @@ TEXT ·four8x16AVX512(SB), NOSPLIT, $0-96
 	LEAQ         (CX)(CX*2), DX
 	LEAQ         (DX)(CX*2), BX
 	LEAQ         (BX)(CX*2), SI
+	MOVQ         args_cells+24(FP), DI
+	IMUL3Q       $+64, DI, DI
 
 column1:
 	MOVQ args_a+0(FP), DI
@@ -5237,6 +6805,8 @@ TEXT ·four2x16AVX512(SB), NOSPLIT, $0-96
 	VBROADCASTSS const00010001<>+0(SB), Z2
 	MOVQ         args_ahead+80(FP), AX
 	MOVQ         args_aStride+8(FP), CX
+	MOVQ         args_cells+24(FP), DX
+	IMUL3Q       $+64, DX, DX
 
 column1:
 	MOVQ args_a+0(FP), DX
@@ -5301,6 +6871,8 @@ TEXT ·four1x16AVX512(SB), NOSPLIT, $0-96
 	VBROADCASTSS const00010001<>+0(SB), Z1
 	MOVQ         args_ahead+80(FP), AX
 	MOVQ         args_aStride+8(FP), CX
+	MOVQ         args_cells+24(FP), CX
+	IMUL3Q       $+64, CX, CX
 
 column1:
 	MOVQ args_a+0(FP), CX
@@ -5401,87 +6973,87 @@ tile2:
 	MOVQ    args_cells+24(FP), R14
 
 step3:
-	VMOVUPS      (R13)(DI*1), Z27
-	VMOVUPS      (R13)(SI*2), Z28
-	VMOVUPS      (R13)(SI*1), Z29
-	VMOVUPS      (R13), Z30
+	VMOVUPS      (R13), Z27
+	VMOVUPS      (R13)(SI*1), Z28
+	VMOVUPS      (R13)(SI*2), Z29
+	VMOVUPS      (R13)(DI*1), Z30
 	PREFETCHT1   (AX)
 	VPBROADCASTD (R12), Z25
-	VPMADDUBSW   Z30, Z25, Z26
+	VPMADDUBSW   Z27, Z25, Z26
 	VPMADDWD     Z24, Z26, Z26
 	VPADDD       Z26, Z0, Z0
-	VPMADDUBSW   Z29, Z25, Z26
-	VPMADDWD     Z24, Z26, Z26
-	VPADDD       Z26, Z1, Z1
 	VPMADDUBSW   Z28, Z25, Z26
 	VPMADDWD     Z24, Z26, Z26
+	VPADDD       Z26, Z1, Z1
+	VPMADDUBSW   Z29, Z25, Z26
+	VPMADDWD     Z24, Z26, Z26
 	VPADDD       Z26, Z2, Z2
-	VPMADDUBSW   Z27, Z25, Z26
+	VPMADDUBSW   Z30, Z25, Z26
 	VPMADDWD     Z24, Z26, Z26
 	VPADDD       Z26, Z3, Z3
 	VPBROADCASTD (R12)(CX*1), Z25
-	VPMADDUBSW   Z30, Z25, Z26
+	VPMADDUBSW   Z27, Z25, Z26
 	VPMADDWD     Z24, Z26, Z26
 	VPADDD       Z26, Z4, Z4
-	VPMADDUBSW   Z29, Z25, Z26
-	VPMADDWD     Z24, Z26, Z26
-	VPADDD       Z26, Z5, Z5
 	VPMADDUBSW   Z28, Z25, Z26
 	VPMADDWD     Z24, Z26, Z26
+	VPADDD       Z26, Z5, Z5
+	VPMADDUBSW   Z29, Z25, Z26
+	VPMADDWD     Z24, Z26, Z26
 	VPADDD       Z26, Z6, Z6
-	VPMADDUBSW   Z27, Z25, Z26
+	VPMADDUBSW   Z30, Z25, Z26
 	VPMADDWD     Z24, Z26, Z26
 	VPADDD       Z26, Z7, Z7
 	VPBROADCASTD (R12)(CX*2), Z25
-	VPMADDUBSW   Z30, Z25, Z26
+	VPMADDUBSW   Z27, Z25, Z26
 	VPMADDWD     Z24, Z26, Z26
 	VPADDD       Z26, Z8, Z8
-	VPMADDUBSW   Z29, Z25, Z26
-	VPMADDWD     Z24, Z26, Z26
-	VPADDD       Z26, Z9, Z9
 	VPMADDUBSW   Z28, Z25, Z26
 	VPMADDWD     Z24, Z26, Z26
+	VPADDD       Z26, Z9, Z9
+	VPMADDUBSW   Z29, Z25, Z26
+	VPMADDWD     Z24, Z26, Z26
 	VPADDD       Z26, Z10, Z10
-	VPMADDUBSW   Z27, Z25, Z26
+	VPMADDUBSW   Z30, Z25, Z26
 	VPMADDWD     Z24, Z26, Z26
 	VPADDD       Z26, Z11, Z11
 	VPBROADCASTD (R12)(DX*1), Z25
-	VPMADDUBSW   Z30, Z25, Z26
+	VPMADDUBSW   Z27, Z25, Z26
 	VPMADDWD     Z24, Z26, Z26
 	VPADDD       Z26, Z12, Z12
-	VPMADDUBSW   Z29, Z25, Z26
-	VPMADDWD     Z24, Z26, Z26
-	VPADDD       Z26, Z13, Z13
 	VPMADDUBSW   Z28, Z25, Z26
 	VPMADDWD     Z24, Z26, Z26
+	VPADDD       Z26, Z13, Z13
+	VPMADDUBSW   Z29, Z25, Z26
+	VPMADDWD     Z24, Z26, Z26
 	VPADDD       Z26, Z14, Z14
-	VPMADDUBSW   Z27, Z25, Z26
+	VPMADDUBSW   Z30, Z25, Z26
 	VPMADDWD     Z24, Z26, Z26
 	VPADDD       Z26, Z15, Z15
 	VPBROADCASTD (R12)(CX*4), Z25
-	VPMADDUBSW   Z30, Z25, Z26
+	VPMADDUBSW   Z27, Z25, Z26
 	VPMADDWD     Z24, Z26, Z26
 	VPADDD       Z26, Z16, Z16
-	VPMADDUBSW   Z29, Z25, Z26
-	VPMADDWD     Z24, Z26, Z26
-	VPADDD       Z26, Z17, Z17
 	VPMADDUBSW   Z28, Z25, Z26
 	VPMADDWD     Z24, Z26, Z26
+	VPADDD       Z26, Z17, Z17
+	VPMADDUBSW   Z29, Z25, Z26
+	VPMADDWD     Z24, Z26, Z26
 	VPADDD       Z26, Z18, Z18
-	VPMADDUBSW   Z27, Z25, Z26
+	VPMADDUBSW   Z30, Z25, Z26
 	VPMADDWD     Z24, Z26, Z26
 	VPADDD       Z26, Z19, Z19
 	VPBROADCASTD (R12)(BX*1), Z25
-	VPMADDUBSW   Z30, Z25, Z26
+	VPMADDUBSW   Z27, Z25, Z26
 	VPMADDWD     Z24, Z26, Z26
 	VPADDD       Z26, Z20, Z20
-	VPMADDUBSW   Z29, Z25, Z26
-	VPMADDWD     Z24, Z26, Z26
-	VPADDD       Z26, Z21, Z21
 	VPMADDUBSW   Z28, Z25, Z26
 	VPMADDWD     Z24, Z26, Z26
+	VPADDD       Z26, Z21, Z21
+	VPMADDUBSW   Z29, Z25, Z26
+	VPMADDWD     Z24, Z26, Z26
 	VPADDD       Z26, Z22, Z22
-	VPMADDUBSW   Z27, Z25, Z26
+	VPMADDUBSW   Z30, Z25, Z26
 	VPMADDWD     Z24, Z26, Z26
 	VPADDD       Z26, Z23, Z23
 	ADDQ         args_aheadStep+88(FP), AX
@@ -5577,61 +7149,61 @@ tile2:
 	MOVQ    args_cells+24(FP), R13
 
 step3:
-	VMOVUPS      (R12)(SI*1), Z19
-	VMOVUPS      (R12)(BX*2), Z20
-	VMOVUPS      (R12)(BX*1), Z21
-	VMOVUPS      (R12), Z22
+	VMOVUPS      (R12), Z19
+	VMOVUPS      (R12)(BX*1), Z20
+	VMOVUPS      (R12)(BX*2), Z21
+	VMOVUPS      (R12)(SI*1), Z22
 	PREFETCHT1   (AX)
 	VPBROADCASTD (R11), Z17
-	VPMADDUBSW   Z22, Z17, Z18
+	VPMADDUBSW   Z19, Z17, Z18
 	VPMADDWD     Z16, Z18, Z18
 	VPADDD       Z18, Z0, Z0
-	VPMADDUBSW   Z21, Z17, Z18
-	VPMADDWD     Z16, Z18, Z18
-	VPADDD       Z18, Z1, Z1
 	VPMADDUBSW   Z20, Z17, Z18
 	VPMADDWD     Z16, Z18, Z18
+	VPADDD       Z18, Z1, Z1
+	VPMADDUBSW   Z21, Z17, Z18
+	VPMADDWD     Z16, Z18, Z18
 	VPADDD       Z18, Z2, Z2
-	VPMADDUBSW   Z19, Z17, Z18
+	VPMADDUBSW   Z22, Z17, Z18
 	VPMADDWD     Z16, Z18, Z18
 	VPADDD       Z18, Z3, Z3
 	VPBROADCASTD (R11)(CX*1), Z17
-	VPMADDUBSW   Z22, Z17, Z18
+	VPMADDUBSW   Z19, Z17, Z18
 	VPMADDWD     Z16, Z18, Z18
 	VPADDD       Z18, Z4, Z4
-	VPMADDUBSW   Z21, Z17, Z18
-	VPMADDWD     Z16, Z18, Z18
-	VPADDD       Z18, Z5, Z5
 	VPMADDUBSW   Z20, Z17, Z18
 	VPMADDWD     Z16, Z18, Z18
+	VPADDD       Z18, Z5, Z5
+	VPMADDUBSW   Z21, Z17, Z18
+	VPMADDWD     Z16, Z18, Z18
 	VPADDD       Z18, Z6, Z6
-	VPMADDUBSW   Z19, Z17, Z18
+	VPMADDUBSW   Z22, Z17, Z18
 	VPMADDWD     Z16, Z18, Z18
 	VPADDD       Z18, Z7, Z7
 	VPBROADCASTD (R11)(CX*2), Z17
-	VPMADDUBSW   Z22, Z17, Z18
+	VPMADDUBSW   Z19, Z17, Z18
 	VPMADDWD     Z16, Z18, Z18
 	VPADDD       Z18, Z8, Z8
-	VPMADDUBSW   Z21, Z17, Z18
-	VPMADDWD     Z16, Z18, Z18
-	VPADDD       Z18, Z9, Z9
 	VPMADDUBSW   Z20, Z17, Z18
 	VPMADDWD     Z16, Z18, Z18
+	VPADDD       Z18, Z9, Z9
+	VPMADDUBSW   Z21, Z17, Z18
+	VPMADDWD     Z16, Z18, Z18
 	VPADDD       Z18, Z10, Z10
-	VPMADDUBSW   Z19, Z17, Z18
+	VPMADDUBSW   Z22, Z17, Z18
 	VPMADDWD     Z16, Z18, Z18
 	VPADDD       Z18, Z11, Z11
 	VPBROADCASTD (R11)(DX*1), Z17
-	VPMADDUBSW   Z22, Z17, Z18
+	VPMADDUBSW   Z19, Z17, Z18
 	VPMADDWD     Z16, Z18, Z18
 	VPADDD       Z18, Z12, Z12
-	VPMADDUBSW   Z21, Z17, Z18
-	VPMADDWD     Z16, Z18, Z18
-	VPADDD       Z18, Z13, Z13
 	VPMADDUBSW   Z20, Z17, Z18
 	VPMADDWD     Z16, Z18, Z18
+	VPADDD       Z18, Z13, Z13
+	VPMADDUBSW   Z21, Z17, Z18
+	VPMADDWD     Z16, Z18, Z18
 	VPADDD       Z18, Z14, Z14
-	VPMADDUBSW   Z19, Z17, Z18
+	VPMADDUBSW   Z22, Z17, Z18
 	VPMADDWD     Z16, Z18, Z18
 	VPADDD       Z18, Z15, Z15
 	ADDQ         args_aheadStep+88(FP), AX
@@ -5706,35 +7278,35 @@ tile2:
 	MOVQ    args_cells+24(FP), R12
 
 step3:
-	VMOVUPS      (R11)(BX*1), Z11
-	VMOVUPS      (R11)(DX*2), Z12
-	VMOVUPS      (R11)(DX*1), Z13
-	VMOVUPS      (R11), Z14
+	VMOVUPS      (R11), Z11
+	VMOVUPS      (R11)(DX*1), Z12
+	VMOVUPS      (R11)(DX*2), Z13
+	VMOVUPS      (R11)(BX*1), Z14
 	PREFETCHT1   (AX)
 	VPBROADCASTD (R10), Z9
-	VPMADDUBSW   Z14, Z9, Z10
+	VPMADDUBSW   Z11, Z9, Z10
 	VPMADDWD     Z8, Z10, Z10
 	VPADDD       Z10, Z0, Z0
-	VPMADDUBSW   Z13, Z9, Z10
-	VPMADDWD     Z8, Z10, Z10
-	VPADDD       Z10, Z1, Z1
 	VPMADDUBSW   Z12, Z9, Z10
 	VPMADDWD     Z8, Z10, Z10
+	VPADDD       Z10, Z1, Z1
+	VPMADDUBSW   Z13, Z9, Z10
+	VPMADDWD     Z8, Z10, Z10
 	VPADDD       Z10, Z2, Z2
-	VPMADDUBSW   Z11, Z9, Z10
+	VPMADDUBSW   Z14, Z9, Z10
 	VPMADDWD     Z8, Z10, Z10
 	VPADDD       Z10, Z3, Z3
 	VPBROADCASTD (R10)(CX*1), Z9
-	VPMADDUBSW   Z14, Z9, Z10
+	VPMADDUBSW   Z11, Z9, Z10
 	VPMADDWD     Z8, Z10, Z10
 	VPADDD       Z10, Z4, Z4
-	VPMADDUBSW   Z13, Z9, Z10
-	VPMADDWD     Z8, Z10, Z10
-	VPADDD       Z10, Z5, Z5
 	VPMADDUBSW   Z12, Z9, Z10
 	VPMADDWD     Z8, Z10, Z10
+	VPADDD       Z10, Z5, Z5
+	VPMADDUBSW   Z13, Z9, Z10
+	VPMADDWD     Z8, Z10, Z10
 	VPADDD       Z10, Z6, Z6
-	VPMADDUBSW   Z11, Z9, Z10
+	VPMADDUBSW   Z14, Z9, Z10
 	VPMADDWD     Z8, Z10, Z10
 	VPADDD       Z10, Z7, Z7
 	ADDQ         args_aheadStep+88(FP), AX
@@ -5794,22 +7366,22 @@ tile2:
 	MOVQ    args_cells+24(FP), R11
 
 step3:
-	VMOVUPS      (R10)(DX*1), Z7
-	VMOVUPS      (R10)(CX*2), Z8
-	VMOVUPS      (R10)(CX*1), Z9
-	VMOVUPS      (R10), Z10
+	VMOVUPS      (R10), Z7
+	VMOVUPS      (R10)(CX*1), Z8
+	VMOVUPS      (R10)(CX*2), Z9
+	VMOVUPS      (R10)(DX*1), Z10
 	PREFETCHT1   (AX)
 	VPBROADCASTD (R9), Z5
-	VPMADDUBSW   Z10, Z5, Z6
+	VPMADDUBSW   Z7, Z5, Z6
 	VPMADDWD     Z4, Z6, Z6
 	VPADDD       Z6, Z0, Z0
-	VPMADDUBSW   Z9, Z5, Z6
-	VPMADDWD     Z4, Z6, Z6
-	VPADDD       Z6, Z1, Z1
 	VPMADDUBSW   Z8, Z5, Z6
 	VPMADDWD     Z4, Z6, Z6
+	VPADDD       Z6, Z1, Z1
+	VPMADDUBSW   Z9, Z5, Z6
+	VPMADDWD     Z4, Z6, Z6
 	VPADDD       Z6, Z2, Z2
-	VPMADDUBSW   Z7, Z5, Z6
+	VPMADDUBSW   Z10, Z5, Z6
 	VPMADDWD     Z4, Z6, Z6
 	VPADDD       Z6, Z3, Z3
 	ADDQ         args_aheadStep+88(FP), AX
@@ -5884,63 +7456,63 @@ tile2:
 	MOVQ    args_cells+24(FP), R14
 
 step3:
-	VMOVUPS      (R13)(DI*1), Z19
-	VMOVUPS      (R13), Z20
+	VMOVUPS      (R13), Z19
+	VMOVUPS      (R13)(DI*1), Z20
 	PREFETCHT1   (AX)
 	VPBROADCASTD (R12), Z17
-	VPMADDUBSW   Z20, Z17, Z18
+	VPMADDUBSW   Z19, Z17, Z18
 	VPMADDWD     Z16, Z18, Z18
 	VPADDD       Z18, Z0, Z0
-	VPMADDUBSW   Z19, Z17, Z18
+	VPMADDUBSW   Z20, Z17, Z18
 	VPMADDWD     Z16, Z18, Z18
 	VPADDD       Z18, Z1, Z1
 	VPBROADCASTD (R12)(CX*1), Z17
-	VPMADDUBSW   Z20, Z17, Z18
+	VPMADDUBSW   Z19, Z17, Z18
 	VPMADDWD     Z16, Z18, Z18
 	VPADDD       Z18, Z2, Z2
-	VPMADDUBSW   Z19, Z17, Z18
+	VPMADDUBSW   Z20, Z17, Z18
 	VPMADDWD     Z16, Z18, Z18
 	VPADDD       Z18, Z3, Z3
 	VPBROADCASTD (R12)(CX*2), Z17
-	VPMADDUBSW   Z20, Z17, Z18
+	VPMADDUBSW   Z19, Z17, Z18
 	VPMADDWD     Z16, Z18, Z18
 	VPADDD       Z18, Z4, Z4
-	VPMADDUBSW   Z19, Z17, Z18
+	VPMADDUBSW   Z20, Z17, Z18
 	VPMADDWD     Z16, Z18, Z18
 	VPADDD       Z18, Z5, Z5
 	VPBROADCASTD (R12)(DX*1), Z17
-	VPMADDUBSW   Z20, Z17, Z18
+	VPMADDUBSW   Z19, Z17, Z18
 	VPMADDWD     Z16, Z18, Z18
 	VPADDD       Z18, Z6, Z6
-	VPMADDUBSW   Z19, Z17, Z18
+	VPMADDUBSW   Z20, Z17, Z18
 	VPMADDWD     Z16, Z18, Z18
 	VPADDD       Z18, Z7, Z7
 	VPBROADCASTD (R12)(CX*4), Z17
-	VPMADDUBSW   Z20, Z17, Z18
+	VPMADDUBSW   Z19, Z17, Z18
 	VPMADDWD     Z16, Z18, Z18
 	VPADDD       Z18, Z8, Z8
-	VPMADDUBSW   Z19, Z17, Z18
+	VPMADDUBSW   Z20, Z17, Z18
 	VPMADDWD     Z16, Z18, Z18
 	VPADDD       Z18, Z9, Z9
 	VPBROADCASTD (R12)(BX*1), Z17
-	VPMADDUBSW   Z20, Z17, Z18
+	VPMADDUBSW   Z19, Z17, Z18
 	VPMADDWD     Z16, Z18, Z18
 	VPADDD       Z18, Z10, Z10
-	VPMADDUBSW   Z19, Z17, Z18
+	VPMADDUBSW   Z20, Z17, Z18
 	VPMADDWD     Z16, Z18, Z18
 	VPADDD       Z18, Z11, Z11
 	VPBROADCASTD (R12)(DX*2), Z17
-	VPMADDUBSW   Z20, Z17, Z18
+	VPMADDUBSW   Z19, Z17, Z18
 	VPMADDWD     Z16, Z18, Z18
 	VPADDD       Z18, Z12, Z12
-	VPMADDUBSW   Z19, Z17, Z18
+	VPMADDUBSW   Z20, Z17, Z18
 	VPMADDWD     Z16, Z18, Z18
 	VPADDD       Z18, Z13, Z13
 	VPBROADCASTD (R12)(SI*1), Z17
-	VPMADDUBSW   Z20, Z17, Z18
+	VPMADDUBSW   Z19, Z17, Z18
 	VPMADDWD     Z16, Z18, Z18
 	VPADDD       Z18, Z14, Z14
-	VPMADDUBSW   Z19, Z17, Z18
+	VPMADDUBSW   Z20, Z17, Z18
 	VPMADDWD     Z16, Z18, Z18
 	VPADDD       Z18, Z15, Z15
 	ADDQ         args_aheadStep+88(FP), AX
@@ -6021,35 +7593,35 @@ tile2:
 	MOVQ    args_cells+24(FP), R12
 
 step3:
-	VMOVUPS      (R11)(BX*1), Z11
-	VMOVUPS      (R11), Z12
+	VMOVUPS      (R11), Z11
+	VMOVUPS      (R11)(BX*1), Z12
 	PREFETCHT1   (AX)
 	VPBROADCASTD (R10), Z9
-	VPMADDUBSW   Z12, Z9, Z10
+	VPMADDUBSW   Z11, Z9, Z10
 	VPMADDWD     Z8, Z10, Z10
 	VPADDD       Z10, Z0, Z0
-	VPMADDUBSW   Z11, Z9, Z10
+	VPMADDUBSW   Z12, Z9, Z10
 	VPMADDWD     Z8, Z10, Z10
 	VPADDD       Z10, Z1, Z1
 	VPBROADCASTD (R10)(CX*1), Z9
-	VPMADDUBSW   Z12, Z9, Z10
+	VPMADDUBSW   Z11, Z9, Z10
 	VPMADDWD     Z8, Z10, Z10
 	VPADDD       Z10, Z2, Z2
-	VPMADDUBSW   Z11, Z9, Z10
+	VPMADDUBSW   Z12, Z9, Z10
 	VPMADDWD     Z8, Z10, Z10
 	VPADDD       Z10, Z3, Z3
 	VPBROADCASTD (R10)(CX*2), Z9
-	VPMADDUBSW   Z12, Z9, Z10
+	VPMADDUBSW   Z11, Z9, Z10
 	VPMADDWD     Z8, Z10, Z10
 	VPADDD       Z10, Z4, Z4
-	VPMADDUBSW   Z11, Z9, Z10
+	VPMADDUBSW   Z12, Z9, Z10
 	VPMADDWD     Z8, Z10, Z10
 	VPADDD       Z10, Z5, Z5
 	VPBROADCASTD (R10)(DX*1), Z9
-	VPMADDUBSW   Z12, Z9, Z10
+	VPMADDUBSW   Z11, Z9, Z10
 	VPMADDWD     Z8, Z10, Z10
 	VPADDD       Z10, Z6, Z6
-	VPMADDUBSW   Z11, Z9, Z10
+	VPMADDUBSW   Z12, Z9, Z10
 	VPMADDWD     Z8, Z10, Z10
 	VPADDD       Z10, Z7, Z7
 	ADDQ         args_aheadStep+88(FP), AX
@@ -6111,21 +7683,21 @@ tile2:
 	MOVQ    args_cells+24(FP), R11
 
 step3:
-	VMOVUPS      (R10)(DX*1), Z7
-	VMOVUPS      (R10), Z8
+	VMOVUPS      (R10), Z7
+	VMOVUPS      (R10)(DX*1), Z8
 	PREFETCHT1   (AX)
 	VPBROADCASTD (R9), Z5
-	VPMADDUBSW   Z8, Z5, Z6
+	VPMADDUBSW   Z7, Z5, Z6
 	VPMADDWD     Z4, Z6, Z6
 	VPADDD       Z6, Z0, Z0
-	VPMADDUBSW   Z7, Z5, Z6
+	VPMADDUBSW   Z8, Z5, Z6
 	VPMADDWD     Z4, Z6, Z6
 	VPADDD       Z6, Z1, Z1
 	VPBROADCASTD (R9)(CX*1), Z5
-	VPMADDUBSW   Z8, Z5, Z6
+	VPMADDUBSW   Z7, Z5, Z6
 	VPMADDWD     Z4, Z6, Z6
 	VPADDD       Z6, Z2, Z2
-	VPMADDUBSW   Z7, Z5, Z6
+	VPMADDUBSW   Z8, Z5, Z6
 	VPMADDWD     Z4, Z6, Z6
 	VPADDD       Z6, Z3, Z3
 	ADDQ         args_aheadStep+88(FP), AX
@@ -6178,14 +7750,14 @@ tile2:
 	MOVQ    args_cells+24(FP), R10
 
 step3:
-	VMOVUPS      (R9)(CX*1), Z5
-	VMOVUPS      (R9), Z6
+	VMOVUPS      (R9), Z5
+	VMOVUPS      (R9)(CX*1), Z6
 	PREFETCHT1   (AX)
 	VPBROADCASTD (R8), Z3
-	VPMADDUBSW   Z6, Z3, Z4
+	VPMADDUBSW   Z5, Z3, Z4
 	VPMADDWD     Z2, Z4, Z4
 	VPADDD       Z4, Z0, Z0
-	VPMADDUBSW   Z5, Z3, Z4
+	VPMADDUBSW   Z6, Z3, Z4
 	VPMADDWD     Z2, Z4, Z4
 	VPADDD       Z4, Z1, Z1
 	ADDQ         args_aheadStep+88(FP), AX
@@ -6219,6 +7791,8 @@ TEXT ·pair8x16AVX512(SB), NOSPLIT, $0-96
 	LEAQ         (CX)(CX*2), DX
 	LEAQ         (DX)(CX*2), BX
 	LEAQ         (BX)(CX*2), SI
+	MOVQ         args_cells+24(FP), DI
+	IMUL3Q       $+64, DI, DI
 
 column1:
 	MOVQ args_a+0(FP), DI
@@ -6324,6 +7898,8 @@ TEXT ·pair2x16AVX512(SB), NOSPLIT, $0-96
 	VBROADCASTSS const00010001<>+0(SB), Z2
 	MOVQ         args_ahead+80(FP), AX
 	MOVQ         args_aStride+8(FP), CX
+	MOVQ         args_cells+24(FP), DX
+	IMUL3Q       $+64, DX, DX
 
 column1:
 	MOVQ args_a+0(FP), DX
@@ -6381,6 +7957,8 @@ TEXT ·pair1x16AVX512(SB), NOSPLIT, $0-96
 	VBROADCASTSS const00010001<>+0(SB), Z1
 	MOVQ         args_ahead+80(FP), AX
 	MOVQ         args_aStride+8(FP), CX
+	MOVQ         args_cells+24(FP), CX
+	IMUL3Q       $+64, CX, CX
 
 column1:
 	MOVQ args_a+0(FP), CX
@@ -6418,6 +7996,439 @@ step3:
 	MOVQ         args_cells+24(FP), CX
 	IMUL3Q       $+64, CX, CX
 	ADDQ         CX, args_b+16(FP)
+	SUBQ         $+1, args_across+72(FP)
+	JG           column1
+	VZEROUPPER
+	RET
+
+// func word6x64AVX512(args struct{a uintptr; aStride int; b uintptr; cells int; start uintptr; startStride int; sums uintptr; sumStride int; down int; across int; ahead uintptr; aheadStep int})
+// Requires: AVX, AVX512BW, AVX512F, MMX+
+TEXT ·word6x64AVX512(SB), NOSPLIT, $0-96
+	MOVQ   args_ahead+80(FP), AX
+	MOVQ   args_aStride+8(FP), CX
+	LEAQ   (CX)(CX*2), DX
+	LEAQ   (DX)(CX*2), BX
+	MOVQ   args_cells+24(FP), SI
+	IMUL3Q $+64, SI, SI
+	LEAQ   (SI)(SI*2), DI
+
+column1:
+	MOVQ args_a+0(FP), R8
+	MOVQ args_start+32(FP), R9
+	MOVQ args_sums+48(FP), R10
+	MOVQ args_down+64(FP), R11
+
+tile2:
+	VMOVUPS (R9), Z0
+	VMOVUPS 64(R9), Z1
+	VMOVUPS 128(R9), Z2
+	VMOVUPS 192(R9), Z3
+	ADDQ    args_startStride+40(FP), R9
+	VMOVUPS (R9), Z4
+	VMOVUPS 64(R9), Z5
+	VMOVUPS 128(R9), Z6
+	VMOVUPS 192(R9), Z7
+	ADDQ    args_startStride+40(FP), R9
+	VMOVUPS (R9), Z8
+	VMOVUPS 64(R9), Z9
+	VMOVUPS 128(R9), Z10
+	VMOVUPS 192(R9), Z11
+	ADDQ    args_startStride+40(FP), R9
+	VMOVUPS (R9), Z12
+	VMOVUPS 64(R9), Z13
+	VMOVUPS 128(R9), Z14
+	VMOVUPS 192(R9), Z15
+	ADDQ    args_startStride+40(FP), R9
+	VMOVUPS (R9), Z16
+	VMOVUPS 64(R9), Z17
+	VMOVUPS 128(R9), Z18
+	VMOVUPS 192(R9), Z19
+	ADDQ    args_startStride+40(FP), R9
+	VMOVUPS (R9), Z20
+	VMOVUPS 64(R9), Z21
+	VMOVUPS 128(R9), Z22
+	VMOVUPS 192(R9), Z23
+	ADDQ    args_startStride+40(FP), R9
+	MOVQ    R8, R12
+	MOVQ    args_b+16(FP), R13
+	MOVQ    args_cells+24(FP), R14
+
+step3:
+	VMOVUPS      (R13), Z26
+	VMOVUPS      (R13)(SI*1), Z27
+	VMOVUPS      (R13)(SI*2), Z28
+	VMOVUPS      (R13)(DI*1), Z29
+	PREFETCHT1   (AX)
+	VPBROADCASTD (R12), Z24
+	VPMADDWD     Z26, Z24, Z25
+	VPADDD       Z25, Z0, Z0
+	VPMADDWD     Z27, Z24, Z25
+	VPADDD       Z25, Z1, Z1
+	VPMADDWD     Z28, Z24, Z25
+	VPADDD       Z25, Z2, Z2
+	VPMADDWD     Z29, Z24, Z25
+	VPADDD       Z25, Z3, Z3
+	VPBROADCASTD (R12)(CX*1), Z24
+	VPMADDWD     Z26, Z24, Z25
+	VPADDD       Z25, Z4, Z4
+	VPMADDWD     Z27, Z24, Z25
+	VPADDD       Z25, Z5, Z5
+	VPMADDWD     Z28, Z24, Z25
+	VPADDD       Z25, Z6, Z6
+	VPMADDWD     Z29, Z24, Z25
+	VPADDD       Z25, Z7, Z7
+	VPBROADCASTD (R12)(CX*2), Z24
+	VPMADDWD     Z26, Z24, Z25
+	VPADDD       Z25, Z8, Z8
+	VPMADDWD     Z27, Z24, Z25
+	VPADDD       Z25, Z9, Z9
+	VPMADDWD     Z28, Z24, Z25
+	VPADDD       Z25, Z10, Z10
+	VPMADDWD     Z29, Z24, Z25
+	VPADDD       Z25, Z11, Z11
+	VPBROADCASTD (R12)(DX*1), Z24
+	VPMADDWD     Z26, Z24, Z25
+	VPADDD       Z25, Z12, Z12
+	VPMADDWD     Z27, Z24, Z25
+	VPADDD       Z25, Z13, Z13
+	VPMADDWD     Z28, Z24, Z25
+	VPADDD       Z25, Z14, Z14
+	VPMADDWD     Z29, Z24, Z25
+	VPADDD       Z25, Z15, Z15
+	VPBROADCASTD (R12)(CX*4), Z24
+	VPMADDWD     Z26, Z24, Z25
+	VPADDD       Z25, Z16, Z16
+	VPMADDWD     Z27, Z24, Z25
+	VPADDD       Z25, Z17, Z17
+	VPMADDWD     Z28, Z24, Z25
+	VPADDD       Z25, Z18, Z18
+	VPMADDWD     Z29, Z24, Z25
+	VPADDD       Z25, Z19, Z19
+	VPBROADCASTD (R12)(BX*1), Z24
+	VPMADDWD     Z26, Z24, Z25
+	VPADDD       Z25, Z20, Z20
+	VPMADDWD     Z27, Z24, Z25
+	VPADDD       Z25, Z21, Z21
+	VPMADDWD     Z28, Z24, Z25
+	VPADDD       Z25, Z22, Z22
+	VPMADDWD     Z29, Z24, Z25
+	VPADDD       Z25, Z23, Z23
+	ADDQ         args_aheadStep+88(FP), AX
+	ADDQ         $+4, R12
+	ADDQ         $+64, R13
+	SUBQ         $+1, R14
+	JG           step3
+	VMOVUPS      Z0, (R10)
+	VMOVUPS      Z1, 64(R10)
+	VMOVUPS      Z2, 128(R10)
+	VMOVUPS      Z3, 192(R10)
+	ADDQ         args_sumStride+56(FP), R10
+	VMOVUPS      Z4, (R10)
+	VMOVUPS      Z5, 64(R10)
+	VMOVUPS      Z6, 128(R10)
+	VMOVUPS      Z7, 192(R10)
+	ADDQ         args_sumStride+56(FP), R10
+	VMOVUPS      Z8, (R10)
+	VMOVUPS      Z9, 64(R10)
+	VMOVUPS      Z10, 128(R10)
+	VMOVUPS      Z11, 192(R10)
+	ADDQ         args_sumStride+56(FP), R10
+	VMOVUPS      Z12, (R10)
+	VMOVUPS      Z13, 64(R10)
+	VMOVUPS      Z14, 128(R10)
+	VMOVUPS      Z15, 192(R10)
+	ADDQ         args_sumStride+56(FP), R10
+	VMOVUPS      Z16, (R10)
+	VMOVUPS      Z17, 64(R10)
+	VMOVUPS      Z18, 128(R10)
+	VMOVUPS      Z19, 192(R10)
+	ADDQ         args_sumStride+56(FP), R10
+	VMOVUPS      Z20, (R10)
+	VMOVUPS      Z21, 64(R10)
+	VMOVUPS      Z22, 128(R10)
+	VMOVUPS      Z23, 192(R10)
+	ADDQ         args_sumStride+56(FP), R10
+	MOVQ         args_aStride+8(FP), R12
+	IMUL3Q       $+6, R12, R12
+	ADDQ         R12, R8
+	SUBQ         $+1, R11
+	JG           tile2
+	ADDQ         $+256, args_start+32(FP)
+	ADDQ         $+256, args_sums+48(FP)
+	MOVQ         args_cells+24(FP), R8
+	IMUL3Q       $+256, R8, R8
+	ADDQ         R8, args_b+16(FP)
+	SUBQ         $+1, args_across+72(FP)
+	JG           column1
+	VZEROUPPER
+	RET
+
+// func word4x64AVX512(args struct{a uintptr; aStride int; b uintptr; cells int; start uintptr; startStride int; sums uintptr; sumStride int; down int; across int; ahead uintptr; aheadStep int})
+// Requires: AVX, AVX512BW, AVX512F, MMX+
+TEXT ·word4x64AVX512(SB), NOSPLIT, $0-96
+	MOVQ   args_ahead+80(FP), AX
+	MOVQ   args_aStride+8(FP), CX
+	LEAQ   (CX)(CX*2), DX
+	MOVQ   args_cells+24(FP), BX
+	IMUL3Q $+64, BX, BX
+	LEAQ   (BX)(BX*2), SI
+
+column1:
+	MOVQ args_a+0(FP), DI
+	MOVQ args_start+32(FP), R8
+	MOVQ args_sums+48(FP), R9
+	MOVQ args_down+64(FP), R10
+
+tile2:
+	VMOVUPS (R8), Z0
+	VMOVUPS 64(R8), Z1
+	VMOVUPS 128(R8), Z2
+	VMOVUPS 192(R8), Z3
+	ADDQ    args_startStride+40(FP), R8
+	VMOVUPS (R8), Z4
+	VMOVUPS 64(R8), Z5
+	VMOVUPS 128(R8), Z6
+	VMOVUPS 192(R8), Z7
+	ADDQ    args_startStride+40(FP), R8
+	VMOVUPS (R8), Z8
+	VMOVUPS 64(R8), Z9
+	VMOVUPS 128(R8), Z10
+	VMOVUPS 192(R8), Z11
+	ADDQ    args_startStride+40(FP), R8
+	VMOVUPS (R8), Z12
+	VMOVUPS 64(R8), Z13
+	VMOVUPS 128(R8), Z14
+	VMOVUPS 192(R8), Z15
+	ADDQ    args_startStride+40(FP), R8
+	MOVQ    DI, R11
+	MOVQ    args_b+16(FP), R12
+	MOVQ    args_cells+24(FP), R13
+
+step3:
+	VMOVUPS      (R12), Z18
+	VMOVUPS      (R12)(BX*1), Z19
+	VMOVUPS      (R12)(BX*2), Z20
+	VMOVUPS      (R12)(SI*1), Z21
+	PREFETCHT1   (AX)
+	VPBROADCASTD (R11), Z16
+	VPMADDWD     Z18, Z16, Z17
+	VPADDD       Z17, Z0, Z0
+	VPMADDWD     Z19, Z16, Z17
+	VPADDD       Z17, Z1, Z1
+	VPMADDWD     Z20, Z16, Z17
+	VPADDD       Z17, Z2, Z2
+	VPMADDWD     Z21, Z16, Z17
+	VPADDD       Z17, Z3, Z3
+	VPBROADCASTD (R11)(CX*1), Z16
+	VPMADDWD     Z18, Z16, Z17
+	VPADDD       Z17, Z4, Z4
+	VPMADDWD     Z19, Z16, Z17
+	VPADDD       Z17, Z5, Z5
+	VPMADDWD     Z20, Z16, Z17
+	VPADDD       Z17, Z6, Z6
+	VPMADDWD     Z21, Z16, Z17
+	VPADDD       Z17, Z7, Z7
+	VPBROADCASTD (R11)(CX*2), Z16
+	VPMADDWD     Z18, Z16, Z17
+	VPADDD       Z17, Z8, Z8
+	VPMADDWD     Z19, Z16, Z17
+	VPADDD       Z17, Z9, Z9
+	VPMADDWD     Z20, Z16, Z17
+	VPADDD       Z17, Z10, Z10
+	VPMADDWD     Z21, Z16, Z17
+	VPADDD       Z17, Z11, Z11
+	VPBROADCASTD (R11)(DX*1), Z16
+	VPMADDWD     Z18, Z16, Z17
+	VPADDD       Z17, Z12, Z12
+	VPMADDWD     Z19, Z16, Z17
+	VPADDD       Z17, Z13, Z13
+	VPMADDWD     Z20, Z16, Z17
+	VPADDD       Z17, Z14, Z14
+	VPMADDWD     Z21, Z16, Z17
+	VPADDD       Z17, Z15, Z15
+	ADDQ         args_aheadStep+88(FP), AX
+	ADDQ         $+4, R11
+	ADDQ         $+64, R12
+	SUBQ         $+1, R13
+	JG           step3
+	VMOVUPS      Z0, (R9)
+	VMOVUPS      Z1, 64(R9)
+	VMOVUPS      Z2, 128(R9)
+	VMOVUPS      Z3, 192(R9)
+	ADDQ         args_sumStride+56(FP), R9
+	VMOVUPS      Z4, (R9)
+	VMOVUPS      Z5, 64(R9)
+	VMOVUPS      Z6, 128(R9)
+	VMOVUPS      Z7, 192(R9)
+	ADDQ         args_sumStride+56(FP), R9
+	VMOVUPS      Z8, (R9)
+	VMOVUPS      Z9, 64(R9)
+	VMOVUPS      Z10, 128(R9)
+	VMOVUPS      Z11, 192(R9)
+	ADDQ         args_sumStride+56(FP), R9
+	VMOVUPS      Z12, (R9)
+	VMOVUPS      Z13, 64(R9)
+	VMOVUPS      Z14, 128(R9)
+	VMOVUPS      Z15, 192(R9)
+	ADDQ         args_sumStride+56(FP), R9
+	MOVQ         args_aStride+8(FP), R11
+	IMUL3Q       $+4, R11, R11
+	ADDQ         R11, DI
+	SUBQ         $+1, R10
+	JG           tile2
+	ADDQ         $+256, args_start+32(FP)
+	ADDQ         $+256, args_sums+48(FP)
+	MOVQ         args_cells+24(FP), DI
+	IMUL3Q       $+256, DI, DI
+	ADDQ         DI, args_b+16(FP)
+	SUBQ         $+1, args_across+72(FP)
+	JG           column1
+	VZEROUPPER
+	RET
+
+// func word2x64AVX512(args struct{a uintptr; aStride int; b uintptr; cells int; start uintptr; startStride int; sums uintptr; sumStride int; down int; across int; ahead uintptr; aheadStep int})
+// Requires: AVX, AVX512BW, AVX512F, MMX+
+TEXT ·word2x64AVX512(SB), NOSPLIT, $0-96
+	MOVQ   args_ahead+80(FP), AX
+	MOVQ   args_aStride+8(FP), CX
+	MOVQ   args_cells+24(FP), DX
+	IMUL3Q $+64, DX, DX
+	LEAQ   (DX)(DX*2), BX
+
+column1:
+	MOVQ args_a+0(FP), SI
+	MOVQ args_start+32(FP), DI
+	MOVQ args_sums+48(FP), R8
+	MOVQ args_down+64(FP), R9
+
+tile2:
+	VMOVUPS (DI), Z0
+	VMOVUPS 64(DI), Z1
+	VMOVUPS 128(DI), Z2
+	VMOVUPS 192(DI), Z3
+	ADDQ    args_startStride+40(FP), DI
+	VMOVUPS (DI), Z4
+	VMOVUPS 64(DI), Z5
+	VMOVUPS 128(DI), Z6
+	VMOVUPS 192(DI), Z7
+	ADDQ    args_startStride+40(FP), DI
+	MOVQ    SI, R10
+	MOVQ    args_b+16(FP), R11
+	MOVQ    args_cells+24(FP), R12
+
+step3:
+	VMOVUPS      (R11), Z10
+	VMOVUPS      (R11)(DX*1), Z11
+	VMOVUPS      (R11)(DX*2), Z12
+	VMOVUPS      (R11)(BX*1), Z13
+	PREFETCHT1   (AX)
+	VPBROADCASTD (R10), Z8
+	VPMADDWD     Z10, Z8, Z9
+	VPADDD       Z9, Z0, Z0
+	VPMADDWD     Z11, Z8, Z9
+	VPADDD       Z9, Z1, Z1
+	VPMADDWD     Z12, Z8, Z9
+	VPADDD       Z9, Z2, Z2
+	VPMADDWD     Z13, Z8, Z9
+	VPADDD       Z9, Z3, Z3
+	VPBROADCASTD (R10)(CX*1), Z8
+	VPMADDWD     Z10, Z8, Z9
+	VPADDD       Z9, Z4, Z4
+	VPMADDWD     Z11, Z8, Z9
+	VPADDD       Z9, Z5, Z5
+	VPMADDWD     Z12, Z8, Z9
+	VPADDD       Z9, Z6, Z6
+	VPMADDWD     Z13, Z8, Z9
+	VPADDD       Z9, Z7, Z7
+	ADDQ         args_aheadStep+88(FP), AX
+	ADDQ         $+4, R10
+	ADDQ         $+64, R11
+	SUBQ         $+1, R12
+	JG           step3
+	VMOVUPS      Z0, (R8)
+	VMOVUPS      Z1, 64(R8)
+	VMOVUPS      Z2, 128(R8)
+	VMOVUPS      Z3, 192(R8)
+	ADDQ         args_sumStride+56(FP), R8
+	VMOVUPS      Z4, (R8)
+	VMOVUPS      Z5, 64(R8)
+	VMOVUPS      Z6, 128(R8)
+	VMOVUPS      Z7, 192(R8)
+	ADDQ         args_sumStride+56(FP), R8
+	MOVQ         args_aStride+8(FP), R10
+	IMUL3Q       $+2, R10, R10
+	ADDQ         R10, SI
+	SUBQ         $+1, R9
+	JG           tile2
+	ADDQ         $+256, args_start+32(FP)
+	ADDQ         $+256, args_sums+48(FP)
+	MOVQ         args_cells+24(FP), SI
+	IMUL3Q       $+256, SI, SI
+	ADDQ         SI, args_b+16(FP)
+	SUBQ         $+1, args_across+72(FP)
+	JG           column1
+	VZEROUPPER
+	RET
+
+// func word1x64AVX512(args struct{a uintptr; aStride int; b uintptr; cells int; start uintptr; startStride int; sums uintptr; sumStride int; down int; across int; ahead uintptr; aheadStep int})
+// Requires: AVX, AVX512BW, AVX512F, MMX+
+TEXT ·word1x64AVX512(SB), NOSPLIT, $0-96
+	MOVQ   args_ahead+80(FP), AX
+	MOVQ   args_aStride+8(FP), CX
+	MOVQ   args_cells+24(FP), CX
+	IMUL3Q $+64, CX, CX
+	LEAQ   (CX)(CX*2), DX
+
+column1:
+	MOVQ args_a+0(FP), BX
+	MOVQ args_start+32(FP), SI
+	MOVQ args_sums+48(FP), DI
+	MOVQ args_down+64(FP), R8
+
+tile2:
+	VMOVUPS (SI), Z0
+	VMOVUPS 64(SI), Z1
+	VMOVUPS 128(SI), Z2
+	VMOVUPS 192(SI), Z3
+	ADDQ    args_startStride+40(FP), SI
+	MOVQ    BX, R9
+	MOVQ    args_b+16(FP), R10
+	MOVQ    args_cells+24(FP), R11
+
+step3:
+	VMOVUPS      (R10), Z6
+	VMOVUPS      (R10)(CX*1), Z7
+	VMOVUPS      (R10)(CX*2), Z8
+	VMOVUPS      (R10)(DX*1), Z9
+	PREFETCHT1   (AX)
+	VPBROADCASTD (R9), Z4
+	VPMADDWD     Z6, Z4, Z5
+	VPADDD       Z5, Z0, Z0
+	VPMADDWD     Z7, Z4, Z5
+	VPADDD       Z5, Z1, Z1
+	VPMADDWD     Z8, Z4, Z5
+	VPADDD       Z5, Z2, Z2
+	VPMADDWD     Z9, Z4, Z5
+	VPADDD       Z5, Z3, Z3
+	ADDQ         args_aheadStep+88(FP), AX
+	ADDQ         $+4, R9
+	ADDQ         $+64, R10
+	SUBQ         $+1, R11
+	JG           step3
+	VMOVUPS      Z0, (DI)
+	VMOVUPS      Z1, 64(DI)
+	VMOVUPS      Z2, 128(DI)
+	VMOVUPS      Z3, 192(DI)
+	ADDQ         args_sumStride+56(FP), DI
+	MOVQ         args_aStride+8(FP), R9
+	ADDQ         R9, BX
+	SUBQ         $+1, R8
+	JG           tile2
+	ADDQ         $+256, args_start+32(FP)
+	ADDQ         $+256, args_sums+48(FP)
+	MOVQ         args_cells+24(FP), BX
+	IMUL3Q       $+256, BX, BX
+	ADDQ         BX, args_b+16(FP)
 	SUBQ         $+1, args_across+72(FP)
 	JG           column1
 	VZEROUPPER
@@ -6470,48 +8481,48 @@ tile2:
 	MOVQ    args_cells+24(FP), R14
 
 step3:
-	VMOVUPS      (R13)(DI*1), Z18
-	VMOVUPS      (R13), Z19
+	VMOVUPS      (R13), Z18
+	VMOVUPS      (R13)(DI*1), Z19
 	PREFETCHT1   (AX)
 	VPBROADCASTD (R12), Z16
-	VPMADDWD     Z19, Z16, Z17
-	VPADDD       Z17, Z0, Z0
 	VPMADDWD     Z18, Z16, Z17
+	VPADDD       Z17, Z0, Z0
+	VPMADDWD     Z19, Z16, Z17
 	VPADDD       Z17, Z1, Z1
 	VPBROADCASTD (R12)(CX*1), Z16
-	VPMADDWD     Z19, Z16, Z17
-	VPADDD       Z17, Z2, Z2
 	VPMADDWD     Z18, Z16, Z17
+	VPADDD       Z17, Z2, Z2
+	VPMADDWD     Z19, Z16, Z17
 	VPADDD       Z17, Z3, Z3
 	VPBROADCASTD (R12)(CX*2), Z16
-	VPMADDWD     Z19, Z16, Z17
-	VPADDD       Z17, Z4, Z4
 	VPMADDWD     Z18, Z16, Z17
+	VPADDD       Z17, Z4, Z4
+	VPMADDWD     Z19, Z16, Z17
 	VPADDD       Z17, Z5, Z5
 	VPBROADCASTD (R12)(DX*1), Z16
-	VPMADDWD     Z19, Z16, Z17
-	VPADDD       Z17, Z6, Z6
 	VPMADDWD     Z18, Z16, Z17
+	VPADDD       Z17, Z6, Z6
+	VPMADDWD     Z19, Z16, Z17
 	VPADDD       Z17, Z7, Z7
 	VPBROADCASTD (R12)(CX*4), Z16
-	VPMADDWD     Z19, Z16, Z17
-	VPADDD       Z17, Z8, Z8
 	VPMADDWD     Z18, Z16, Z17
+	VPADDD       Z17, Z8, Z8
+	VPMADDWD     Z19, Z16, Z17
 	VPADDD       Z17, Z9, Z9
 	VPBROADCASTD (R12)(BX*1), Z16
-	VPMADDWD     Z19, Z16, Z17
-	VPADDD       Z17, Z10, Z10
 	VPMADDWD     Z18, Z16, Z17
+	VPADDD       Z17, Z10, Z10
+	VPMADDWD     Z19, Z16, Z17
 	VPADDD       Z17, Z11, Z11
 	VPBROADCASTD (R12)(DX*2), Z16
-	VPMADDWD     Z19, Z16, Z17
-	VPADDD       Z17, Z12, Z12
 	VPMADDWD     Z18, Z16, Z17
+	VPADDD       Z17, Z12, Z12
+	VPMADDWD     Z19, Z16, Z17
 	VPADDD       Z17, Z13, Z13
 	VPBROADCASTD (R12)(SI*1), Z16
-	VPMADDWD     Z19, Z16, Z17
-	VPADDD       Z17, Z14, Z14
 	VPMADDWD     Z18, Z16, Z17
+	VPADDD       Z17, Z14, Z14
+	VPMADDWD     Z19, Z16, Z17
 	VPADDD       Z17, Z15, Z15
 	ADDQ         args_aheadStep+88(FP), AX
 	ADDQ         $+4, R12
@@ -6590,28 +8601,28 @@ tile2:
 	MOVQ    args_cells+24(FP), R12
 
 step3:
-	VMOVUPS      (R11)(BX*1), Z10
-	VMOVUPS      (R11), Z11
+	VMOVUPS      (R11), Z10
+	VMOVUPS      (R11)(BX*1), Z11
 	PREFETCHT1   (AX)
 	VPBROADCASTD (R10), Z8
-	VPMADDWD     Z11, Z8, Z9
-	VPADDD       Z9, Z0, Z0
 	VPMADDWD     Z10, Z8, Z9
+	VPADDD       Z9, Z0, Z0
+	VPMADDWD     Z11, Z8, Z9
 	VPADDD       Z9, Z1, Z1
 	VPBROADCASTD (R10)(CX*1), Z8
-	VPMADDWD     Z11, Z8, Z9
-	VPADDD       Z9, Z2, Z2
 	VPMADDWD     Z10, Z8, Z9
+	VPADDD       Z9, Z2, Z2
+	VPMADDWD     Z11, Z8, Z9
 	VPADDD       Z9, Z3, Z3
 	VPBROADCASTD (R10)(CX*2), Z8
-	VPMADDWD     Z11, Z8, Z9
-	VPADDD       Z9, Z4, Z4
 	VPMADDWD     Z10, Z8, Z9
+	VPADDD       Z9, Z4, Z4
+	VPMADDWD     Z11, Z8, Z9
 	VPADDD       Z9, Z5, Z5
 	VPBROADCASTD (R10)(DX*1), Z8
-	VPMADDWD     Z11, Z8, Z9
-	VPADDD       Z9, Z6, Z6
 	VPMADDWD     Z10, Z8, Z9
+	VPADDD       Z9, Z6, Z6
+	VPMADDWD     Z11, Z8, Z9
 	VPADDD       Z9, Z7, Z7
 	ADDQ         args_aheadStep+88(FP), AX
 	ADDQ         $+4, R10
@@ -6671,18 +8682,18 @@ tile2:
 	MOVQ    args_cells+24(FP), R11
 
 step3:
-	VMOVUPS      (R10)(DX*1), Z6
-	VMOVUPS      (R10), Z7
+	VMOVUPS      (R10), Z6
+	VMOVUPS      (R10)(DX*1), Z7
 	PREFETCHT1   (AX)
 	VPBROADCASTD (R9), Z4
-	VPMADDWD     Z7, Z4, Z5
-	VPADDD       Z5, Z0, Z0
 	VPMADDWD     Z6, Z4, Z5
+	VPADDD       Z5, Z0, Z0
+	VPMADDWD     Z7, Z4, Z5
 	VPADDD       Z5, Z1, Z1
 	VPBROADCASTD (R9)(CX*1), Z4
-	VPMADDWD     Z7, Z4, Z5
-	VPADDD       Z5, Z2, Z2
 	VPMADDWD     Z6, Z4, Z5
+	VPADDD       Z5, Z2, Z2
+	VPMADDWD     Z7, Z4, Z5
 	VPADDD       Z5, Z3, Z3
 	ADDQ         args_aheadStep+88(FP), AX
 	ADDQ         $+4, R9
@@ -6733,13 +8744,13 @@ tile2:
 	MOVQ    args_cells+24(FP), R10
 
 step3:
-	VMOVUPS      (R9)(CX*1), Z4
-	VMOVUPS      (R9), Z5
+	VMOVUPS      (R9), Z4
+	VMOVUPS      (R9)(CX*1), Z5
 	PREFETCHT1   (AX)
 	VPBROADCASTD (R8), Z2
-	VPMADDWD     Z5, Z2, Z3
-	VPADDD       Z3, Z0, Z0
 	VPMADDWD     Z4, Z2, Z3
+	VPADDD       Z3, Z0, Z0
+	VPMADDWD     Z5, Z2, Z3
 	VPADDD       Z3, Z1, Z1
 	ADDQ         args_aheadStep+88(FP), AX
 	ADDQ         $+4, R8
@@ -6766,11 +8777,13 @@ step3:
 // func word8x16AVX512(args struct{a uintptr; aStride int; b uintptr; cells int; start uintptr; startStride int; sums uintptr; sumStride int; down int; across int; ahead uintptr; aheadStep int})
 // Requires: AVX, AVX512BW, AVX512F, MMX+
 TEXT ·word8x16AVX512(SB), NOSPLIT, $0-96
-	MOVQ args_ahead+80(FP), AX
-	MOVQ args_aStride+8(FP), CX
-	LEAQ (CX)(CX*2), DX
-	LEAQ (DX)(CX*2), BX
-	LEAQ (BX)(CX*2), SI
+	MOVQ   args_ahead+80(FP), AX
+	MOVQ   args_aStride+8(FP), CX
+	LEAQ   (CX)(CX*2), DX
+	LEAQ   (DX)(CX*2), BX
+	LEAQ   (BX)(CX*2), SI
+	MOVQ   args_cells+24(FP), DI
+	IMUL3Q $+64, DI, DI
 
 column1:
 	MOVQ args_a+0(FP), DI
@@ -6865,8 +8878,10 @@ step3:
 // func word2x16AVX512(args struct{a uintptr; aStride int; b uintptr; cells int; start uintptr; startStride int; sums uintptr; sumStride int; down int; across int; ahead uintptr; aheadStep int})
 // Requires: AVX, AVX512BW, AVX512F, MMX+
 TEXT ·word2x16AVX512(SB), NOSPLIT, $0-96
-	MOVQ args_ahead+80(FP), AX
-	MOVQ args_aStride+8(FP), CX
+	MOVQ   args_ahead+80(FP), AX
+	MOVQ   args_aStride+8(FP), CX
+	MOVQ   args_cells+24(FP), DX
+	IMUL3Q $+64, DX, DX
 
 column1:
 	MOVQ args_a+0(FP), DX
@@ -6919,8 +8934,10 @@ step3:
 // func word1x16AVX512(args struct{a uintptr; aStride int; b uintptr; cells int; start uintptr; startStride int; sums uintptr; sumStride int; down int; across int; ahead uintptr; aheadStep int})
 // Requires: AVX, AVX512BW, AVX512F, MMX+
 TEXT ·word1x16AVX512(SB), NOSPLIT, $0-96
-	MOVQ args_ahead+80(FP), AX
-	MOVQ args_aStride+8(FP), CX
+	MOVQ   args_ahead+80(FP), AX
+	MOVQ   args_aStride+8(FP), CX
+	MOVQ   args_cells+24(FP), CX
+	IMUL3Q $+64, CX, CX
 
 column1:
 	MOVQ args_a+0(FP), CX
@@ -7015,41 +9032,41 @@ tile2:
 	MOVQ    args_cells+24(FP), R14
 
 step3:
-	VMOVUPS      (R13)(DI*1), Z26
-	VMOVUPS      (R13)(SI*2), Z27
-	VMOVUPS      (R13)(SI*1), Z28
-	VMOVUPS      (R13), Z29
+	VMOVUPS      (R13), Z26
+	VMOVUPS      (R13)(SI*1), Z27
+	VMOVUPS      (R13)(SI*2), Z28
+	VMOVUPS      (R13)(DI*1), Z29
 	PREFETCHT1   (AX)
 	VPBROADCASTD (R12), Z24
-	VFMADD231PS  Z29, Z24, Z0
-	VFMADD231PS  Z28, Z24, Z1
-	VFMADD231PS  Z27, Z24, Z2
-	VFMADD231PS  Z26, Z24, Z3
+	VFMADD231PS  Z26, Z24, Z0
+	VFMADD231PS  Z27, Z24, Z1
+	VFMADD231PS  Z28, Z24, Z2
+	VFMADD231PS  Z29, Z24, Z3
 	VPBROADCASTD (R12)(CX*1), Z24
-	VFMADD231PS  Z29, Z24, Z4
-	VFMADD231PS  Z28, Z24, Z5
-	VFMADD231PS  Z27, Z24, Z6
-	VFMADD231PS  Z26, Z24, Z7
+	VFMADD231PS  Z26, Z24, Z4
+	VFMADD231PS  Z27, Z24, Z5
+	VFMADD231PS  Z28, Z24, Z6
+	VFMADD231PS  Z29, Z24, Z7
 	VPBROADCASTD (R12)(CX*2), Z24
-	VFMADD231PS  Z29, Z24, Z8
-	VFMADD231PS  Z28, Z24, Z9
-	VFMADD231PS  Z27, Z24, Z10
-	VFMADD231PS  Z26, Z24, Z11
+	VFMADD231PS  Z26, Z24, Z8
+	VFMADD231PS  Z27, Z24, Z9
+	VFMADD231PS  Z28, Z24, Z10
+	VFMADD231PS  Z29, Z24, Z11
 	VPBROADCASTD (R12)(DX*1), Z24
-	VFMADD231PS  Z29, Z24, Z12
-	VFMADD231PS  Z28, Z24, Z13
-	VFMADD231PS  Z27, Z24, Z14
-	VFMADD231PS  Z26, Z24, Z15
+	VFMADD231PS  Z26, Z24, Z12
+	VFMADD231PS  Z27, Z24, Z13
+	VFMADD231PS  Z28, Z24, Z14
+	VFMADD231PS  Z29, Z24, Z15
 	VPBROADCASTD (R12)(CX*4), Z24
-	VFMADD231PS  Z29, Z24, Z16
-	VFMADD231PS  Z28, Z24, Z17
-	VFMADD231PS  Z27, Z24, Z18
-	VFMADD231PS  Z26, Z24, Z19
+	VFMADD231PS  Z26, Z24, Z16
+	VFMADD231PS  Z27, Z24, Z17
+	VFMADD231PS  Z28, Z24, Z18
+	VFMADD231PS  Z29, Z24, Z19
 	VPBROADCASTD (R12)(BX*1), Z24
-	VFMADD231PS  Z29, Z24, Z20
-	VFMADD231PS  Z28, Z24, Z21
-	VFMADD231PS  Z27, Z24, Z22
-	VFMADD231PS  Z26, Z24, Z23
+	VFMADD231PS  Z26, Z24, Z20
+	VFMADD231PS  Z27, Z24, Z21
+	VFMADD231PS  Z28, Z24, Z22
+	VFMADD231PS  Z29, Z24, Z23
 	ADDQ         args_aheadStep+88(FP), AX
 	ADDQ         $+4, R12
 	ADDQ         $+64, R13
@@ -7142,31 +9159,31 @@ tile2:
 	MOVQ    args_cells+24(FP), R13
 
 step3:
-	VMOVUPS      (R12)(SI*1), Z18
-	VMOVUPS      (R12)(BX*2), Z19
-	VMOVUPS      (R12)(BX*1), Z20
-	VMOVUPS      (R12), Z21
+	VMOVUPS      (R12), Z18
+	VMOVUPS      (R12)(BX*1), Z19
+	VMOVUPS      (R12)(BX*2), Z20
+	VMOVUPS      (R12)(SI*1), Z21
 	PREFETCHT1   (AX)
 	VPBROADCASTD (R11), Z16
-	VFMADD231PS  Z21, Z16, Z0
-	VFMADD231PS  Z20, Z16, Z1
-	VFMADD231PS  Z19, Z16, Z2
-	VFMADD231PS  Z18, Z16, Z3
+	VFMADD231PS  Z18, Z16, Z0
+	VFMADD231PS  Z19, Z16, Z1
+	VFMADD231PS  Z20, Z16, Z2
+	VFMADD231PS  Z21, Z16, Z3
 	VPBROADCASTD (R11)(CX*1), Z16
-	VFMADD231PS  Z21, Z16, Z4
-	VFMADD231PS  Z20, Z16, Z5
-	VFMADD231PS  Z19, Z16, Z6
-	VFMADD231PS  Z18, Z16, Z7
+	VFMADD231PS  Z18, Z16, Z4
+	VFMADD231PS  Z19, Z16, Z5
+	VFMADD231PS  Z20, Z16, Z6
+	VFMADD231PS  Z21, Z16, Z7
 	VPBROADCASTD (R11)(CX*2), Z16
-	VFMADD231PS  Z21, Z16, Z8
-	VFMADD231PS  Z20, Z16, Z9
-	VFMADD231PS  Z19, Z16, Z10
-	VFMADD231PS  Z18, Z16, Z11
+	VFMADD231PS  Z18, Z16, Z8
+	VFMADD231PS  Z19, Z16, Z9
+	VFMADD231PS  Z20, Z16, Z10
+	VFMADD231PS  Z21, Z16, Z11
 	VPBROADCASTD (R11)(DX*1), Z16
-	VFMADD231PS  Z21, Z16, Z12
-	VFMADD231PS  Z20, Z16, Z13
-	VFMADD231PS  Z19, Z16, Z14
-	VFMADD231PS  Z18, Z16, Z15
+	VFMADD231PS  Z18, Z16, Z12
+	VFMADD231PS  Z19, Z16, Z13
+	VFMADD231PS  Z20, Z16, Z14
+	VFMADD231PS  Z21, Z16, Z15
 	ADDQ         args_aheadStep+88(FP), AX
 	ADDQ         $+4, R11
 	ADDQ         $+64, R12
@@ -7238,21 +9255,21 @@ tile2:
 	MOVQ    args_cells+24(FP), R12
 
 step3:
-	VMOVUPS      (R11)(BX*1), Z10
-	VMOVUPS      (R11)(DX*2), Z11
-	VMOVUPS      (R11)(DX*1), Z12
-	VMOVUPS      (R11), Z13
+	VMOVUPS      (R11), Z10
+	VMOVUPS      (R11)(DX*1), Z11
+	VMOVUPS      (R11)(DX*2), Z12
+	VMOVUPS      (R11)(BX*1), Z13
 	PREFETCHT1   (AX)
 	VPBROADCASTD (R10), Z8
-	VFMADD231PS  Z13, Z8, Z0
-	VFMADD231PS  Z12, Z8, Z1
-	VFMADD231PS  Z11, Z8, Z2
-	VFMADD231PS  Z10, Z8, Z3
+	VFMADD231PS  Z10, Z8, Z0
+	VFMADD231PS  Z11, Z8, Z1
+	VFMADD231PS  Z12, Z8, Z2
+	VFMADD231PS  Z13, Z8, Z3
 	VPBROADCASTD (R10)(CX*1), Z8
-	VFMADD231PS  Z13, Z8, Z4
-	VFMADD231PS  Z12, Z8, Z5
-	VFMADD231PS  Z11, Z8, Z6
-	VFMADD231PS  Z10, Z8, Z7
+	VFMADD231PS  Z10, Z8, Z4
+	VFMADD231PS  Z11, Z8, Z5
+	VFMADD231PS  Z12, Z8, Z6
+	VFMADD231PS  Z13, Z8, Z7
 	ADDQ         args_aheadStep+88(FP), AX
 	ADDQ         $+4, R10
 	ADDQ         $+64, R11
@@ -7309,16 +9326,16 @@ tile2:
 	MOVQ    args_cells+24(FP), R11
 
 step3:
-	VMOVUPS      (R10)(DX*1), Z6
-	VMOVUPS      (R10)(CX*2), Z7
-	VMOVUPS      (R10)(CX*1), Z8
-	VMOVUPS      (R10), Z9
+	VMOVUPS      (R10), Z6
+	VMOVUPS      (R10)(CX*1), Z7
+	VMOVUPS      (R10)(CX*2), Z8
+	VMOVUPS      (R10)(DX*1), Z9
 	PREFETCHT1   (AX)
 	VPBROADCASTD (R9), Z4
-	VFMADD231PS  Z9, Z4, Z0
-	VFMADD231PS  Z8, Z4, Z1
-	VFMADD231PS  Z7, Z4, Z2
-	VFMADD231PS  Z6, Z4, Z3
+	VFMADD231PS  Z6, Z4, Z0
+	VFMADD231PS  Z7, Z4, Z1
+	VFMADD231PS  Z8, Z4, Z2
+	VFMADD231PS  Z9, Z4, Z3
 	ADDQ         args_aheadStep+88(FP), AX
 	ADDQ         $+4, R9
 	ADDQ         $+64, R10
@@ -7390,33 +9407,33 @@ tile2:
 	MOVQ    args_cells+24(FP), R14
 
 step3:
-	VMOVUPS      (R13)(DI*1), Z18
-	VMOVUPS      (R13), Z19
+	VMOVUPS      (R13), Z18
+	VMOVUPS      (R13)(DI*1), Z19
 	PREFETCHT1   (AX)
 	VPBROADCASTD (R12), Z16
-	VFMADD231PS  Z19, Z16, Z0
-	VFMADD231PS  Z18, Z16, Z1
+	VFMADD231PS  Z18, Z16, Z0
+	VFMADD231PS  Z19, Z16, Z1
 	VPBROADCASTD (R12)(CX*1), Z16
-	VFMADD231PS  Z19, Z16, Z2
-	VFMADD231PS  Z18, Z16, Z3
+	VFMADD231PS  Z18, Z16, Z2
+	VFMADD231PS  Z19, Z16, Z3
 	VPBROADCASTD (R12)(CX*2), Z16
-	VFMADD231PS  Z19, Z16, Z4
-	VFMADD231PS  Z18, Z16, Z5
+	VFMADD231PS  Z18, Z16, Z4
+	VFMADD231PS  Z19, Z16, Z5
 	VPBROADCASTD (R12)(DX*1), Z16
-	VFMADD231PS  Z19, Z16, Z6
-	VFMADD231PS  Z18, Z16, Z7
+	VFMADD231PS  Z18, Z16, Z6
+	VFMADD231PS  Z19, Z16, Z7
 	VPBROADCASTD (R12)(CX*4), Z16
-	VFMADD231PS  Z19, Z16, Z8
-	VFMADD231PS  Z18, Z16, Z9
+	VFMADD231PS  Z18, Z16, Z8
+	VFMADD231PS  Z19, Z16, Z9
 	VPBROADCASTD (R12)(BX*1), Z16
-	VFMADD231PS  Z19, Z16, Z10
-	VFMADD231PS  Z18, Z16, Z11
+	VFMADD231PS  Z18, Z16, Z10
+	VFMADD231PS  Z19, Z16, Z11
 	VPBROADCASTD (R12)(DX*2), Z16
-	VFMADD231PS  Z19, Z16, Z12
-	VFMADD231PS  Z18, Z16, Z13
+	VFMADD231PS  Z18, Z16, Z12
+	VFMADD231PS  Z19, Z16, Z13
 	VPBROADCASTD (R12)(SI*1), Z16
-	VFMADD231PS  Z19, Z16, Z14
-	VFMADD231PS  Z18, Z16, Z15
+	VFMADD231PS  Z18, Z16, Z14
+	VFMADD231PS  Z19, Z16, Z15
 	ADDQ         args_aheadStep+88(FP), AX
 	ADDQ         $+4, R12
 	ADDQ         $+64, R13
@@ -7494,21 +9511,21 @@ tile2:
 	MOVQ    args_cells+24(FP), R12
 
 step3:
-	VMOVUPS      (R11)(BX*1), Z10
-	VMOVUPS      (R11), Z11
+	VMOVUPS      (R11), Z10
+	VMOVUPS      (R11)(BX*1), Z11
 	PREFETCHT1   (AX)
 	VPBROADCASTD (R10), Z8
-	VFMADD231PS  Z11, Z8, Z0
-	VFMADD231PS  Z10, Z8, Z1
+	VFMADD231PS  Z10, Z8, Z0
+	VFMADD231PS  Z11, Z8, Z1
 	VPBROADCASTD (R10)(CX*1), Z8
-	VFMADD231PS  Z11, Z8, Z2
-	VFMADD231PS  Z10, Z8, Z3
+	VFMADD231PS  Z10, Z8, Z2
+	VFMADD231PS  Z11, Z8, Z3
 	VPBROADCASTD (R10)(CX*2), Z8
-	VFMADD231PS  Z11, Z8, Z4
-	VFMADD231PS  Z10, Z8, Z5
+	VFMADD231PS  Z10, Z8, Z4
+	VFMADD231PS  Z11, Z8, Z5
 	VPBROADCASTD (R10)(DX*1), Z8
-	VFMADD231PS  Z11, Z8, Z6
-	VFMADD231PS  Z10, Z8, Z7
+	VFMADD231PS  Z10, Z8, Z6
+	VFMADD231PS  Z11, Z8, Z7
 	ADDQ         args_aheadStep+88(FP), AX
 	ADDQ         $+4, R10
 	ADDQ         $+64, R11
@@ -7567,15 +9584,15 @@ tile2:
 	MOVQ    args_cells+24(FP), R11
 
 step3:
-	VMOVUPS      (R10)(DX*1), Z6
-	VMOVUPS      (R10), Z7
+	VMOVUPS      (R10), Z6
+	VMOVUPS      (R10)(DX*1), Z7
 	PREFETCHT1   (AX)
 	VPBROADCASTD (R9), Z4
-	VFMADD231PS  Z7, Z4, Z0
-	VFMADD231PS  Z6, Z4, Z1
+	VFMADD231PS  Z6, Z4, Z0
+	VFMADD231PS  Z7, Z4, Z1
 	VPBROADCASTD (R9)(CX*1), Z4
-	VFMADD231PS  Z7, Z4, Z2
-	VFMADD231PS  Z6, Z4, Z3
+	VFMADD231PS  Z6, Z4, Z2
+	VFMADD231PS  Z7, Z4, Z3
 	ADDQ         args_aheadStep+88(FP), AX
 	ADDQ         $+4, R9
 	ADDQ         $+64, R10
@@ -7625,12 +9642,12 @@ tile2:
 	MOVQ    args_cells+24(FP), R10
 
 step3:
-	VMOVUPS      (R9)(CX*1), Z4
-	VMOVUPS      (R9), Z5
+	VMOVUPS      (R9), Z4
+	VMOVUPS      (R9)(CX*1), Z5
 	PREFETCHT1   (AX)
 	VPBROADCASTD (R8), Z2
-	VFMADD231PS  Z5, Z2, Z0
-	VFMADD231PS  Z4, Z2, Z1
+	VFMADD231PS  Z4, Z2, Z0
+	VFMADD231PS  Z5, Z2, Z1
 	ADDQ         args_aheadStep+88(FP), AX
 	ADDQ         $+4, R8
 	ADDQ         $+64, R9
@@ -7656,11 +9673,13 @@ step3:
 // func fma8x16AVX512(args struct{a uintptr; aStride int; b uintptr; cells int; start uintptr; startStride int; sums uintptr; sumStride int; down int; across int; ahead uintptr; aheadStep int})
 // Requires: AVX, AVX512F, MMX+
 TEXT ·fma8x16AVX512(SB), NOSPLIT, $0-96
-	MOVQ args_ahead+80(FP), AX
-	MOVQ args_aStride+8(FP), CX
-	LEAQ (CX)(CX*2), DX
-	LEAQ (DX)(CX*2), BX
-	LEAQ (BX)(CX*2), SI
+	MOVQ   args_ahead+80(FP), AX
+	MOVQ   args_aStride+8(FP), CX
+	LEAQ   (CX)(CX*2), DX
+	LEAQ   (DX)(CX*2), BX
+	LEAQ   (BX)(CX*2), SI
+	MOVQ   args_cells+24(FP), DI
+	IMUL3Q $+64, DI, DI
 
 column1:
 	MOVQ args_a+0(FP), DI
@@ -7747,8 +9766,10 @@ step3:
 // func fma2x16AVX512(args struct{a uintptr; aStride int; b uintptr; cells int; start uintptr; startStride int; sums uintptr; sumStride int; down int; across int; ahead uintptr; aheadStep int})
 // Requires: AVX, AVX512F, MMX+
 TEXT ·fma2x16AVX512(SB), NOSPLIT, $0-96
-	MOVQ args_ahead+80(FP), AX
-	MOVQ args_aStride+8(FP), CX
+	MOVQ   args_ahead+80(FP), AX
+	MOVQ   args_aStride+8(FP), CX
+	MOVQ   args_cells+24(FP), DX
+	IMUL3Q $+64, DX, DX
 
 column1:
 	MOVQ args_a+0(FP), DX
@@ -7799,8 +9820,10 @@ step3:
 // func fma1x16AVX512(args struct{a uintptr; aStride int; b uintptr; cells int; start uintptr; startStride int; sums uintptr; sumStride int; down int; across int; ahead uintptr; aheadStep int})
 // Requires: AVX, AVX512F, MMX+
 TEXT ·fma1x16AVX512(SB), NOSPLIT, $0-96
-	MOVQ args_ahead+80(FP), AX
-	MOVQ args_aStride+8(FP), CX
+	MOVQ   args_ahead+80(FP), AX
+	MOVQ   args_aStride+8(FP), CX
+	MOVQ   args_cells+24(FP), CX
+	IMUL3Q $+64, CX, CX
 
 column1:
 	MOVQ args_a+0(FP), CX
@@ -7894,41 +9917,41 @@ tile2:
 	MOVQ    args_cells+24(FP), R14
 
 step3:
-	VMOVUPS      (R13)(DI*1), Z26
-	VMOVUPS      (R13)(SI*2), Z27
-	VMOVUPS      (R13)(SI*1), Z28
-	VMOVUPS      (R13), Z29
+	VMOVUPS      (R13), Z26
+	VMOVUPS      (R13)(SI*1), Z27
+	VMOVUPS      (R13)(SI*2), Z28
+	VMOVUPS      (R13)(DI*1), Z29
 	PREFETCHT1   (AX)
 	VPBROADCASTD (R12), Z24
-	VPDPBUSD     Z29, Z24, Z0
-	VPDPBUSD     Z28, Z24, Z1
-	VPDPBUSD     Z27, Z24, Z2
-	VPDPBUSD     Z26, Z24, Z3
+	VPDPBUSD     Z26, Z24, Z0
+	VPDPBUSD     Z27, Z24, Z1
+	VPDPBUSD     Z28, Z24, Z2
+	VPDPBUSD     Z29, Z24, Z3
 	VPBROADCASTD (R12)(CX*1), Z24
-	VPDPBUSD     Z29, Z24, Z4
-	VPDPBUSD     Z28, Z24, Z5
-	VPDPBUSD     Z27, Z24, Z6
-	VPDPBUSD     Z26, Z24, Z7
+	VPDPBUSD     Z26, Z24, Z4
+	VPDPBUSD     Z27, Z24, Z5
+	VPDPBUSD     Z28, Z24, Z6
+	VPDPBUSD     Z29, Z24, Z7
 	VPBROADCASTD (R12)(CX*2), Z24
-	VPDPBUSD     Z29, Z24, Z8
-	VPDPBUSD     Z28, Z24, Z9
-	VPDPBUSD     Z27, Z24, Z10
-	VPDPBUSD     Z26, Z24, Z11
+	VPDPBUSD     Z26, Z24, Z8
+	VPDPBUSD     Z27, Z24, Z9
+	VPDPBUSD     Z28, Z24, Z10
+	VPDPBUSD     Z29, Z24, Z11
 	VPBROADCASTD (R12)(DX*1), Z24
-	VPDPBUSD     Z29, Z24, Z12
-	VPDPBUSD     Z28, Z24, Z13
-	VPDPBUSD     Z27, Z24, Z14
-	VPDPBUSD     Z26, Z24, Z15
+	VPDPBUSD     Z26, Z24, Z12
+	VPDPBUSD     Z27, Z24, Z13
+	VPDPBUSD     Z28, Z24, Z14
+	VPDPBUSD     Z29, Z24, Z15
 	VPBROADCASTD (R12)(CX*4), Z24
-	VPDPBUSD     Z29, Z24, Z16
-	VPDPBUSD     Z28, Z24, Z17
-	VPDPBUSD     Z27, Z24, Z18
-	VPDPBUSD     Z26, Z24, Z19
+	VPDPBUSD     Z26, Z24, Z16
+	VPDPBUSD     Z27, Z24, Z17
+	VPDPBUSD     Z28, Z24, Z18
+	VPDPBUSD     Z29, Z24, Z19
 	VPBROADCASTD (R12)(BX*1), Z24
-	VPDPBUSD     Z29, Z24, Z20
-	VPDPBUSD     Z28, Z24, Z21
-	VPDPBUSD     Z27, Z24, Z22
-	VPDPBUSD     Z26, Z24, Z23
+	VPDPBUSD     Z26, Z24, Z20
+	VPDPBUSD     Z27, Z24, Z21
+	VPDPBUSD     Z28, Z24, Z22
+	VPDPBUSD     Z29, Z24, Z23
 	ADDQ         args_aheadStep+88(FP), AX
 	ADDQ         $+4, R12
 	ADDQ         $+64, R13
@@ -8021,31 +10044,31 @@ tile2:
 	MOVQ    args_cells+24(FP), R13
 
 step3:
-	VMOVUPS      (R12)(SI*1), Z18
-	VMOVUPS      (R12)(BX*2), Z19
-	VMOVUPS      (R12)(BX*1), Z20
-	VMOVUPS      (R12), Z21
+	VMOVUPS      (R12), Z18
+	VMOVUPS      (R12)(BX*1), Z19
+	VMOVUPS      (R12)(BX*2), Z20
+	VMOVUPS      (R12)(SI*1), Z21
 	PREFETCHT1   (AX)
 	VPBROADCASTD (R11), Z16
-	VPDPBUSD     Z21, Z16, Z0
-	VPDPBUSD     Z20, Z16, Z1
-	VPDPBUSD     Z19, Z16, Z2
-	VPDPBUSD     Z18, Z16, Z3
+	VPDPBUSD     Z18, Z16, Z0
+	VPDPBUSD     Z19, Z16, Z1
+	VPDPBUSD     Z20, Z16, Z2
+	VPDPBUSD     Z21, Z16, Z3
 	VPBROADCASTD (R11)(CX*1), Z16
-	VPDPBUSD     Z21, Z16, Z4
-	VPDPBUSD     Z20, Z16, Z5
-	VPDPBUSD     Z19, Z16, Z6
-	VPDPBUSD     Z18, Z16, Z7
+	VPDPBUSD     Z18, Z16, Z4
+	VPDPBUSD     Z19, Z16, Z5
+	VPDPBUSD     Z20, Z16, Z6
+	VPDPBUSD     Z21, Z16, Z7
 	VPBROADCASTD (R11)(CX*2), Z16
-	VPDPBUSD     Z21, Z16, Z8
-	VPDPBUSD     Z20, Z16, Z9
-	VPDPBUSD     Z19, Z16, Z10
-	VPDPBUSD     Z18, Z16, Z11
+	VPDPBUSD     Z18, Z16, Z8
+	VPDPBUSD     Z19, Z16, Z9
+	VPDPBUSD     Z20, Z16, Z10
+	VPDPBUSD     Z21, Z16, Z11
 	VPBROADCASTD (R11)(DX*1), Z16
-	VPDPBUSD     Z21, Z16, Z12
-	VPDPBUSD     Z20, Z16, Z13
-	VPDPBUSD     Z19, Z16, Z14
-	VPDPBUSD     Z18, Z16, Z15
+	VPDPBUSD     Z18, Z16, Z12
+	VPDPBUSD     Z19, Z16, Z13
+	VPDPBUSD     Z20, Z16, Z14
+	VPDPBUSD     Z21, Z16, Z15
 	ADDQ         args_aheadStep+88(FP), AX
 	ADDQ         $+4, R11
 	ADDQ         $+64, R12
@@ -8117,21 +10140,21 @@ tile2:
 	MOVQ    args_cells+24(FP), R12
 
 step3:
-	VMOVUPS      (R11)(BX*1), Z10
-	VMOVUPS      (R11)(DX*2), Z11
-	VMOVUPS      (R11)(DX*1), Z12
-	VMOVUPS      (R11), Z13
+	VMOVUPS      (R11), Z10
+	VMOVUPS      (R11)(DX*1), Z11
+	VMOVUPS      (R11)(DX*2), Z12
+	VMOVUPS      (R11)(BX*1), Z13
 	PREFETCHT1   (AX)
 	VPBROADCASTD (R10), Z8
-	VPDPBUSD     Z13, Z8, Z0
-	VPDPBUSD     Z12, Z8, Z1
-	VPDPBUSD     Z11, Z8, Z2
-	VPDPBUSD     Z10, Z8, Z3
+	VPDPBUSD     Z10, Z8, Z0
+	VPDPBUSD     Z11, Z8, Z1
+	VPDPBUSD     Z12, Z8, Z2
+	VPDPBUSD     Z13, Z8, Z3
 	VPBROADCASTD (R10)(CX*1), Z8
-	VPDPBUSD     Z13, Z8, Z4
-	VPDPBUSD     Z12, Z8, Z5
-	VPDPBUSD     Z11, Z8, Z6
-	VPDPBUSD     Z10, Z8, Z7
+	VPDPBUSD     Z10, Z8, Z4
+	VPDPBUSD     Z11, Z8, Z5
+	VPDPBUSD     Z12, Z8, Z6
+	VPDPBUSD     Z13, Z8, Z7
 	ADDQ         args_aheadStep+88(FP), AX
 	ADDQ         $+4, R10
 	ADDQ         $+64, R11
@@ -8188,16 +10211,16 @@ tile2:
 	MOVQ    args_cells+24(FP), R11
 
 step3:
-	VMOVUPS      (R10)(DX*1), Z6
-	VMOVUPS      (R10)(CX*2), Z7
-	VMOVUPS      (R10)(CX*1), Z8
-	VMOVUPS      (R10), Z9
+	VMOVUPS      (R10), Z6
+	VMOVUPS      (R10)(CX*1), Z7
+	VMOVUPS      (R10)(CX*2), Z8
+	VMOVUPS      (R10)(DX*1), Z9
 	PREFETCHT1   (AX)
 	VPBROADCASTD (R9), Z4
-	VPDPBUSD     Z9, Z4, Z0
-	VPDPBUSD     Z8, Z4, Z1
-	VPDPBUSD     Z7, Z4, Z2
-	VPDPBUSD     Z6, Z4, Z3
+	VPDPBUSD     Z6, Z4, Z0
+	VPDPBUSD     Z7, Z4, Z1
+	VPDPBUSD     Z8, Z4, Z2
+	VPDPBUSD     Z9, Z4, Z3
 	ADDQ         args_aheadStep+88(FP), AX
 	ADDQ         $+4, R9
 	ADDQ         $+64, R10
@@ -8269,33 +10292,33 @@ tile2:
 	MOVQ    args_cells+24(FP), R14
 
 step3:
-	VMOVUPS      (R13)(DI*1), Z18
-	VMOVUPS      (R13), Z19
+	VMOVUPS      (R13), Z18
+	VMOVUPS      (R13)(DI*1), Z19
 	PREFETCHT1   (AX)
 	VPBROADCASTD (R12), Z16
-	VPDPBUSD     Z19, Z16, Z0
-	VPDPBUSD     Z18, Z16, Z1
+	VPDPBUSD     Z18, Z16, Z0
+	VPDPBUSD     Z19, Z16, Z1
 	VPBROADCASTD (R12)(CX*1), Z16
-	VPDPBUSD     Z19, Z16, Z2
-	VPDPBUSD     Z18, Z16, Z3
+	VPDPBUSD     Z18, Z16, Z2
+	VPDPBUSD     Z19, Z16, Z3
 	VPBROADCASTD (R12)(CX*2), Z16
-	VPDPBUSD     Z19, Z16, Z4
-	VPDPBUSD     Z18, Z16, Z5
+	VPDPBUSD     Z18, Z16, Z4
+	VPDPBUSD     Z19, Z16, Z5
 	VPBROADCASTD (R12)(DX*1), Z16
-	VPDPBUSD     Z19, Z16, Z6
-	VPDPBUSD     Z18, Z16, Z7
+	VPDPBUSD     Z18, Z16, Z6
+	VPDPBUSD     Z19, Z16, Z7
 	VPBROADCASTD (R12)(CX*4), Z16
-	VPDPBUSD     Z19, Z16, Z8
-	VPDPBUSD     Z18, Z16, Z9
+	VPDPBUSD     Z18, Z16, Z8
+	VPDPBUSD     Z19, Z16, Z9
 	VPBROADCASTD (R12)(BX*1), Z16
-	VPDPBUSD     Z19, Z16, Z10
-	VPDPBUSD     Z18, Z16, Z11
+	VPDPBUSD     Z18, Z16, Z10
+	VPDPBUSD     Z19, Z16, Z11
 	VPBROADCASTD (R12)(DX*2), Z16
-	VPDPBUSD     Z19, Z16, Z12
-	VPDPBUSD     Z18, Z16, Z13
+	VPDPBUSD     Z18, Z16, Z12
+	VPDPBUSD     Z19, Z16, Z13
 	VPBROADCASTD (R12)(SI*1), Z16
-	VPDPBUSD     Z19, Z16, Z14
-	VPDPBUSD     Z18, Z16, Z15
+	VPDPBUSD     Z18, Z16, Z14
+	VPDPBUSD     Z19, Z16, Z15
 	ADDQ         args_aheadStep+88(FP), AX
 	ADDQ         $+4, R12
 	ADDQ         $+64, R13
@@ -8373,21 +10396,21 @@ tile2:
 	MOVQ    args_cells+24(FP), R12
 
 step3:
-	VMOVUPS      (R11)(BX*1), Z10
-	VMOVUPS      (R11), Z11
+	VMOVUPS      (R11), Z10
+	VMOVUPS      (R11)(BX*1), Z11
 	PREFETCHT1   (AX)
 	VPBROADCASTD (R10), Z8
-	VPDPBUSD     Z11, Z8, Z0
-	VPDPBUSD     Z10, Z8, Z1
+	VPDPBUSD     Z10, Z8, Z0
+	VPDPBUSD     Z11, Z8, Z1
 	VPBROADCASTD (R10)(CX*1), Z8
-	VPDPBUSD     Z11, Z8, Z2
-	VPDPBUSD     Z10, Z8, Z3
+	VPDPBUSD     Z10, Z8, Z2
+	VPDPBUSD     Z11, Z8, Z3
 	VPBROADCASTD (R10)(CX*2), Z8
-	VPDPBUSD     Z11, Z8, Z4
-	VPDPBUSD     Z10, Z8, Z5
+	VPDPBUSD     Z10, Z8, Z4
+	VPDPBUSD     Z11, Z8, Z5
 	VPBROADCASTD (R10)(DX*1), Z8
-	VPDPBUSD     Z11, Z8, Z6
-	VPDPBUSD     Z10, Z8, Z7
+	VPDPBUSD     Z10, Z8, Z6
+	VPDPBUSD     Z11, Z8, Z7
 	ADDQ         args_aheadStep+88(FP), AX
 	ADDQ         $+4, R10
 	ADDQ         $+64, R11
@@ -8446,15 +10469,15 @@ tile2:
 	MOVQ    args_cells+24(FP), R11
 
 step3:
-	VMOVUPS      (R10)(DX*1), Z6
-	VMOVUPS      (R10), Z7
+	VMOVUPS      (R10), Z6
+	VMOVUPS      (R10)(DX*1), Z7
 	PREFETCHT1   (AX)
 	VPBROADCASTD (R9), Z4
-	VPDPBUSD     Z7, Z4, Z0
-	VPDPBUSD     Z6, Z4, Z1
+	VPDPBUSD     Z6, Z4, Z0
+	VPDPBUSD     Z7, Z4, Z1
 	VPBROADCASTD (R9)(CX*1), Z4
-	VPDPBUSD     Z7, Z4, Z2
-	VPDPBUSD     Z6, Z4, Z3
+	VPDPBUSD     Z6, Z4, Z2
+	VPDPBUSD     Z7, Z4, Z3
 	ADDQ         args_aheadStep+88(FP), AX
 	ADDQ         $+4, R9
 	ADDQ         $+64, R10
@@ -8504,12 +10527,12 @@ tile2:
 	MOVQ    args_cells+24(FP), R10
 
 step3:
-	VMOVUPS      (R9)(CX*1), Z4
-	VMOVUPS      (R9), Z5
+	VMOVUPS      (R9), Z4
+	VMOVUPS      (R9)(CX*1), Z5
 	PREFETCHT1   (AX)
 	VPBROADCASTD (R8), Z2
-	VPDPBUSD     Z5, Z2, Z0
-	VPDPBUSD     Z4, Z2, Z1
+	VPDPBUSD     Z4, Z2, Z0
+	VPDPBUSD     Z5, Z2, Z1
 	ADDQ         args_aheadStep+88(FP), AX
 	ADDQ         $+4, R8
 	ADDQ         $+64, R9
@@ -8535,11 +10558,13 @@ step3:
 // func dot8x16AVX512(args struct{a uintptr; aStride int; b uintptr; cells int; start uintptr; startStride int; sums uintptr; sumStride int; down int; across int; ahead uintptr; aheadStep int})
 // Requires: AVX, AVX512F, AVX512VNNI, MMX+
 TEXT ·dot8x16AVX512(SB), NOSPLIT, $0-96
-	MOVQ args_ahead+80(FP), AX
-	MOVQ args_aStride+8(FP), CX
-	LEAQ (CX)(CX*2), DX
-	LEAQ (DX)(CX*2), BX
-	LEAQ (BX)(CX*2), SI
+	MOVQ   args_ahead+80(FP), AX
+	MOVQ   args_aStride+8(FP), CX
+	LEAQ   (CX)(CX*2), DX
+	LEAQ   (DX)(CX*2), BX
+	LEAQ   (BX)(CX*2), SI
+	MOVQ   args_cells+24(FP), DI
+	IMUL3Q $+64, DI, DI
 
 column1:
 	MOVQ args_a+0(FP), DI
@@ -8626,8 +10651,10 @@ step3:
 // func dot2x16AVX512(args struct{a uintptr; aStride int; b uintptr; cells int; start uintptr; startStride int; sums uintptr; sumStride int; down int; across int; ahead uintptr; aheadStep int})
 // Requires: AVX, AVX512F, AVX512VNNI, MMX+
 TEXT ·dot2x16AVX512(SB), NOSPLIT, $0-96
-	MOVQ args_ahead+80(FP), AX
-	MOVQ args_aStride+8(FP), CX
+	MOVQ   args_ahead+80(FP), AX
+	MOVQ   args_aStride+8(FP), CX
+	MOVQ   args_cells+24(FP), DX
+	IMUL3Q $+64, DX, DX
 
 column1:
 	MOVQ args_a+0(FP), DX
@@ -8678,8 +10705,10 @@ step3:
 // func dot1x16AVX512(args struct{a uintptr; aStride int; b uintptr; cells int; start uintptr; startStride int; sums uintptr; sumStride int; down int; across int; ahead uintptr; aheadStep int})
 // Requires: AVX, AVX512F, AVX512VNNI, MMX+
 TEXT ·dot1x16AVX512(SB), NOSPLIT, $0-96
-	MOVQ args_ahead+80(FP), AX
-	MOVQ args_aStride+8(FP), CX
+	MOVQ   args_ahead+80(FP), AX
+	MOVQ   args_aStride+8(FP), CX
+	MOVQ   args_cells+24(FP), CX
+	IMUL3Q $+64, CX, CX
 
 column1:
 	MOVQ args_a+0(FP), CX
@@ -8773,41 +10802,41 @@ tile2:
 	MOVQ    args_cells+24(FP), R14
 
 step3:
-	VMOVUPS      (R13)(DI*1), Z26
-	VMOVUPS      (R13)(SI*2), Z27
-	VMOVUPS      (R13)(SI*1), Z28
-	VMOVUPS      (R13), Z29
+	VMOVUPS      (R13), Z26
+	VMOVUPS      (R13)(SI*1), Z27
+	VMOVUPS      (R13)(SI*2), Z28
+	VMOVUPS      (R13)(DI*1), Z29
 	PREFETCHT1   (AX)
 	VPBROADCASTD (R12), Z24
-	VPDPWSSD     Z29, Z24, Z0
-	VPDPWSSD     Z28, Z24, Z1
-	VPDPWSSD     Z27, Z24, Z2
-	VPDPWSSD     Z26, Z24, Z3
+	VPDPWSSD     Z26, Z24, Z0
+	VPDPWSSD     Z27, Z24, Z1
+	VPDPWSSD     Z28, Z24, Z2
+	VPDPWSSD     Z29, Z24, Z3
 	VPBROADCASTD (R12)(CX*1), Z24
-	VPDPWSSD     Z29, Z24, Z4
-	VPDPWSSD     Z28, Z24, Z5
-	VPDPWSSD     Z27, Z24, Z6
-	VPDPWSSD     Z26, Z24, Z7
+	VPDPWSSD     Z26, Z24, Z4
+	VPDPWSSD     Z27, Z24, Z5
+	VPDPWSSD     Z28, Z24, Z6
+	VPDPWSSD     Z29, Z24, Z7
 	VPBROADCASTD (R12)(CX*2), Z24
-	VPDPWSSD     Z29, Z24, Z8
-	VPDPWSSD     Z28, Z24, Z9
-	VPDPWSSD     Z27, Z24, Z10
-	VPDPWSSD     Z26, Z24, Z11
+	VPDPWSSD     Z26, Z24, Z8
+	VPDPWSSD     Z27, Z24, Z9
+	VPDPWSSD     Z28, Z24, Z10
+	VPDPWSSD     Z29, Z24, Z11
 	VPBROADCASTD (R12)(DX*1), Z24
-	VPDPWSSD     Z29, Z24, Z12
-	VPDPWSSD     Z28, Z24, Z13
-	VPDPWSSD     Z27, Z24, Z14
-	VPDPWSSD     Z26, Z24, Z15
+	VPDPWSSD     Z26, Z24, Z12
+	VPDPWSSD     Z27, Z24, Z13
+	VPDPWSSD     Z28, Z24, Z14
+	VPDPWSSD     Z29, Z24, Z15
 	VPBROADCASTD (R12)(CX*4), Z24
-	VPDPWSSD     Z29, Z24, Z16
-	VPDPWSSD     Z28, Z24, Z17
-	VPDPWSSD     Z27, Z24, Z18
-	VPDPWSSD     Z26, Z24, Z19
+	VPDPWSSD     Z26, Z24, Z16
+	VPDPWSSD     Z27, Z24, Z17
+	VPDPWSSD     Z28, Z24, Z18
+	VPDPWSSD     Z29, Z24, Z19
 	VPBROADCASTD (R12)(BX*1), Z24
-	VPDPWSSD     Z29, Z24, Z20
-	VPDPWSSD     Z28, Z24, Z21
-	VPDPWSSD     Z27, Z24, Z22
-	VPDPWSSD     Z26, Z24, Z23
+	VPDPWSSD     Z26, Z24, Z20
+	VPDPWSSD     Z27, Z24, Z21
+	VPDPWSSD     Z28, Z24, Z22
+	VPDPWSSD     Z29, Z24, Z23
 	ADDQ         args_aheadStep+88(FP), AX
 	ADDQ         $+4, R12
 	ADDQ         $+64, R13
@@ -8900,31 +10929,31 @@ tile2:
 	MOVQ    args_cells+24(FP), R13
 
 step3:
-	VMOVUPS      (R12)(SI*1), Z18
-	VMOVUPS      (R12)(BX*2), Z19
-	VMOVUPS      (R12)(BX*1), Z20
-	VMOVUPS      (R12), Z21
+	VMOVUPS      (R12), Z18
+	VMOVUPS      (R12)(BX*1), Z19
+	VMOVUPS      (R12)(BX*2), Z20
+	VMOVUPS      (R12)(SI*1), Z21
 	PREFETCHT1   (AX)
 	VPBROADCASTD (R11), Z16
-	VPDPWSSD     Z21, Z16, Z0
-	VPDPWSSD     Z20, Z16, Z1
-	VPDPWSSD     Z19, Z16, Z2
-	VPDPWSSD     Z18, Z16, Z3
+	VPDPWSSD     Z18, Z16, Z0
+	VPDPWSSD     Z19, Z16, Z1
+	VPDPWSSD     Z20, Z16, Z2
+	VPDPWSSD     Z21, Z16, Z3
 	VPBROADCASTD (R11)(CX*1), Z16
-	VPDPWSSD     Z21, Z16, Z4
-	VPDPWSSD     Z20, Z16, Z5
-	VPDPWSSD     Z19, Z16, Z6
-	VPDPWSSD     Z18, Z16, Z7
+	VPDPWSSD     Z18, Z16, Z4
+	VPDPWSSD     Z19, Z16, Z5
+	VPDPWSSD     Z20, Z16, Z6
+	VPDPWSSD     Z21, Z16, Z7
 	VPBROADCASTD (R11)(CX*2), Z16
-	VPDPWSSD     Z21, Z16, Z8
-	VPDPWSSD     Z20, Z16, Z9
-	VPDPWSSD     Z19, Z16, Z10
-	VPDPWSSD     Z18, Z16, Z11
+	VPDPWSSD     Z18, Z16, Z8
+	VPDPWSSD     Z19, Z16, Z9
+	VPDPWSSD     Z20, Z16, Z10
+	VPDPWSSD     Z21, Z16, Z11
 	VPBROADCASTD (R11)(DX*1), Z16
-	VPDPWSSD     Z21, Z16, Z12
-	VPDPWSSD     Z20, Z16, Z13
-	VPDPWSSD     Z19, Z16, Z14
-	VPDPWSSD     Z18, Z16, Z15
+	VPDPWSSD     Z18, Z16, Z12
+	VPDPWSSD     Z19, Z16, Z13
+	VPDPWSSD     Z20, Z16, Z14
+	VPDPWSSD     Z21, Z16, Z15
 	ADDQ         args_aheadStep+88(FP), AX
 	ADDQ         $+4, R11
 	ADDQ         $+64, R12
@@ -8996,21 +11025,21 @@ tile2:
 	MOVQ    args_cells+24(FP), R12
 
 step3:
-	VMOVUPS      (R11)(BX*1), Z10
-	VMOVUPS      (R11)(DX*2), Z11
-	VMOVUPS      (R11)(DX*1), Z12
-	VMOVUPS      (R11), Z13
+	VMOVUPS      (R11), Z10
+	VMOVUPS      (R11)(DX*1), Z11
+	VMOVUPS      (R11)(DX*2), Z12
+	VMOVUPS      (R11)(BX*1), Z13
 	PREFETCHT1   (AX)
 	VPBROADCASTD (R10), Z8
-	VPDPWSSD     Z13, Z8, Z0
-	VPDPWSSD     Z12, Z8, Z1
-	VPDPWSSD     Z11, Z8, Z2
-	VPDPWSSD     Z10, Z8, Z3
+	VPDPWSSD     Z10, Z8, Z0
+	VPDPWSSD     Z11, Z8, Z1
+	VPDPWSSD     Z12, Z8, Z2
+	VPDPWSSD     Z13, Z8, Z3
 	VPBROADCASTD (R10)(CX*1), Z8
-	VPDPWSSD     Z13, Z8, Z4
-	VPDPWSSD     Z12, Z8, Z5
-	VPDPWSSD     Z11, Z8, Z6
-	VPDPWSSD     Z10, Z8, Z7
+	VPDPWSSD     Z10, Z8, Z4
+	VPDPWSSD     Z11, Z8, Z5
+	VPDPWSSD     Z12, Z8, Z6
+	VPDPWSSD     Z13, Z8, Z7
 	ADDQ         args_aheadStep+88(FP), AX
 	ADDQ         $+4, R10
 	ADDQ         $+64, R11
@@ -9067,16 +11096,16 @@ tile2:
 	MOVQ    args_cells+24(FP), R11
 
 step3:
-	VMOVUPS      (R10)(DX*1), Z6
-	VMOVUPS      (R10)(CX*2), Z7
-	VMOVUPS      (R10)(CX*1), Z8
-	VMOVUPS      (R10), Z9
+	VMOVUPS      (R10), Z6
+	VMOVUPS      (R10)(CX*1), Z7
+	VMOVUPS      (R10)(CX*2), Z8
+	VMOVUPS      (R10)(DX*1), Z9
 	PREFETCHT1   (AX)
 	VPBROADCASTD (R9), Z4
-	VPDPWSSD     Z9, Z4, Z0
-	VPDPWSSD     Z8, Z4, Z1
-	VPDPWSSD     Z7, Z4, Z2
-	VPDPWSSD     Z6, Z4, Z3
+	VPDPWSSD     Z6, Z4, Z0
+	VPDPWSSD     Z7, Z4, Z1
+	VPDPWSSD     Z8, Z4, Z2
+	VPDPWSSD     Z9, Z4, Z3
 	ADDQ         args_aheadStep+88(FP), AX
 	ADDQ         $+4, R9
 	ADDQ         $+64, R10
@@ -9148,33 +11177,33 @@ tile2:
 	MOVQ    args_cells+24(FP), R14
 
 step3:
-	VMOVUPS      (R13)(DI*1), Z18
-	VMOVUPS      (R13), Z19
+	VMOVUPS      (R13), Z18
+	VMOVUPS      (R13)(DI*1), Z19
 	PREFETCHT1   (AX)
 	VPBROADCASTD (R12), Z16
-	VPDPWSSD     Z19, Z16, Z0
-	VPDPWSSD     Z18, Z16, Z1
+	VPDPWSSD     Z18, Z16, Z0
+	VPDPWSSD     Z19, Z16, Z1
 	VPBROADCASTD (R12)(CX*1), Z16
-	VPDPWSSD     Z19, Z16, Z2
-	VPDPWSSD     Z18, Z16, Z3
+	VPDPWSSD     Z18, Z16, Z2
+	VPDPWSSD     Z19, Z16, Z3
 	VPBROADCASTD (R12)(CX*2), Z16
-	VPDPWSSD     Z19, Z16, Z4
-	VPDPWSSD     Z18, Z16, Z5
+	VPDPWSSD     Z18, Z16, Z4
+	VPDPWSSD     Z19, Z16, Z5
 	VPBROADCASTD (R12)(DX*1), Z16
-	VPDPWSSD     Z19, Z16, Z6
-	VPDPWSSD     Z18, Z16, Z7
+	VPDPWSSD     Z18, Z16, Z6
+	VPDPWSSD     Z19, Z16, Z7
 	VPBROADCASTD (R12)(CX*4), Z16
-	VPDPWSSD     Z19, Z16, Z8
-	VPDPWSSD     Z18, Z16, Z9
+	VPDPWSSD     Z18, Z16, Z8
+	VPDPWSSD     Z19, Z16, Z9
 	VPBROADCASTD (R12)(BX*1), Z16
-	VPDPWSSD     Z19, Z16, Z10
-	VPDPWSSD     Z18, Z16, Z11
+	VPDPWSSD     Z18, Z16, Z10
+	VPDPWSSD     Z19, Z16, Z11
 	VPBROADCASTD (R12)(DX*2), Z16
-	VPDPWSSD     Z19, Z16, Z12
-	VPDPWSSD     Z18, Z16, Z13
+	VPDPWSSD     Z18, Z16, Z12
+	VPDPWSSD     Z19, Z16, Z13
 	VPBROADCASTD (R12)(SI*1), Z16
-	VPDPWSSD     Z19, Z16, Z14
-	VPDPWSSD     Z18, Z16, Z15
+	VPDPWSSD     Z18, Z16, Z14
+	VPDPWSSD     Z19, Z16, Z15
 	ADDQ         args_aheadStep+88(FP), AX
 	ADDQ         $+4, R12
 	ADDQ         $+64, R13
@@ -9252,21 +11281,21 @@ tile2:
 	MOVQ    args_cells+24(FP), R12
 
 step3:
-	VMOVUPS      (R11)(BX*1), Z10
-	VMOVUPS      (R11), Z11
+	VMOVUPS      (R11), Z10
+	VMOVUPS      (R11)(BX*1), Z11
 	PREFETCHT1   (AX)
 	VPBROADCASTD (R10), Z8
-	VPDPWSSD     Z11, Z8, Z0
-	VPDPWSSD     Z10, Z8, Z1
+	VPDPWSSD     Z10, Z8, Z0
+	VPDPWSSD     Z11, Z8, Z1
 	VPBROADCASTD (R10)(CX*1), Z8
-	VPDPWSSD     Z11, Z8, Z2
-	VPDPWSSD     Z10, Z8, Z3
+	VPDPWSSD     Z10, Z8, Z2
+	VPDPWSSD     Z11, Z8, Z3
 	VPBROADCASTD (R10)(CX*2), Z8
-	VPDPWSSD     Z11, Z8, Z4
-	VPDPWSSD     Z10, Z8, Z5
+	VPDPWSSD     Z10, Z8, Z4
+	VPDPWSSD     Z11, Z8, Z5
 	VPBROADCASTD (R10)(DX*1), Z8
-	VPDPWSSD     Z11, Z8, Z6
-	VPDPWSSD     Z10, Z8, Z7
+	VPDPWSSD     Z10, Z8, Z6
+	VPDPWSSD     Z11, Z8, Z7
 	ADDQ         args_aheadStep+88(FP), AX
 	ADDQ         $+4, R10
 	ADDQ         $+64, R11
@@ -9325,15 +11354,15 @@ tile2:
 	MOVQ    args_cells+24(FP), R11
 
 step3:
-	VMOVUPS      (R10)(DX*1), Z6
-	VMOVUPS      (R10), Z7
+	VMOVUPS      (R10), Z6
+	VMOVUPS      (R10)(DX*1), Z7
 	PREFETCHT1   (AX)
 	VPBROADCASTD (R9), Z4
-	VPDPWSSD     Z7, Z4, Z0
-	VPDPWSSD     Z6, Z4, Z1
+	VPDPWSSD     Z6, Z4, Z0
+	VPDPWSSD     Z7, Z4, Z1
 	VPBROADCASTD (R9)(CX*1), Z4
-	VPDPWSSD     Z7, Z4, Z2
-	VPDPWSSD     Z6, Z4, Z3
+	VPDPWSSD     Z6, Z4, Z2
+	VPDPWSSD     Z7, Z4, Z3
 	ADDQ         args_aheadStep+88(FP), AX
 	ADDQ         $+4, R9
 	ADDQ         $+64, R10
@@ -9383,12 +11412,12 @@ tile2:
 	MOVQ    args_cells+24(FP), R10
 
 step3:
-	VMOVUPS      (R9)(CX*1), Z4
-	VMOVUPS      (R9), Z5
+	VMOVUPS      (R9), Z4
+	VMOVUPS      (R9)(CX*1), Z5
 	PREFETCHT1   (AX)
 	VPBROADCASTD (R8), Z2
-	VPDPWSSD     Z5, Z2, Z0
-	VPDPWSSD     Z4, Z2, Z1
+	VPDPWSSD     Z4, Z2, Z0
+	VPDPWSSD     Z5, Z2, Z1
 	ADDQ         args_aheadStep+88(FP), AX
 	ADDQ         $+4, R8
 	ADDQ         $+64, R9
@@ -9414,11 +11443,13 @@ step3:
 // func wordDot8x16AVX512(args struct{a uintptr; aStride int; b uintptr; cells int; start uintptr; startStride int; sums uintptr; sumStride int; down int; across int; ahead uintptr; aheadStep int})
 // Requires: AVX, AVX512F, AVX512VNNI, MMX+
 TEXT ·wordDot8x16AVX512(SB), NOSPLIT, $0-96
-	MOVQ args_ahead+80(FP), AX
-	MOVQ args_aStride+8(FP), CX
-	LEAQ (CX)(CX*2), DX
-	LEAQ (DX)(CX*2), BX
-	LEAQ (BX)(CX*2), SI
+	MOVQ   args_ahead+80(FP), AX
+	MOVQ   args_aStride+8(FP), CX
+	LEAQ   (CX)(CX*2), DX
+	LEAQ   (DX)(CX*2), BX
+	LEAQ   (BX)(CX*2), SI
+	MOVQ   args_cells+24(FP), DI
+	IMUL3Q $+64, DI, DI
 
 column1:
 	MOVQ args_a+0(FP), DI
@@ -9505,8 +11536,10 @@ step3:
 // func wordDot2x16AVX512(args struct{a uintptr; aStride int; b uintptr; cells int; start uintptr; startStride int; sums uintptr; sumStride int; down int; across int; ahead uintptr; aheadStep int})
 // Requires: AVX, AVX512F, AVX512VNNI, MMX+
 TEXT ·wordDot2x16AVX512(SB), NOSPLIT, $0-96
-	MOVQ args_ahead+80(FP), AX
-	MOVQ args_aStride+8(FP), CX
+	MOVQ   args_ahead+80(FP), AX
+	MOVQ   args_aStride+8(FP), CX
+	MOVQ   args_cells+24(FP), DX
+	IMUL3Q $+64, DX, DX
 
 column1:
 	MOVQ args_a+0(FP), DX
@@ -9557,8 +11590,10 @@ step3:
 // func wordDot1x16AVX512(args struct{a uintptr; aStride int; b uintptr; cells int; start uintptr; startStride int; sums uintptr; sumStride int; down int; across int; ahead uintptr; aheadStep int})
 // Requires: AVX, AVX512F, AVX512VNNI, MMX+
 TEXT ·wordDot1x16AVX512(SB), NOSPLIT, $0-96
-	MOVQ args_ahead+80(FP), AX
-	MOVQ args_aStride+8(FP), CX
+	MOVQ   args_ahead+80(FP), AX
+	MOVQ   args_aStride+8(FP), CX
+	MOVQ   args_cells+24(FP), CX
+	IMUL3Q $+64, CX, CX
 
 column1:
 	MOVQ args_a+0(FP), CX
@@ -9607,71 +11642,77 @@ TEXT ·toFloatAVX2(SB), NOSPLIT, $8-112
 	VMOVQ        AX, X4
 	VPBROADCASTD X4, Y5
 	VPCMPGTD     laneNumbers<>+0(SB), Y5, Y5
-	MOVQ         args_block_scale+48(FP), CX
-	MOVQ         args_block_bias+56(FP), DX
-	MOVBQZX      args_block_integer+80(FP), BX
 	VBROADCASTSS args_alpha+96(FP), Y6
 	VBROADCASTSS args_alpha+96(FP), Y7
 	VBROADCASTSS args_lo+100(FP), Y8
 	VBROADCASTSS args_hi+104(FP), Y9
-	MOVQ         args_rowScale+88(FP), SI
-	MOVQ         args_block_sums+0(FP), DI
-	MOVQ         args_block_dst+16(FP), R8
-	MOVQ         args_block_residual+32(FP), R9
-	MOVQ         args_block_rows+64(FP), R10
+	MOVQ         args_block_cols+72(FP), CX
+	XORQ         AX, AX
 
-row1:
-	TESTQ        SI, SI
-	JZ           skip2
-	VBROADCASTSS (SI), Y7
+span2:
+	CMPQ CX, $+32
+	JL   narrower3
+	MOVQ args_block_sums+0(FP), DX
+	LEAQ (DX)(AX*4), DX
+	MOVQ args_block_dst+16(FP), BX
+	LEAQ (BX)(AX*4), BX
+	MOVQ args_block_residual+32(FP), SI
+	LEAQ (SI)(AX*4), SI
+	MOVQ args_block_scale+48(FP), DI
+	LEAQ (DI)(AX*4), DI
+	CMPQ args_block_scale+48(FP), $+0
+	JNE  skip4
+	LEAQ scaleNeutral<>+0(SB), DI
+
+skip4:
+	MOVQ args_block_bias+56(FP), R8
+	LEAQ (R8)(AX*4), R8
+	CMPQ args_block_bias+56(FP), $+0
+	JNE  skip5
+	LEAQ biasNeutral<>+0(SB), R8
+
+skip5:
+	MOVQ args_rowScale+88(FP), R9
+	MOVQ args_block_rows+64(FP), R10
+
+row6:
+	TESTQ        R9, R9
+	JZ           skip7
+	VBROADCASTSS (R9), Y7
 	VMULPS       Y6, Y7, Y7
-	ADDQ         $+4, SI
+	ADDQ         $+4, R9
 
-skip2:
-	MOVQ args_block_cols+72(FP), R11
-	XORQ AX, AX
-
-span4:
-	CMPQ      R11, $+32
-	JL        narrower5
-	VMOVUPS   (DI)(AX*4), Y0
-	VMOVUPS   32(DI)(AX*4), Y1
-	VMOVUPS   64(DI)(AX*4), Y2
-	VMOVUPS   96(DI)(AX*4), Y3
-	TESTQ     BX, BX
-	JZ        skip6
+skip7:
+	VMOVUPS   (DX), Y0
+	VMOVUPS   32(DX), Y1
+	VMOVUPS   64(DX), Y2
+	VMOVUPS   96(DX), Y3
+	CMPB      args_block_integer+80(FP), $+0
+	JEQ       skip8
 	VCVTDQ2PS Y0, Y0
 	VCVTDQ2PS Y1, Y1
 	VCVTDQ2PS Y2, Y2
 	VCVTDQ2PS Y3, Y3
 
-skip6:
-	TESTQ  CX, CX
-	JZ     skip7
-	VMULPS (CX)(AX*4), Y0, Y0
-	VMULPS 32(CX)(AX*4), Y1, Y1
-	VMULPS 64(CX)(AX*4), Y2, Y2
-	VMULPS 96(CX)(AX*4), Y3, Y3
-
-skip7:
+skip8:
+	VMULPS (DI), Y0, Y0
+	VMULPS 32(DI), Y1, Y1
+	VMULPS 64(DI), Y2, Y2
+	VMULPS 96(DI), Y3, Y3
 	VMULPS Y7, Y0, Y0
 	VMULPS Y7, Y1, Y1
 	VMULPS Y7, Y2, Y2
 	VMULPS Y7, Y3, Y3
-	TESTQ  DX, DX
-	JZ     skip8
-	VADDPS (DX)(AX*4), Y0, Y0
-	VADDPS 32(DX)(AX*4), Y1, Y1
-	VADDPS 64(DX)(AX*4), Y2, Y2
-	VADDPS 96(DX)(AX*4), Y3, Y3
-
-skip8:
-	TESTQ  R9, R9
-	JZ     skip9
-	VADDPS (R9)(AX*4), Y0, Y0
-	VADDPS 32(R9)(AX*4), Y1, Y1
-	VADDPS 64(R9)(AX*4), Y2, Y2
-	VADDPS 96(R9)(AX*4), Y3, Y3
+	VADDPS (R8), Y0, Y0
+	VADDPS 32(R8), Y1, Y1
+	VADDPS 64(R8), Y2, Y2
+	VADDPS 96(R8), Y3, Y3
+	CMPQ   args_block_residual+32(FP), $+0
+	JEQ    skip9
+	VADDPS (SI), Y0, Y0
+	VADDPS 32(SI), Y1, Y1
+	VADDPS 64(SI), Y2, Y2
+	VADDPS 96(SI), Y3, Y3
 
 skip9:
 	VMAXPS  Y0, Y8, Y0
@@ -9682,124 +11723,208 @@ skip9:
 	VMINPS  Y2, Y9, Y2
 	VMAXPS  Y3, Y8, Y3
 	VMINPS  Y3, Y9, Y3
-	VMOVUPS Y0, (R8)(AX*4)
-	VMOVUPS Y1, 32(R8)(AX*4)
-	VMOVUPS Y2, 64(R8)(AX*4)
-	VMOVUPS Y3, 96(R8)(AX*4)
+	VMOVUPS Y0, (BX)
+	VMOVUPS Y1, 32(BX)
+	VMOVUPS Y2, 64(BX)
+	VMOVUPS Y3, 96(BX)
+	ADDQ    args_block_sumStride+8(FP), DX
+	ADDQ    args_block_dstStride+24(FP), BX
+	ADDQ    args_block_residualStride+40(FP), SI
+	SUBQ    $+1, R10
+	JG      row6
 	ADDQ    $+32, AX
-	SUBQ    $+32, R11
-	JZ      done3
-	JMP     span4
+	SUBQ    $+32, CX
+	JZ      done1
+	JMP     span2
 
-narrower5:
-	CMPQ      R11, $+16
-	JL        narrower11
-	VMOVUPS   (DI)(AX*4), Y0
-	VMOVUPS   32(DI)(AX*4), Y1
-	TESTQ     BX, BX
-	JZ        skip12
+narrower3:
+	CMPQ CX, $+16
+	JL   narrower11
+	MOVQ args_block_sums+0(FP), DX
+	LEAQ (DX)(AX*4), DX
+	MOVQ args_block_dst+16(FP), BX
+	LEAQ (BX)(AX*4), BX
+	MOVQ args_block_residual+32(FP), SI
+	LEAQ (SI)(AX*4), SI
+	MOVQ args_block_scale+48(FP), DI
+	LEAQ (DI)(AX*4), DI
+	CMPQ args_block_scale+48(FP), $+0
+	JNE  skip12
+	LEAQ scaleNeutral<>+0(SB), DI
+
+skip12:
+	MOVQ args_block_bias+56(FP), R8
+	LEAQ (R8)(AX*4), R8
+	CMPQ args_block_bias+56(FP), $+0
+	JNE  skip13
+	LEAQ biasNeutral<>+0(SB), R8
+
+skip13:
+	MOVQ args_rowScale+88(FP), R9
+	MOVQ args_block_rows+64(FP), R10
+
+row14:
+	TESTQ        R9, R9
+	JZ           skip15
+	VBROADCASTSS (R9), Y7
+	VMULPS       Y6, Y7, Y7
+	ADDQ         $+4, R9
+
+skip15:
+	VMOVUPS   (DX), Y0
+	VMOVUPS   32(DX), Y1
+	CMPB      args_block_integer+80(FP), $+0
+	JEQ       skip16
 	VCVTDQ2PS Y0, Y0
 	VCVTDQ2PS Y1, Y1
 
-skip12:
-	TESTQ  CX, CX
-	JZ     skip13
-	VMULPS (CX)(AX*4), Y0, Y0
-	VMULPS 32(CX)(AX*4), Y1, Y1
-
-skip13:
+skip16:
+	VMULPS (DI), Y0, Y0
+	VMULPS 32(DI), Y1, Y1
 	VMULPS Y7, Y0, Y0
 	VMULPS Y7, Y1, Y1
-	TESTQ  DX, DX
-	JZ     skip14
-	VADDPS (DX)(AX*4), Y0, Y0
-	VADDPS 32(DX)(AX*4), Y1, Y1
+	VADDPS (R8), Y0, Y0
+	VADDPS 32(R8), Y1, Y1
+	CMPQ   args_block_residual+32(FP), $+0
+	JEQ    skip17
+	VADDPS (SI), Y0, Y0
+	VADDPS 32(SI), Y1, Y1
 
-skip14:
-	TESTQ  R9, R9
-	JZ     skip15
-	VADDPS (R9)(AX*4), Y0, Y0
-	VADDPS 32(R9)(AX*4), Y1, Y1
-
-skip15:
+skip17:
 	VMAXPS  Y0, Y8, Y0
 	VMINPS  Y0, Y9, Y0
 	VMAXPS  Y1, Y8, Y1
 	VMINPS  Y1, Y9, Y1
-	VMOVUPS Y0, (R8)(AX*4)
-	VMOVUPS Y1, 32(R8)(AX*4)
+	VMOVUPS Y0, (BX)
+	VMOVUPS Y1, 32(BX)
+	ADDQ    args_block_sumStride+8(FP), DX
+	ADDQ    args_block_dstStride+24(FP), BX
+	ADDQ    args_block_residualStride+40(FP), SI
+	SUBQ    $+1, R10
+	JG      row14
 	ADDQ    $+16, AX
-	SUBQ    $+16, R11
-	JZ      done3
+	SUBQ    $+16, CX
+	JZ      done1
 
 narrower11:
-	CMPQ      R11, $+8
-	JL        narrower17
-	VMOVUPS   (DI)(AX*4), Y0
-	TESTQ     BX, BX
-	JZ        skip18
-	VCVTDQ2PS Y0, Y0
-
-skip18:
-	TESTQ  CX, CX
-	JZ     skip19
-	VMULPS (CX)(AX*4), Y0, Y0
-
-skip19:
-	VMULPS Y7, Y0, Y0
-	TESTQ  DX, DX
-	JZ     skip20
-	VADDPS (DX)(AX*4), Y0, Y0
+	CMPQ CX, $+8
+	JL   narrower19
+	MOVQ args_block_sums+0(FP), DX
+	LEAQ (DX)(AX*4), DX
+	MOVQ args_block_dst+16(FP), BX
+	LEAQ (BX)(AX*4), BX
+	MOVQ args_block_residual+32(FP), SI
+	LEAQ (SI)(AX*4), SI
+	MOVQ args_block_scale+48(FP), DI
+	LEAQ (DI)(AX*4), DI
+	CMPQ args_block_scale+48(FP), $+0
+	JNE  skip20
+	LEAQ scaleNeutral<>+0(SB), DI
 
 skip20:
-	TESTQ  R9, R9
-	JZ     skip21
-	VADDPS (R9)(AX*4), Y0, Y0
+	MOVQ args_block_bias+56(FP), R8
+	LEAQ (R8)(AX*4), R8
+	CMPQ args_block_bias+56(FP), $+0
+	JNE  skip21
+	LEAQ biasNeutral<>+0(SB), R8
 
 skip21:
-	VMAXPS  Y0, Y8, Y0
-	VMINPS  Y0, Y9, Y0
-	VMOVUPS Y0, (R8)(AX*4)
-	ADDQ    $+8, AX
-	SUBQ    $+8, R11
-	JZ      done3
+	MOVQ args_rowScale+88(FP), R9
+	MOVQ args_block_rows+64(FP), R10
 
-narrower17:
-	VMOVUPS   (DI)(AX*4), Y0
-	TESTQ     BX, BX
-	JZ        skip22
-	VCVTDQ2PS Y0, Y0
-
-skip22:
-	TESTQ      CX, CX
-	JZ         skip23
-	VMASKMOVPS (CX)(AX*4), Y5, Y4
-	VMULPS     Y4, Y0, Y0
+row22:
+	TESTQ        R9, R9
+	JZ           skip23
+	VBROADCASTSS (R9), Y7
+	VMULPS       Y6, Y7, Y7
+	ADDQ         $+4, R9
 
 skip23:
-	VMULPS     Y7, Y0, Y0
-	TESTQ      DX, DX
-	JZ         skip24
-	VMASKMOVPS (DX)(AX*4), Y5, Y4
-	VADDPS     Y4, Y0, Y0
+	VMOVUPS   (DX), Y0
+	CMPB      args_block_integer+80(FP), $+0
+	JEQ       skip24
+	VCVTDQ2PS Y0, Y0
 
 skip24:
-	TESTQ      R9, R9
-	JZ         skip25
-	VMASKMOVPS (R9)(AX*4), Y5, Y4
-	VADDPS     Y4, Y0, Y0
+	VMULPS (DI), Y0, Y0
+	VMULPS Y7, Y0, Y0
+	VADDPS (R8), Y0, Y0
+	CMPQ   args_block_residual+32(FP), $+0
+	JEQ    skip25
+	VADDPS (SI), Y0, Y0
 
 skip25:
+	VMAXPS  Y0, Y8, Y0
+	VMINPS  Y0, Y9, Y0
+	VMOVUPS Y0, (BX)
+	ADDQ    args_block_sumStride+8(FP), DX
+	ADDQ    args_block_dstStride+24(FP), BX
+	ADDQ    args_block_residualStride+40(FP), SI
+	SUBQ    $+1, R10
+	JG      row22
+	ADDQ    $+8, AX
+	SUBQ    $+8, CX
+	JZ      done1
+
+narrower19:
+	MOVQ args_block_sums+0(FP), CX
+	LEAQ (CX)(AX*4), CX
+	MOVQ args_block_dst+16(FP), DX
+	LEAQ (DX)(AX*4), DX
+	MOVQ args_block_residual+32(FP), BX
+	LEAQ (BX)(AX*4), BX
+	MOVQ args_block_scale+48(FP), SI
+	LEAQ (SI)(AX*4), SI
+	CMPQ args_block_scale+48(FP), $+0
+	JNE  skip26
+	LEAQ scaleNeutral<>+0(SB), SI
+
+skip26:
+	MOVQ args_block_bias+56(FP), DI
+	LEAQ (DI)(AX*4), DI
+	CMPQ args_block_bias+56(FP), $+0
+	JNE  skip27
+	LEAQ biasNeutral<>+0(SB), DI
+
+skip27:
+	MOVQ args_rowScale+88(FP), AX
+	MOVQ args_block_rows+64(FP), R8
+
+row28:
+	TESTQ        AX, AX
+	JZ           skip29
+	VBROADCASTSS (AX), Y7
+	VMULPS       Y6, Y7, Y7
+	ADDQ         $+4, AX
+
+skip29:
+	VMOVUPS   (CX), Y0
+	CMPB      args_block_integer+80(FP), $+0
+	JEQ       skip30
+	VCVTDQ2PS Y0, Y0
+
+skip30:
+	VMASKMOVPS (SI), Y5, Y4
+	VMULPS     Y4, Y0, Y0
+	VMULPS     Y7, Y0, Y0
+	VMASKMOVPS (DI), Y5, Y4
+	VADDPS     Y4, Y0, Y0
+	CMPQ       args_block_residual+32(FP), $+0
+	JEQ        skip31
+	VMASKMOVPS (BX), Y5, Y4
+	VADDPS     Y4, Y0, Y0
+
+skip31:
 	VMAXPS     Y0, Y8, Y0
 	VMINPS     Y0, Y9, Y0
-	VMASKMOVPS Y0, Y5, (R8)(AX*4)
+	VMASKMOVPS Y0, Y5, (DX)
+	ADDQ       args_block_sumStride+8(FP), CX
+	ADDQ       args_block_dstStride+24(FP), DX
+	ADDQ       args_block_residualStride+40(FP), BX
+	SUBQ       $+1, R8
+	JG         row28
 
-done3:
-	ADDQ args_block_sumStride+8(FP), DI
-	ADDQ args_block_dstStride+24(FP), R8
-	ADDQ args_block_residualStride+40(FP), R9
-	SUBQ $+1, R10
-	JG   row1
+done1:
 	VZEROUPPER
 	RET
 
@@ -9813,6 +11938,138 @@ DATA laneNumbers<>+24(SB)/4, $0x00000006
 DATA laneNumbers<>+28(SB)/4, $0x00000007
 GLOBL laneNumbers<>(SB), RODATA|NOPTR, $32
 
+DATA scaleNeutral<>+0(SB)/4, $0x3f800000
+DATA scaleNeutral<>+4(SB)/4, $0x3f800000
+DATA scaleNeutral<>+8(SB)/4, $0x3f800000
+DATA scaleNeutral<>+12(SB)/4, $0x3f800000
+DATA scaleNeutral<>+16(SB)/4, $0x3f800000
+DATA scaleNeutral<>+20(SB)/4, $0x3f800000
+DATA scaleNeutral<>+24(SB)/4, $0x3f800000
+DATA scaleNeutral<>+28(SB)/4, $0x3f800000
+DATA scaleNeutral<>+32(SB)/4, $0x3f800000
+DATA scaleNeutral<>+36(SB)/4, $0x3f800000
+DATA scaleNeutral<>+40(SB)/4, $0x3f800000
+DATA scaleNeutral<>+44(SB)/4, $0x3f800000
+DATA scaleNeutral<>+48(SB)/4, $0x3f800000
+DATA scaleNeutral<>+52(SB)/4, $0x3f800000
+DATA scaleNeutral<>+56(SB)/4, $0x3f800000
+DATA scaleNeutral<>+60(SB)/4, $0x3f800000
+DATA scaleNeutral<>+64(SB)/4, $0x3f800000
+DATA scaleNeutral<>+68(SB)/4, $0x3f800000
+DATA scaleNeutral<>+72(SB)/4, $0x3f800000
+DATA scaleNeutral<>+76(SB)/4, $0x3f800000
+DATA scaleNeutral<>+80(SB)/4, $0x3f800000
+DATA scaleNeutral<>+84(SB)/4, $0x3f800000
+DATA scaleNeutral<>+88(SB)/4, $0x3f800000
+DATA scaleNeutral<>+92(SB)/4, $0x3f800000
+DATA scaleNeutral<>+96(SB)/4, $0x3f800000
+DATA scaleNeutral<>+100(SB)/4, $0x3f800000
+DATA scaleNeutral<>+104(SB)/4, $0x3f800000
+DATA scaleNeutral<>+108(SB)/4, $0x3f800000
+DATA scaleNeutral<>+112(SB)/4, $0x3f800000
+DATA scaleNeutral<>+116(SB)/4, $0x3f800000
+DATA scaleNeutral<>+120(SB)/4, $0x3f800000
+DATA scaleNeutral<>+124(SB)/4, $0x3f800000
+DATA scaleNeutral<>+128(SB)/4, $0x3f800000
+DATA scaleNeutral<>+132(SB)/4, $0x3f800000
+DATA scaleNeutral<>+136(SB)/4, $0x3f800000
+DATA scaleNeutral<>+140(SB)/4, $0x3f800000
+DATA scaleNeutral<>+144(SB)/4, $0x3f800000
+DATA scaleNeutral<>+148(SB)/4, $0x3f800000
+DATA scaleNeutral<>+152(SB)/4, $0x3f800000
+DATA scaleNeutral<>+156(SB)/4, $0x3f800000
+DATA scaleNeutral<>+160(SB)/4, $0x3f800000
+DATA scaleNeutral<>+164(SB)/4, $0x3f800000
+DATA scaleNeutral<>+168(SB)/4, $0x3f800000
+DATA scaleNeutral<>+172(SB)/4, $0x3f800000
+DATA scaleNeutral<>+176(SB)/4, $0x3f800000
+DATA scaleNeutral<>+180(SB)/4, $0x3f800000
+DATA scaleNeutral<>+184(SB)/4, $0x3f800000
+DATA scaleNeutral<>+188(SB)/4, $0x3f800000
+DATA scaleNeutral<>+192(SB)/4, $0x3f800000
+DATA scaleNeutral<>+196(SB)/4, $0x3f800000
+DATA scaleNeutral<>+200(SB)/4, $0x3f800000
+DATA scaleNeutral<>+204(SB)/4, $0x3f800000
+DATA scaleNeutral<>+208(SB)/4, $0x3f800000
+DATA scaleNeutral<>+212(SB)/4, $0x3f800000
+DATA scaleNeutral<>+216(SB)/4, $0x3f800000
+DATA scaleNeutral<>+220(SB)/4, $0x3f800000
+DATA scaleNeutral<>+224(SB)/4, $0x3f800000
+DATA scaleNeutral<>+228(SB)/4, $0x3f800000
+DATA scaleNeutral<>+232(SB)/4, $0x3f800000
+DATA scaleNeutral<>+236(SB)/4, $0x3f800000
+DATA scaleNeutral<>+240(SB)/4, $0x3f800000
+DATA scaleNeutral<>+244(SB)/4, $0x3f800000
+DATA scaleNeutral<>+248(SB)/4, $0x3f800000
+DATA scaleNeutral<>+252(SB)/4, $0x3f800000
+GLOBL scaleNeutral<>(SB), RODATA|NOPTR, $256
+
+DATA biasNeutral<>+0(SB)/4, $0x80000000
+DATA biasNeutral<>+4(SB)/4, $0x80000000
+DATA biasNeutral<>+8(SB)/4, $0x80000000
+DATA biasNeutral<>+12(SB)/4, $0x80000000
+DATA biasNeutral<>+16(SB)/4, $0x80000000
+DATA biasNeutral<>+20(SB)/4, $0x80000000
+DATA biasNeutral<>+24(SB)/4, $0x80000000
+DATA biasNeutral<>+28(SB)/4, $0x80000000
+DATA biasNeutral<>+32(SB)/4, $0x80000000
+DATA biasNeutral<>+36(SB)/4, $0x80000000
+DATA biasNeutral<>+40(SB)/4, $0x80000000
+DATA biasNeutral<>+44(SB)/4, $0x80000000
+DATA biasNeutral<>+48(SB)/4, $0x80000000
+DATA biasNeutral<>+52(SB)/4, $0x80000000
+DATA biasNeutral<>+56(SB)/4, $0x80000000
+DATA biasNeutral<>+60(SB)/4, $0x80000000
+DATA biasNeutral<>+64(SB)/4, $0x80000000
+DATA biasNeutral<>+68(SB)/4, $0x80000000
+DATA biasNeutral<>+72(SB)/4, $0x80000000
+DATA biasNeutral<>+76(SB)/4, $0x80000000
+DATA biasNeutral<>+80(SB)/4, $0x80000000
+DATA biasNeutral<>+84(SB)/4, $0x80000000
+DATA biasNeutral<>+88(SB)/4, $0x80000000
+DATA biasNeutral<>+92(SB)/4, $0x80000000
+DATA biasNeutral<>+96(SB)/4, $0x80000000
+DATA biasNeutral<>+100(SB)/4, $0x80000000
+DATA biasNeutral<>+104(SB)/4, $0x80000000
+DATA biasNeutral<>+108(SB)/4, $0x80000000
+DATA biasNeutral<>+112(SB)/4, $0x80000000
+DATA biasNeutral<>+116(SB)/4, $0x80000000
+DATA biasNeutral<>+120(SB)/4, $0x80000000
+DATA biasNeutral<>+124(SB)/4, $0x80000000
+DATA biasNeutral<>+128(SB)/4, $0x80000000
+DATA biasNeutral<>+132(SB)/4, $0x80000000
+DATA biasNeutral<>+136(SB)/4, $0x80000000
+DATA biasNeutral<>+140(SB)/4, $0x80000000
+DATA biasNeutral<>+144(SB)/4, $0x80000000
+DATA biasNeutral<>+148(SB)/4, $0x80000000
+DATA biasNeutral<>+152(SB)/4, $0x80000000
+DATA biasNeutral<>+156(SB)/4, $0x80000000
+DATA biasNeutral<>+160(SB)/4, $0x80000000
+DATA biasNeutral<>+164(SB)/4, $0x80000000
+DATA biasNeutral<>+168(SB)/4, $0x80000000
+DATA biasNeutral<>+172(SB)/4, $0x80000000
+DATA biasNeutral<>+176(SB)/4, $0x80000000
+DATA biasNeutral<>+180(SB)/4, $0x80000000
+DATA biasNeutral<>+184(SB)/4, $0x80000000
+DATA biasNeutral<>+188(SB)/4, $0x80000000
+DATA biasNeutral<>+192(SB)/4, $0x80000000
+DATA biasNeutral<>+196(SB)/4, $0x80000000
+DATA biasNeutral<>+200(SB)/4, $0x80000000
+DATA biasNeutral<>+204(SB)/4, $0x80000000
+DATA biasNeutral<>+208(SB)/4, $0x80000000
+DATA biasNeutral<>+212(SB)/4, $0x80000000
+DATA biasNeutral<>+216(SB)/4, $0x80000000
+DATA biasNeutral<>+220(SB)/4, $0x80000000
+DATA biasNeutral<>+224(SB)/4, $0x80000000
+DATA biasNeutral<>+228(SB)/4, $0x80000000
+DATA biasNeutral<>+232(SB)/4, $0x80000000
+DATA biasNeutral<>+236(SB)/4, $0x80000000
+DATA biasNeutral<>+240(SB)/4, $0x80000000
+DATA biasNeutral<>+244(SB)/4, $0x80000000
+DATA biasNeutral<>+248(SB)/4, $0x80000000
+DATA biasNeutral<>+252(SB)/4, $0x80000000
+GLOBL biasNeutral<>(SB), RODATA|NOPTR, $256
+
 // func toUint8AVX2(args struct{block struct{sums uintptr; sumStride int; dst uintptr; dstStride int; residual uintptr; residualStride int; scale uintptr; bias uintptr; rows int; cols int; integer bool}; first struct{lo float32; hi float32; zero int32}; last struct{lo float32; hi float32; zero int32}; firstScale float32; residualScale float32; residualZero int32})
 // Requires: AVX, AVX2
 TEXT ·toUint8AVX2(SB), NOSPLIT, $8-128
@@ -9821,9 +12078,6 @@ TEXT ·toUint8AVX2(SB), NOSPLIT, $8-128
 	VMOVQ        CX, X4
 	VPBROADCASTD X4, Y5
 	VPCMPGTD     laneNumbers<>+0(SB), Y5, Y5
-	MOVQ         args_block_scale+48(FP), DX
-	MOVQ         args_block_bias+56(FP), BX
-	MOVBQZX      args_block_integer+80(FP), SI
 	VBROADCASTSS args_first_lo+88(FP), Y6
 	VBROADCASTSS args_first_hi+92(FP), Y7
 	VBROADCASTSS args_firstScale+112(FP), Y8
@@ -9838,84 +12092,49 @@ TEXT ·toUint8AVX2(SB), NOSPLIT, $8-128
 	VPBROADCASTB X14, Y14
 	VPBROADCASTW X13, Y13
 	VMOVUPS      packOrderAVX2<>+0(SB), Y15
-	XORQ         DI, DI
-	TESTQ        DX, DX
-	JZ           skip1
-	MOVQ         SI, DI
+	MOVQ         args_block_cols+72(FP), DX
+	XORQ         AX, AX
 
-skip1:
-	MOVQ  args_block_residual+32(FP), AX
-	TESTQ AX, AX
-	JZ    skip2
-	XORQ  DI, DI
+span2:
+	CMPQ DX, $+32
+	JL   narrower3
+	MOVQ args_block_sums+0(FP), BX
+	LEAQ (BX)(AX*4), BX
+	MOVQ args_block_dst+16(FP), SI
+	LEAQ (SI)(AX*1), SI
+	MOVQ args_block_residual+32(FP), DI
+	LEAQ (DI)(AX*1), DI
+	MOVQ args_block_scale+48(FP), R8
+	LEAQ (R8)(AX*4), R8
+	CMPQ args_block_scale+48(FP), $+0
+	JNE  skip4
+	LEAQ scaleNeutral<>+0(SB), R8
 
-skip2:
-	MOVQ args_block_cols+72(FP), R8
-	XORQ AX, AX
+skip4:
+	MOVQ args_block_bias+56(FP), R9
+	LEAQ (R9)(AX*4), R9
+	CMPQ args_block_bias+56(FP), $+0
+	JNE  skip5
+	LEAQ biasNeutral<>+0(SB), R9
 
-span4:
-	CMPQ  R8, $+32
-	JL    narrower5
-	TESTQ DI, DI
-	JZ    skip7
-	TESTQ BX, BX
-	JZ    skip8
-	MOVQ  args_block_sums+0(FP), R9
-	MOVQ  args_block_dst+16(FP), R10
-	MOVQ  args_block_residual+32(FP), R11
-	MOVQ  args_block_rows+64(FP), R12
-
-row9:
-	VCVTDQ2PS (R9)(AX*4), Y0
-	VCVTDQ2PS 32(R9)(AX*4), Y1
-	VCVTDQ2PS 64(R9)(AX*4), Y2
-	VCVTDQ2PS 96(R9)(AX*4), Y3
-	VMULPS    (DX)(AX*4), Y0, Y0
-	VMULPS    32(DX)(AX*4), Y1, Y1
-	VMULPS    64(DX)(AX*4), Y2, Y2
-	VMULPS    96(DX)(AX*4), Y3, Y3
-	VADDPS    (BX)(AX*4), Y0, Y0
-	VADDPS    32(BX)(AX*4), Y1, Y1
-	VADDPS    64(BX)(AX*4), Y2, Y2
-	VADDPS    96(BX)(AX*4), Y3, Y3
-	VMINPS    Y12, Y0, Y0
-	VCVTPS2DQ Y0, Y0
-	VMINPS    Y12, Y1, Y1
-	VCVTPS2DQ Y1, Y1
-	VMINPS    Y12, Y2, Y2
-	VCVTPS2DQ Y2, Y2
-	VMINPS    Y12, Y3, Y3
-	VCVTPS2DQ Y3, Y3
-	VPACKSSDW Y1, Y0, Y0
-	VPADDSW   Y13, Y0, Y0
-	VPACKSSDW Y3, Y2, Y2
-	VPADDSW   Y13, Y2, Y2
-	VPACKUSWB Y2, Y0, Y0
-	VPERMD    Y0, Y15, Y0
-	VPMAXUB   Y14, Y0, Y0
-	VMOVUPS   Y0, (R10)(AX*1)
-	ADDQ      args_block_sumStride+8(FP), R9
-	ADDQ      args_block_dstStride+24(FP), R10
-	ADDQ      args_block_residualStride+40(FP), R11
-	SUBQ      $+1, R12
-	JG        row9
-	JMP       done6
-
-skip8:
-	MOVQ args_block_sums+0(FP), R9
-	MOVQ args_block_dst+16(FP), R10
-	MOVQ args_block_residual+32(FP), R11
-	MOVQ args_block_rows+64(FP), R12
+skip5:
+	CMPB args_block_integer+80(FP), $+0
+	JEQ  skip7
+	CMPQ args_block_bias+56(FP), $+0
+	JNE  skip8
+	CMPQ args_block_residual+32(FP), $+0
+	JNE  skip9
+	MOVQ args_block_rows+64(FP), R9
 
 row10:
-	VCVTDQ2PS (R9)(AX*4), Y0
-	VCVTDQ2PS 32(R9)(AX*4), Y1
-	VCVTDQ2PS 64(R9)(AX*4), Y2
-	VCVTDQ2PS 96(R9)(AX*4), Y3
-	VMULPS    (DX)(AX*4), Y0, Y0
-	VMULPS    32(DX)(AX*4), Y1, Y1
-	VMULPS    64(DX)(AX*4), Y2, Y2
-	VMULPS    96(DX)(AX*4), Y3, Y3
+	VCVTDQ2PS (BX), Y0
+	VCVTDQ2PS 32(BX), Y1
+	VCVTDQ2PS 64(BX), Y2
+	VCVTDQ2PS 96(BX), Y3
+	VMULPS    (R8), Y0, Y0
+	VMULPS    32(R8), Y1, Y1
+	VMULPS    64(R8), Y2, Y2
+	VMULPS    96(R8), Y3, Y3
 	VMINPS    Y12, Y0, Y0
 	VCVTPS2DQ Y0, Y0
 	VMINPS    Y12, Y1, Y1
@@ -9931,57 +12150,32 @@ row10:
 	VPACKUSWB Y2, Y0, Y0
 	VPERMD    Y0, Y15, Y0
 	VPMAXUB   Y14, Y0, Y0
-	VMOVUPS   Y0, (R10)(AX*1)
-	ADDQ      args_block_sumStride+8(FP), R9
-	ADDQ      args_block_dstStride+24(FP), R10
-	ADDQ      args_block_residualStride+40(FP), R11
-	SUBQ      $+1, R12
+	VMOVUPS   Y0, (SI)
+	ADDQ      args_block_sumStride+8(FP), BX
+	ADDQ      args_block_dstStride+24(FP), SI
+	ADDQ      args_block_residualStride+40(FP), DI
+	SUBQ      $+1, R9
 	JG        row10
 	JMP       done6
 
-skip7:
-	MOVQ args_block_sums+0(FP), R9
-	MOVQ args_block_dst+16(FP), R10
-	MOVQ args_block_residual+32(FP), R11
-	MOVQ args_block_rows+64(FP), R12
+skip9:
+	MOVQ args_block_rows+64(FP), R9
 
 row11:
-	VMOVUPS   (R9)(AX*4), Y0
-	VMOVUPS   32(R9)(AX*4), Y1
-	VMOVUPS   64(R9)(AX*4), Y2
-	VMOVUPS   96(R9)(AX*4), Y3
-	TESTQ     SI, SI
-	JZ        skip12
-	VCVTDQ2PS Y0, Y0
-	VCVTDQ2PS Y1, Y1
-	VCVTDQ2PS Y2, Y2
-	VCVTDQ2PS Y3, Y3
-
-skip12:
-	TESTQ  DX, DX
-	JZ     skip13
-	VMULPS (DX)(AX*4), Y0, Y0
-	VMULPS 32(DX)(AX*4), Y1, Y1
-	VMULPS 64(DX)(AX*4), Y2, Y2
-	VMULPS 96(DX)(AX*4), Y3, Y3
-
-skip13:
-	TESTQ  BX, BX
-	JZ     skip14
-	VADDPS (BX)(AX*4), Y0, Y0
-	VADDPS 32(BX)(AX*4), Y1, Y1
-	VADDPS 64(BX)(AX*4), Y2, Y2
-	VADDPS 96(BX)(AX*4), Y3, Y3
-
-skip14:
-	TESTQ     R11, R11
-	JZ        skip15
+	VCVTDQ2PS (BX), Y0
+	VCVTDQ2PS 32(BX), Y1
+	VCVTDQ2PS 64(BX), Y2
+	VCVTDQ2PS 96(BX), Y3
+	VMULPS    (R8), Y0, Y0
+	VMULPS    32(R8), Y1, Y1
+	VMULPS    64(R8), Y2, Y2
+	VMULPS    96(R8), Y3, Y3
 	VMINPS    Y7, Y0, Y0
 	VMAXPS    Y6, Y0, Y0
 	VADDPS    Y11, Y0, Y0
 	VSUBPS    Y11, Y0, Y0
 	VMULPS    Y8, Y0, Y0
-	VPMOVZXBD (R11)(AX*1), Y4
+	VPMOVZXBD (DI), Y4
 	VPSUBD    Y10, Y4, Y4
 	VCVTDQ2PS Y4, Y4
 	VMULPS    Y9, Y4, Y4
@@ -9991,7 +12185,7 @@ skip14:
 	VADDPS    Y11, Y1, Y1
 	VSUBPS    Y11, Y1, Y1
 	VMULPS    Y8, Y1, Y1
-	VPMOVZXBD 8(R11)(AX*1), Y4
+	VPMOVZXBD 8(DI), Y4
 	VPSUBD    Y10, Y4, Y4
 	VCVTDQ2PS Y4, Y4
 	VMULPS    Y9, Y4, Y4
@@ -10001,7 +12195,7 @@ skip14:
 	VADDPS    Y11, Y2, Y2
 	VSUBPS    Y11, Y2, Y2
 	VMULPS    Y8, Y2, Y2
-	VPMOVZXBD 16(R11)(AX*1), Y4
+	VPMOVZXBD 16(DI), Y4
 	VPSUBD    Y10, Y4, Y4
 	VCVTDQ2PS Y4, Y4
 	VMULPS    Y9, Y4, Y4
@@ -10011,13 +12205,11 @@ skip14:
 	VADDPS    Y11, Y3, Y3
 	VSUBPS    Y11, Y3, Y3
 	VMULPS    Y8, Y3, Y3
-	VPMOVZXBD 24(R11)(AX*1), Y4
+	VPMOVZXBD 24(DI), Y4
 	VPSUBD    Y10, Y4, Y4
 	VCVTDQ2PS Y4, Y4
 	VMULPS    Y9, Y4, Y4
 	VADDPS    Y4, Y3, Y3
-
-skip15:
 	VMINPS    Y12, Y0, Y0
 	VCVTPS2DQ Y0, Y0
 	VMINPS    Y12, Y1, Y1
@@ -10033,118 +12225,47 @@ skip15:
 	VPACKUSWB Y2, Y0, Y0
 	VPERMD    Y0, Y15, Y0
 	VPMAXUB   Y14, Y0, Y0
-	VMOVUPS   Y0, (R10)(AX*1)
-	ADDQ      args_block_sumStride+8(FP), R9
-	ADDQ      args_block_dstStride+24(FP), R10
-	ADDQ      args_block_residualStride+40(FP), R11
-	SUBQ      $+1, R12
+	VMOVUPS   Y0, (SI)
+	ADDQ      args_block_sumStride+8(FP), BX
+	ADDQ      args_block_dstStride+24(FP), SI
+	ADDQ      args_block_residualStride+40(FP), DI
+	SUBQ      $+1, R9
 	JG        row11
+	JMP       done6
 
-done6:
-	ADDQ $+32, AX
-	SUBQ $+32, R8
-	JZ   done3
-	JMP  span4
+skip8:
+skip7:
+	MOVQ args_block_rows+64(FP), R10
 
-narrower5:
-	CMPQ  R8, $+16
-	JL    narrower17
-	TESTQ DI, DI
-	JZ    skip19
-	TESTQ BX, BX
-	JZ    skip20
-	MOVQ  args_block_sums+0(FP), R9
-	MOVQ  args_block_dst+16(FP), R10
-	MOVQ  args_block_residual+32(FP), R11
-	MOVQ  args_block_rows+64(FP), R12
-
-row21:
-	VCVTDQ2PS (R9)(AX*4), Y0
-	VCVTDQ2PS 32(R9)(AX*4), Y1
-	VMULPS    (DX)(AX*4), Y0, Y0
-	VMULPS    32(DX)(AX*4), Y1, Y1
-	VADDPS    (BX)(AX*4), Y0, Y0
-	VADDPS    32(BX)(AX*4), Y1, Y1
-	VMINPS    Y12, Y0, Y0
-	VCVTPS2DQ Y0, Y0
-	VMINPS    Y12, Y1, Y1
-	VCVTPS2DQ Y1, Y1
-	VPACKSSDW Y1, Y0, Y0
-	VPADDSW   Y13, Y0, Y0
-	VPACKUSWB Y0, Y0, Y0
-	VPERMD    Y0, Y15, Y0
-	VPMAXUB   Y14, Y0, Y0
-	VMOVUPS   X0, (R10)(AX*1)
-	ADDQ      args_block_sumStride+8(FP), R9
-	ADDQ      args_block_dstStride+24(FP), R10
-	ADDQ      args_block_residualStride+40(FP), R11
-	SUBQ      $+1, R12
-	JG        row21
-	JMP       done18
-
-skip20:
-	MOVQ args_block_sums+0(FP), R9
-	MOVQ args_block_dst+16(FP), R10
-	MOVQ args_block_residual+32(FP), R11
-	MOVQ args_block_rows+64(FP), R12
-
-row22:
-	VCVTDQ2PS (R9)(AX*4), Y0
-	VCVTDQ2PS 32(R9)(AX*4), Y1
-	VMULPS    (DX)(AX*4), Y0, Y0
-	VMULPS    32(DX)(AX*4), Y1, Y1
-	VMINPS    Y12, Y0, Y0
-	VCVTPS2DQ Y0, Y0
-	VMINPS    Y12, Y1, Y1
-	VCVTPS2DQ Y1, Y1
-	VPACKSSDW Y1, Y0, Y0
-	VPADDSW   Y13, Y0, Y0
-	VPACKUSWB Y0, Y0, Y0
-	VPERMD    Y0, Y15, Y0
-	VPMAXUB   Y14, Y0, Y0
-	VMOVUPS   X0, (R10)(AX*1)
-	ADDQ      args_block_sumStride+8(FP), R9
-	ADDQ      args_block_dstStride+24(FP), R10
-	ADDQ      args_block_residualStride+40(FP), R11
-	SUBQ      $+1, R12
-	JG        row22
-	JMP       done18
-
-skip19:
-	MOVQ args_block_sums+0(FP), R9
-	MOVQ args_block_dst+16(FP), R10
-	MOVQ args_block_residual+32(FP), R11
-	MOVQ args_block_rows+64(FP), R12
-
-row23:
-	VMOVUPS   (R9)(AX*4), Y0
-	VMOVUPS   32(R9)(AX*4), Y1
-	TESTQ     SI, SI
-	JZ        skip24
+row12:
+	VMOVUPS   (BX), Y0
+	VMOVUPS   32(BX), Y1
+	VMOVUPS   64(BX), Y2
+	VMOVUPS   96(BX), Y3
+	CMPB      args_block_integer+80(FP), $+0
+	JEQ       skip13
 	VCVTDQ2PS Y0, Y0
 	VCVTDQ2PS Y1, Y1
+	VCVTDQ2PS Y2, Y2
+	VCVTDQ2PS Y3, Y3
 
-skip24:
-	TESTQ  DX, DX
-	JZ     skip25
-	VMULPS (DX)(AX*4), Y0, Y0
-	VMULPS 32(DX)(AX*4), Y1, Y1
-
-skip25:
-	TESTQ  BX, BX
-	JZ     skip26
-	VADDPS (BX)(AX*4), Y0, Y0
-	VADDPS 32(BX)(AX*4), Y1, Y1
-
-skip26:
-	TESTQ     R11, R11
-	JZ        skip27
+skip13:
+	VMULPS    (R8), Y0, Y0
+	VMULPS    32(R8), Y1, Y1
+	VMULPS    64(R8), Y2, Y2
+	VMULPS    96(R8), Y3, Y3
+	VADDPS    (R9), Y0, Y0
+	VADDPS    32(R9), Y1, Y1
+	VADDPS    64(R9), Y2, Y2
+	VADDPS    96(R9), Y3, Y3
+	CMPQ      args_block_residual+32(FP), $+0
+	JEQ       skip14
 	VMINPS    Y7, Y0, Y0
 	VMAXPS    Y6, Y0, Y0
 	VADDPS    Y11, Y0, Y0
 	VSUBPS    Y11, Y0, Y0
 	VMULPS    Y8, Y0, Y0
-	VPMOVZXBD (R11)(AX*1), Y4
+	VPMOVZXBD (DI), Y4
 	VPSUBD    Y10, Y4, Y4
 	VCVTDQ2PS Y4, Y4
 	VMULPS    Y9, Y4, Y4
@@ -10154,7 +12275,194 @@ skip26:
 	VADDPS    Y11, Y1, Y1
 	VSUBPS    Y11, Y1, Y1
 	VMULPS    Y8, Y1, Y1
-	VPMOVZXBD 8(R11)(AX*1), Y4
+	VPMOVZXBD 8(DI), Y4
+	VPSUBD    Y10, Y4, Y4
+	VCVTDQ2PS Y4, Y4
+	VMULPS    Y9, Y4, Y4
+	VADDPS    Y4, Y1, Y1
+	VMINPS    Y7, Y2, Y2
+	VMAXPS    Y6, Y2, Y2
+	VADDPS    Y11, Y2, Y2
+	VSUBPS    Y11, Y2, Y2
+	VMULPS    Y8, Y2, Y2
+	VPMOVZXBD 16(DI), Y4
+	VPSUBD    Y10, Y4, Y4
+	VCVTDQ2PS Y4, Y4
+	VMULPS    Y9, Y4, Y4
+	VADDPS    Y4, Y2, Y2
+	VMINPS    Y7, Y3, Y3
+	VMAXPS    Y6, Y3, Y3
+	VADDPS    Y11, Y3, Y3
+	VSUBPS    Y11, Y3, Y3
+	VMULPS    Y8, Y3, Y3
+	VPMOVZXBD 24(DI), Y4
+	VPSUBD    Y10, Y4, Y4
+	VCVTDQ2PS Y4, Y4
+	VMULPS    Y9, Y4, Y4
+	VADDPS    Y4, Y3, Y3
+
+skip14:
+	VMINPS    Y12, Y0, Y0
+	VCVTPS2DQ Y0, Y0
+	VMINPS    Y12, Y1, Y1
+	VCVTPS2DQ Y1, Y1
+	VMINPS    Y12, Y2, Y2
+	VCVTPS2DQ Y2, Y2
+	VMINPS    Y12, Y3, Y3
+	VCVTPS2DQ Y3, Y3
+	VPACKSSDW Y1, Y0, Y0
+	VPADDSW   Y13, Y0, Y0
+	VPACKSSDW Y3, Y2, Y2
+	VPADDSW   Y13, Y2, Y2
+	VPACKUSWB Y2, Y0, Y0
+	VPERMD    Y0, Y15, Y0
+	VPMAXUB   Y14, Y0, Y0
+	VMOVUPS   Y0, (SI)
+	ADDQ      args_block_sumStride+8(FP), BX
+	ADDQ      args_block_dstStride+24(FP), SI
+	ADDQ      args_block_residualStride+40(FP), DI
+	SUBQ      $+1, R10
+	JG        row12
+
+done6:
+	ADDQ $+32, AX
+	SUBQ $+32, DX
+	JZ   done1
+	JMP  span2
+
+narrower3:
+	CMPQ DX, $+16
+	JL   narrower16
+	MOVQ args_block_sums+0(FP), BX
+	LEAQ (BX)(AX*4), BX
+	MOVQ args_block_dst+16(FP), SI
+	LEAQ (SI)(AX*1), SI
+	MOVQ args_block_residual+32(FP), DI
+	LEAQ (DI)(AX*1), DI
+	MOVQ args_block_scale+48(FP), R8
+	LEAQ (R8)(AX*4), R8
+	CMPQ args_block_scale+48(FP), $+0
+	JNE  skip17
+	LEAQ scaleNeutral<>+0(SB), R8
+
+skip17:
+	MOVQ args_block_bias+56(FP), R9
+	LEAQ (R9)(AX*4), R9
+	CMPQ args_block_bias+56(FP), $+0
+	JNE  skip18
+	LEAQ biasNeutral<>+0(SB), R9
+
+skip18:
+	CMPB args_block_integer+80(FP), $+0
+	JEQ  skip20
+	CMPQ args_block_bias+56(FP), $+0
+	JNE  skip21
+	CMPQ args_block_residual+32(FP), $+0
+	JNE  skip22
+	MOVQ args_block_rows+64(FP), R9
+
+row23:
+	VCVTDQ2PS (BX), Y0
+	VCVTDQ2PS 32(BX), Y1
+	VMULPS    (R8), Y0, Y0
+	VMULPS    32(R8), Y1, Y1
+	VMINPS    Y12, Y0, Y0
+	VCVTPS2DQ Y0, Y0
+	VMINPS    Y12, Y1, Y1
+	VCVTPS2DQ Y1, Y1
+	VPACKSSDW Y1, Y0, Y0
+	VPADDSW   Y13, Y0, Y0
+	VPACKUSWB Y0, Y0, Y0
+	VPERMD    Y0, Y15, Y0
+	VPMAXUB   Y14, Y0, Y0
+	VMOVUPS   X0, (SI)
+	ADDQ      args_block_sumStride+8(FP), BX
+	ADDQ      args_block_dstStride+24(FP), SI
+	ADDQ      args_block_residualStride+40(FP), DI
+	SUBQ      $+1, R9
+	JG        row23
+	JMP       done19
+
+skip22:
+	MOVQ args_block_rows+64(FP), R9
+
+row24:
+	VCVTDQ2PS (BX), Y0
+	VCVTDQ2PS 32(BX), Y1
+	VMULPS    (R8), Y0, Y0
+	VMULPS    32(R8), Y1, Y1
+	VMINPS    Y7, Y0, Y0
+	VMAXPS    Y6, Y0, Y0
+	VADDPS    Y11, Y0, Y0
+	VSUBPS    Y11, Y0, Y0
+	VMULPS    Y8, Y0, Y0
+	VPMOVZXBD (DI), Y4
+	VPSUBD    Y10, Y4, Y4
+	VCVTDQ2PS Y4, Y4
+	VMULPS    Y9, Y4, Y4
+	VADDPS    Y4, Y0, Y0
+	VMINPS    Y7, Y1, Y1
+	VMAXPS    Y6, Y1, Y1
+	VADDPS    Y11, Y1, Y1
+	VSUBPS    Y11, Y1, Y1
+	VMULPS    Y8, Y1, Y1
+	VPMOVZXBD 8(DI), Y4
+	VPSUBD    Y10, Y4, Y4
+	VCVTDQ2PS Y4, Y4
+	VMULPS    Y9, Y4, Y4
+	VADDPS    Y4, Y1, Y1
+	VMINPS    Y12, Y0, Y0
+	VCVTPS2DQ Y0, Y0
+	VMINPS    Y12, Y1, Y1
+	VCVTPS2DQ Y1, Y1
+	VPACKSSDW Y1, Y0, Y0
+	VPADDSW   Y13, Y0, Y0
+	VPACKUSWB Y0, Y0, Y0
+	VPERMD    Y0, Y15, Y0
+	VPMAXUB   Y14, Y0, Y0
+	VMOVUPS   X0, (SI)
+	ADDQ      args_block_sumStride+8(FP), BX
+	ADDQ      args_block_dstStride+24(FP), SI
+	ADDQ      args_block_residualStride+40(FP), DI
+	SUBQ      $+1, R9
+	JG        row24
+	JMP       done19
+
+skip21:
+skip20:
+	MOVQ args_block_rows+64(FP), R10
+
+row25:
+	VMOVUPS   (BX), Y0
+	VMOVUPS   32(BX), Y1
+	CMPB      args_block_integer+80(FP), $+0
+	JEQ       skip26
+	VCVTDQ2PS Y0, Y0
+	VCVTDQ2PS Y1, Y1
+
+skip26:
+	VMULPS    (R8), Y0, Y0
+	VMULPS    32(R8), Y1, Y1
+	VADDPS    (R9), Y0, Y0
+	VADDPS    32(R9), Y1, Y1
+	CMPQ      args_block_residual+32(FP), $+0
+	JEQ       skip27
+	VMINPS    Y7, Y0, Y0
+	VMAXPS    Y6, Y0, Y0
+	VADDPS    Y11, Y0, Y0
+	VSUBPS    Y11, Y0, Y0
+	VMULPS    Y8, Y0, Y0
+	VPMOVZXBD (DI), Y4
+	VPSUBD    Y10, Y4, Y4
+	VCVTDQ2PS Y4, Y4
+	VMULPS    Y9, Y4, Y4
+	VADDPS    Y4, Y0, Y0
+	VMINPS    Y7, Y1, Y1
+	VMAXPS    Y6, Y1, Y1
+	VADDPS    Y11, Y1, Y1
+	VSUBPS    Y11, Y1, Y1
+	VMULPS    Y8, Y1, Y1
+	VPMOVZXBD 8(DI), Y4
 	VPSUBD    Y10, Y4, Y4
 	VCVTDQ2PS Y4, Y4
 	VMULPS    Y9, Y4, Y4
@@ -10170,110 +12478,83 @@ skip27:
 	VPACKUSWB Y0, Y0, Y0
 	VPERMD    Y0, Y15, Y0
 	VPMAXUB   Y14, Y0, Y0
-	VMOVUPS   X0, (R10)(AX*1)
-	ADDQ      args_block_sumStride+8(FP), R9
-	ADDQ      args_block_dstStride+24(FP), R10
-	ADDQ      args_block_residualStride+40(FP), R11
-	SUBQ      $+1, R12
-	JG        row23
+	VMOVUPS   X0, (SI)
+	ADDQ      args_block_sumStride+8(FP), BX
+	ADDQ      args_block_dstStride+24(FP), SI
+	ADDQ      args_block_residualStride+40(FP), DI
+	SUBQ      $+1, R10
+	JG        row25
 
-done18:
+done19:
 	ADDQ $+16, AX
-	SUBQ $+16, R8
-	JZ   done3
+	SUBQ $+16, DX
+	JZ   done1
 
-narrower17:
-	CMPQ  R8, $+8
-	JL    narrower29
-	TESTQ DI, DI
-	JZ    skip31
-	TESTQ BX, BX
-	JZ    skip32
-	MOVQ  args_block_sums+0(FP), R9
-	MOVQ  args_block_dst+16(FP), R10
-	MOVQ  args_block_residual+32(FP), R11
-	MOVQ  args_block_rows+64(FP), R12
+narrower16:
+	CMPQ DX, $+8
+	JL   narrower29
+	MOVQ args_block_sums+0(FP), BX
+	LEAQ (BX)(AX*4), BX
+	MOVQ args_block_dst+16(FP), SI
+	LEAQ (SI)(AX*1), SI
+	MOVQ args_block_residual+32(FP), DI
+	LEAQ (DI)(AX*1), DI
+	MOVQ args_block_scale+48(FP), R8
+	LEAQ (R8)(AX*4), R8
+	CMPQ args_block_scale+48(FP), $+0
+	JNE  skip30
+	LEAQ scaleNeutral<>+0(SB), R8
 
-row33:
-	VCVTDQ2PS (R9)(AX*4), Y0
-	VMULPS    (DX)(AX*4), Y0, Y0
-	VADDPS    (BX)(AX*4), Y0, Y0
-	VMINPS    Y12, Y0, Y0
-	VCVTPS2DQ Y0, Y0
-	VPACKSSDW Y0, Y0, Y0
-	VPADDSW   Y13, Y0, Y0
-	VPACKUSWB Y0, Y0, Y0
-	VPERMD    Y0, Y15, Y0
-	VPMAXUB   Y14, Y0, Y0
-	VMOVQ     X0, (R10)(AX*1)
-	ADDQ      args_block_sumStride+8(FP), R9
-	ADDQ      args_block_dstStride+24(FP), R10
-	ADDQ      args_block_residualStride+40(FP), R11
-	SUBQ      $+1, R12
-	JG        row33
-	JMP       done30
-
-skip32:
-	MOVQ args_block_sums+0(FP), R9
-	MOVQ args_block_dst+16(FP), R10
-	MOVQ args_block_residual+32(FP), R11
-	MOVQ args_block_rows+64(FP), R12
-
-row34:
-	VCVTDQ2PS (R9)(AX*4), Y0
-	VMULPS    (DX)(AX*4), Y0, Y0
-	VMINPS    Y12, Y0, Y0
-	VCVTPS2DQ Y0, Y0
-	VPACKSSDW Y0, Y0, Y0
-	VPADDSW   Y13, Y0, Y0
-	VPACKUSWB Y0, Y0, Y0
-	VPERMD    Y0, Y15, Y0
-	VPMAXUB   Y14, Y0, Y0
-	VMOVQ     X0, (R10)(AX*1)
-	ADDQ      args_block_sumStride+8(FP), R9
-	ADDQ      args_block_dstStride+24(FP), R10
-	ADDQ      args_block_residualStride+40(FP), R11
-	SUBQ      $+1, R12
-	JG        row34
-	JMP       done30
+skip30:
+	MOVQ args_block_bias+56(FP), R9
+	LEAQ (R9)(AX*4), R9
+	CMPQ args_block_bias+56(FP), $+0
+	JNE  skip31
+	LEAQ biasNeutral<>+0(SB), R9
 
 skip31:
-	MOVQ args_block_sums+0(FP), R9
-	MOVQ args_block_dst+16(FP), R10
-	MOVQ args_block_residual+32(FP), R11
-	MOVQ args_block_rows+64(FP), R12
+	CMPB args_block_integer+80(FP), $+0
+	JEQ  skip33
+	CMPQ args_block_bias+56(FP), $+0
+	JNE  skip34
+	CMPQ args_block_residual+32(FP), $+0
+	JNE  skip35
+	MOVQ args_block_rows+64(FP), R9
 
-row35:
-	VMOVUPS   (R9)(AX*4), Y0
-	TESTQ     SI, SI
-	JZ        skip36
-	VCVTDQ2PS Y0, Y0
+row36:
+	VCVTDQ2PS (BX), Y0
+	VMULPS    (R8), Y0, Y0
+	VMINPS    Y12, Y0, Y0
+	VCVTPS2DQ Y0, Y0
+	VPACKSSDW Y0, Y0, Y0
+	VPADDSW   Y13, Y0, Y0
+	VPACKUSWB Y0, Y0, Y0
+	VPERMD    Y0, Y15, Y0
+	VPMAXUB   Y14, Y0, Y0
+	VMOVQ     X0, (SI)
+	ADDQ      args_block_sumStride+8(FP), BX
+	ADDQ      args_block_dstStride+24(FP), SI
+	ADDQ      args_block_residualStride+40(FP), DI
+	SUBQ      $+1, R9
+	JG        row36
+	JMP       done32
 
-skip36:
-	TESTQ  DX, DX
-	JZ     skip37
-	VMULPS (DX)(AX*4), Y0, Y0
+skip35:
+	MOVQ args_block_rows+64(FP), R9
 
-skip37:
-	TESTQ  BX, BX
-	JZ     skip38
-	VADDPS (BX)(AX*4), Y0, Y0
-
-skip38:
-	TESTQ     R11, R11
-	JZ        skip39
+row37:
+	VCVTDQ2PS (BX), Y0
+	VMULPS    (R8), Y0, Y0
 	VMINPS    Y7, Y0, Y0
 	VMAXPS    Y6, Y0, Y0
 	VADDPS    Y11, Y0, Y0
 	VSUBPS    Y11, Y0, Y0
 	VMULPS    Y8, Y0, Y0
-	VPMOVZXBD (R11)(AX*1), Y4
+	VPMOVZXBD (DI), Y4
 	VPSUBD    Y10, Y4, Y4
 	VCVTDQ2PS Y4, Y4
 	VMULPS    Y9, Y4, Y4
 	VADDPS    Y4, Y0, Y0
-
-skip39:
 	VMINPS    Y12, Y0, Y0
 	VCVTPS2DQ Y0, Y0
 	VPACKSSDW Y0, Y0, Y0
@@ -10281,140 +12562,143 @@ skip39:
 	VPACKUSWB Y0, Y0, Y0
 	VPERMD    Y0, Y15, Y0
 	VPMAXUB   Y14, Y0, Y0
-	VMOVQ     X0, (R10)(AX*1)
-	ADDQ      args_block_sumStride+8(FP), R9
-	ADDQ      args_block_dstStride+24(FP), R10
-	ADDQ      args_block_residualStride+40(FP), R11
-	SUBQ      $+1, R12
-	JG        row35
+	VMOVQ     X0, (SI)
+	ADDQ      args_block_sumStride+8(FP), BX
+	ADDQ      args_block_dstStride+24(FP), SI
+	ADDQ      args_block_residualStride+40(FP), DI
+	SUBQ      $+1, R9
+	JG        row37
+	JMP       done32
 
-done30:
-	ADDQ $+8, AX
-	SUBQ $+8, R8
-	JZ   done3
-
-narrower29:
-	TESTQ DI, DI
-	JZ    skip41
-	TESTQ BX, BX
-	JZ    skip42
-	MOVQ  args_block_sums+0(FP), SI
-	MOVQ  args_block_dst+16(FP), DI
-	MOVQ  args_block_residual+32(FP), R8
-	MOVQ  args_block_rows+64(FP), R9
-
-row43:
-	VCVTDQ2PS  (SI)(AX*4), Y0
-	VMASKMOVPS (DX)(AX*4), Y5, Y4
-	VMULPS     Y4, Y0, Y0
-	VMASKMOVPS (BX)(AX*4), Y5, Y4
-	VADDPS     Y4, Y0, Y0
-	VMINPS     Y12, Y0, Y0
-	VCVTPS2DQ  Y0, Y0
-	VPACKSSDW  Y0, Y0, Y0
-	VPADDSW    Y13, Y0, Y0
-	VPACKUSWB  Y0, Y0, Y0
-	VPERMD     Y0, Y15, Y0
-	VPMAXUB    Y14, Y0, Y0
-	VMOVQ      X0, (SP)
-	LEAQ       (SP), R10
-	LEAQ       (DI)(AX*1), R11
-	MOVQ       CX, R12
-
-byte44:
-	MOVBLZX -1(R10)(R12*1), R13
-	MOVB    R13, -1(R11)(R12*1)
-	SUBQ    $+1, R12
-	JG      byte44
-	ADDQ    args_block_sumStride+8(FP), SI
-	ADDQ    args_block_dstStride+24(FP), DI
-	ADDQ    args_block_residualStride+40(FP), R8
-	SUBQ    $+1, R9
-	JG      row43
-	JMP     done40
-
-skip42:
-	MOVQ args_block_sums+0(FP), BX
-	MOVQ args_block_dst+16(FP), SI
-	MOVQ args_block_residual+32(FP), DI
-	MOVQ args_block_rows+64(FP), R8
-
-row45:
-	VCVTDQ2PS  (BX)(AX*4), Y0
-	VMASKMOVPS (DX)(AX*4), Y5, Y4
-	VMULPS     Y4, Y0, Y0
-	VMINPS     Y12, Y0, Y0
-	VCVTPS2DQ  Y0, Y0
-	VPACKSSDW  Y0, Y0, Y0
-	VPADDSW    Y13, Y0, Y0
-	VPACKUSWB  Y0, Y0, Y0
-	VPERMD     Y0, Y15, Y0
-	VPMAXUB    Y14, Y0, Y0
-	VMOVQ      X0, (SP)
-	LEAQ       (SP), R9
-	LEAQ       (SI)(AX*1), R10
-	MOVQ       CX, R11
-
-byte46:
-	MOVBLZX -1(R9)(R11*1), R12
-	MOVB    R12, -1(R10)(R11*1)
-	SUBQ    $+1, R11
-	JG      byte46
-	ADDQ    args_block_sumStride+8(FP), BX
-	ADDQ    args_block_dstStride+24(FP), SI
-	ADDQ    args_block_residualStride+40(FP), DI
-	SUBQ    $+1, R8
-	JG      row45
-	JMP     done40
-
-skip41:
-	MOVQ args_block_sums+0(FP), DI
-	MOVQ args_block_dst+16(FP), R8
-	MOVQ args_block_residual+32(FP), R9
+skip34:
+skip33:
 	MOVQ args_block_rows+64(FP), R10
 
-row47:
-	VMOVUPS   (DI)(AX*4), Y0
-	TESTQ     SI, SI
-	JZ        skip48
+row38:
+	VMOVUPS   (BX), Y0
+	CMPB      args_block_integer+80(FP), $+0
+	JEQ       skip39
 	VCVTDQ2PS Y0, Y0
 
-skip48:
-	TESTQ      DX, DX
-	JZ         skip49
-	VMASKMOVPS (DX)(AX*4), Y5, Y4
-	VMULPS     Y4, Y0, Y0
-
-skip49:
-	TESTQ      BX, BX
-	JZ         skip50
-	VMASKMOVPS (BX)(AX*4), Y5, Y4
-	VADDPS     Y4, Y0, Y0
-
-skip50:
-	TESTQ  R9, R9
-	JZ     skip51
-	VMINPS Y7, Y0, Y0
-	VMAXPS Y6, Y0, Y0
-	VADDPS Y11, Y0, Y0
-	VSUBPS Y11, Y0, Y0
-	VMULPS Y8, Y0, Y0
-	LEAQ   (R9)(AX*1), R11
-	LEAQ   (SP), R12
-	MOVQ   CX, R13
-
-byte52:
-	MOVBLZX   -1(R11)(R13*1), R14
-	MOVB      R14, -1(R12)(R13*1)
-	SUBQ      $+1, R13
-	JG        byte52
-	VPMOVZXBD (SP), Y4
+skip39:
+	VMULPS    (R8), Y0, Y0
+	VADDPS    (R9), Y0, Y0
+	CMPQ      args_block_residual+32(FP), $+0
+	JEQ       skip40
+	VMINPS    Y7, Y0, Y0
+	VMAXPS    Y6, Y0, Y0
+	VADDPS    Y11, Y0, Y0
+	VSUBPS    Y11, Y0, Y0
+	VMULPS    Y8, Y0, Y0
+	VPMOVZXBD (DI), Y4
 	VPSUBD    Y10, Y4, Y4
 	VCVTDQ2PS Y4, Y4
 	VMULPS    Y9, Y4, Y4
 	VADDPS    Y4, Y0, Y0
 
-skip51:
+skip40:
+	VMINPS    Y12, Y0, Y0
+	VCVTPS2DQ Y0, Y0
+	VPACKSSDW Y0, Y0, Y0
+	VPADDSW   Y13, Y0, Y0
+	VPACKUSWB Y0, Y0, Y0
+	VPERMD    Y0, Y15, Y0
+	VPMAXUB   Y14, Y0, Y0
+	VMOVQ     X0, (SI)
+	ADDQ      args_block_sumStride+8(FP), BX
+	ADDQ      args_block_dstStride+24(FP), SI
+	ADDQ      args_block_residualStride+40(FP), DI
+	SUBQ      $+1, R10
+	JG        row38
+
+done32:
+	ADDQ $+8, AX
+	SUBQ $+8, DX
+	JZ   done1
+
+narrower29:
+	MOVQ args_block_sums+0(FP), DX
+	LEAQ (DX)(AX*4), DX
+	MOVQ args_block_dst+16(FP), BX
+	LEAQ (BX)(AX*1), BX
+	MOVQ args_block_residual+32(FP), SI
+	LEAQ (SI)(AX*1), SI
+	MOVQ args_block_scale+48(FP), DI
+	LEAQ (DI)(AX*4), DI
+	CMPQ args_block_scale+48(FP), $+0
+	JNE  skip41
+	LEAQ scaleNeutral<>+0(SB), DI
+
+skip41:
+	MOVQ args_block_bias+56(FP), R8
+	LEAQ (R8)(AX*4), R8
+	CMPQ args_block_bias+56(FP), $+0
+	JNE  skip42
+	LEAQ biasNeutral<>+0(SB), R8
+
+skip42:
+	CMPB args_block_integer+80(FP), $+0
+	JEQ  skip44
+	CMPQ args_block_bias+56(FP), $+0
+	JNE  skip45
+	CMPQ args_block_residual+32(FP), $+0
+	JNE  skip46
+	MOVQ args_block_rows+64(FP), AX
+
+row47:
+	VCVTDQ2PS  (DX), Y0
+	VMASKMOVPS (DI), Y5, Y4
+	VMULPS     Y4, Y0, Y0
+	VMINPS     Y12, Y0, Y0
+	VCVTPS2DQ  Y0, Y0
+	VPACKSSDW  Y0, Y0, Y0
+	VPADDSW    Y13, Y0, Y0
+	VPACKUSWB  Y0, Y0, Y0
+	VPERMD     Y0, Y15, Y0
+	VPMAXUB    Y14, Y0, Y0
+	VMOVQ      X0, (SP)
+	LEAQ       (SP), R8
+	LEAQ       (BX), R9
+	MOVQ       CX, R10
+
+byte48:
+	MOVBLZX -1(R8)(R10*1), R11
+	MOVB    R11, -1(R9)(R10*1)
+	SUBQ    $+1, R10
+	JG      byte48
+	ADDQ    args_block_sumStride+8(FP), DX
+	ADDQ    args_block_dstStride+24(FP), BX
+	ADDQ    args_block_residualStride+40(FP), SI
+	SUBQ    $+1, AX
+	JG      row47
+	JMP     done43
+
+skip46:
+	MOVQ args_block_rows+64(FP), AX
+
+row49:
+	VCVTDQ2PS  (DX), Y0
+	VMASKMOVPS (DI), Y5, Y4
+	VMULPS     Y4, Y0, Y0
+	VMINPS     Y7, Y0, Y0
+	VMAXPS     Y6, Y0, Y0
+	VADDPS     Y11, Y0, Y0
+	VSUBPS     Y11, Y0, Y0
+	VMULPS     Y8, Y0, Y0
+	LEAQ       (SI), R8
+	LEAQ       (SP), R9
+	MOVQ       CX, R10
+
+byte50:
+	MOVBLZX   -1(R8)(R10*1), R11
+	MOVB      R11, -1(R9)(R10*1)
+	SUBQ      $+1, R10
+	JG        byte50
+	VPMOVZXBD (SP), Y4
+	VPSUBD    Y10, Y4, Y4
+	VCVTDQ2PS Y4, Y4
+	VMULPS    Y9, Y4, Y4
+	VADDPS    Y4, Y0, Y0
 	VMINPS    Y12, Y0, Y0
 	VCVTPS2DQ Y0, Y0
 	VPACKSSDW Y0, Y0, Y0
@@ -10423,23 +12707,85 @@ skip51:
 	VPERMD    Y0, Y15, Y0
 	VPMAXUB   Y14, Y0, Y0
 	VMOVQ     X0, (SP)
-	LEAQ      (SP), R11
-	LEAQ      (R8)(AX*1), R12
-	MOVQ      CX, R13
+	LEAQ      (SP), R8
+	LEAQ      (BX), R9
+	MOVQ      CX, R10
 
-byte53:
-	MOVBLZX -1(R11)(R13*1), R14
-	MOVB    R14, -1(R12)(R13*1)
-	SUBQ    $+1, R13
-	JG      byte53
-	ADDQ    args_block_sumStride+8(FP), DI
-	ADDQ    args_block_dstStride+24(FP), R8
-	ADDQ    args_block_residualStride+40(FP), R9
+byte51:
+	MOVBLZX -1(R8)(R10*1), R11
+	MOVB    R11, -1(R9)(R10*1)
 	SUBQ    $+1, R10
-	JG      row47
+	JG      byte51
+	ADDQ    args_block_sumStride+8(FP), DX
+	ADDQ    args_block_dstStride+24(FP), BX
+	ADDQ    args_block_residualStride+40(FP), SI
+	SUBQ    $+1, AX
+	JG      row49
+	JMP     done43
 
-done40:
-done3:
+skip45:
+skip44:
+	MOVQ args_block_rows+64(FP), AX
+
+row52:
+	VMOVUPS   (DX), Y0
+	CMPB      args_block_integer+80(FP), $+0
+	JEQ       skip53
+	VCVTDQ2PS Y0, Y0
+
+skip53:
+	VMASKMOVPS (DI), Y5, Y4
+	VMULPS     Y4, Y0, Y0
+	VMASKMOVPS (R8), Y5, Y4
+	VADDPS     Y4, Y0, Y0
+	CMPQ       args_block_residual+32(FP), $+0
+	JEQ        skip54
+	VMINPS     Y7, Y0, Y0
+	VMAXPS     Y6, Y0, Y0
+	VADDPS     Y11, Y0, Y0
+	VSUBPS     Y11, Y0, Y0
+	VMULPS     Y8, Y0, Y0
+	LEAQ       (SI), R9
+	LEAQ       (SP), R10
+	MOVQ       CX, R11
+
+byte55:
+	MOVBLZX   -1(R9)(R11*1), R12
+	MOVB      R12, -1(R10)(R11*1)
+	SUBQ      $+1, R11
+	JG        byte55
+	VPMOVZXBD (SP), Y4
+	VPSUBD    Y10, Y4, Y4
+	VCVTDQ2PS Y4, Y4
+	VMULPS    Y9, Y4, Y4
+	VADDPS    Y4, Y0, Y0
+
+skip54:
+	VMINPS    Y12, Y0, Y0
+	VCVTPS2DQ Y0, Y0
+	VPACKSSDW Y0, Y0, Y0
+	VPADDSW   Y13, Y0, Y0
+	VPACKUSWB Y0, Y0, Y0
+	VPERMD    Y0, Y15, Y0
+	VPMAXUB   Y14, Y0, Y0
+	VMOVQ     X0, (SP)
+	LEAQ      (SP), R9
+	LEAQ      (BX), R10
+	MOVQ      CX, R11
+
+byte56:
+	MOVBLZX -1(R9)(R11*1), R12
+	MOVB    R12, -1(R10)(R11*1)
+	SUBQ    $+1, R11
+	JG      byte56
+	ADDQ    args_block_sumStride+8(FP), DX
+	ADDQ    args_block_dstStride+24(FP), BX
+	ADDQ    args_block_residualStride+40(FP), SI
+	SUBQ    $+1, AX
+	JG      row52
+
+done43:
+done1:
 	VZEROUPPER
 	RET
 
@@ -10519,71 +12865,77 @@ TEXT ·toFloatAVX512(SB), NOSPLIT, $0-112
 	BTSQ         AX, CX
 	DECQ         CX
 	KMOVW        CX, K1
-	MOVQ         args_block_scale+48(FP), CX
-	MOVQ         args_block_bias+56(FP), DX
-	MOVBQZX      args_block_integer+80(FP), BX
 	VBROADCASTSS args_alpha+96(FP), Z5
 	VBROADCASTSS args_alpha+96(FP), Z6
 	VBROADCASTSS args_lo+100(FP), Z7
 	VBROADCASTSS args_hi+104(FP), Z8
-	MOVQ         args_rowScale+88(FP), SI
-	MOVQ         args_block_sums+0(FP), DI
-	MOVQ         args_block_dst+16(FP), R8
-	MOVQ         args_block_residual+32(FP), R9
-	MOVQ         args_block_rows+64(FP), R10
+	MOVQ         args_block_cols+72(FP), CX
+	XORQ         AX, AX
 
-row1:
-	TESTQ        SI, SI
-	JZ           skip2
-	VBROADCASTSS (SI), Z6
+span2:
+	CMPQ CX, $+64
+	JL   narrower3
+	MOVQ args_block_sums+0(FP), DX
+	LEAQ (DX)(AX*4), DX
+	MOVQ args_block_dst+16(FP), BX
+	LEAQ (BX)(AX*4), BX
+	MOVQ args_block_residual+32(FP), SI
+	LEAQ (SI)(AX*4), SI
+	MOVQ args_block_scale+48(FP), DI
+	LEAQ (DI)(AX*4), DI
+	CMPQ args_block_scale+48(FP), $+0
+	JNE  skip4
+	LEAQ scaleNeutral<>+0(SB), DI
+
+skip4:
+	MOVQ args_block_bias+56(FP), R8
+	LEAQ (R8)(AX*4), R8
+	CMPQ args_block_bias+56(FP), $+0
+	JNE  skip5
+	LEAQ biasNeutral<>+0(SB), R8
+
+skip5:
+	MOVQ args_rowScale+88(FP), R9
+	MOVQ args_block_rows+64(FP), R10
+
+row6:
+	TESTQ        R9, R9
+	JZ           skip7
+	VBROADCASTSS (R9), Z6
 	VMULPS       Z5, Z6, Z6
-	ADDQ         $+4, SI
+	ADDQ         $+4, R9
 
-skip2:
-	MOVQ args_block_cols+72(FP), R11
-	XORQ AX, AX
-
-span4:
-	CMPQ      R11, $+64
-	JL        narrower5
-	VMOVUPS   (DI)(AX*4), Z0
-	VMOVUPS   64(DI)(AX*4), Z1
-	VMOVUPS   128(DI)(AX*4), Z2
-	VMOVUPS   192(DI)(AX*4), Z3
-	TESTQ     BX, BX
-	JZ        skip6
+skip7:
+	VMOVUPS   (DX), Z0
+	VMOVUPS   64(DX), Z1
+	VMOVUPS   128(DX), Z2
+	VMOVUPS   192(DX), Z3
+	CMPB      args_block_integer+80(FP), $+0
+	JEQ       skip8
 	VCVTDQ2PS Z0, Z0
 	VCVTDQ2PS Z1, Z1
 	VCVTDQ2PS Z2, Z2
 	VCVTDQ2PS Z3, Z3
 
-skip6:
-	TESTQ  CX, CX
-	JZ     skip7
-	VMULPS (CX)(AX*4), Z0, Z0
-	VMULPS 64(CX)(AX*4), Z1, Z1
-	VMULPS 128(CX)(AX*4), Z2, Z2
-	VMULPS 192(CX)(AX*4), Z3, Z3
-
-skip7:
+skip8:
+	VMULPS (DI), Z0, Z0
+	VMULPS 64(DI), Z1, Z1
+	VMULPS 128(DI), Z2, Z2
+	VMULPS 192(DI), Z3, Z3
 	VMULPS Z6, Z0, Z0
 	VMULPS Z6, Z1, Z1
 	VMULPS Z6, Z2, Z2
 	VMULPS Z6, Z3, Z3
-	TESTQ  DX, DX
-	JZ     skip8
-	VADDPS (DX)(AX*4), Z0, Z0
-	VADDPS 64(DX)(AX*4), Z1, Z1
-	VADDPS 128(DX)(AX*4), Z2, Z2
-	VADDPS 192(DX)(AX*4), Z3, Z3
-
-skip8:
-	TESTQ  R9, R9
-	JZ     skip9
-	VADDPS (R9)(AX*4), Z0, Z0
-	VADDPS 64(R9)(AX*4), Z1, Z1
-	VADDPS 128(R9)(AX*4), Z2, Z2
-	VADDPS 192(R9)(AX*4), Z3, Z3
+	VADDPS (R8), Z0, Z0
+	VADDPS 64(R8), Z1, Z1
+	VADDPS 128(R8), Z2, Z2
+	VADDPS 192(R8), Z3, Z3
+	CMPQ   args_block_residual+32(FP), $+0
+	JEQ    skip9
+	VADDPS (SI), Z0, Z0
+	VADDPS 64(SI), Z1, Z1
+	VADDPS 128(SI), Z2, Z2
+	VADDPS 192(SI), Z3, Z3
 
 skip9:
 	VMAXPS  Z0, Z7, Z0
@@ -10594,121 +12946,205 @@ skip9:
 	VMINPS  Z2, Z8, Z2
 	VMAXPS  Z3, Z7, Z3
 	VMINPS  Z3, Z8, Z3
-	VMOVUPS Z0, (R8)(AX*4)
-	VMOVUPS Z1, 64(R8)(AX*4)
-	VMOVUPS Z2, 128(R8)(AX*4)
-	VMOVUPS Z3, 192(R8)(AX*4)
+	VMOVUPS Z0, (BX)
+	VMOVUPS Z1, 64(BX)
+	VMOVUPS Z2, 128(BX)
+	VMOVUPS Z3, 192(BX)
+	ADDQ    args_block_sumStride+8(FP), DX
+	ADDQ    args_block_dstStride+24(FP), BX
+	ADDQ    args_block_residualStride+40(FP), SI
+	SUBQ    $+1, R10
+	JG      row6
 	ADDQ    $+64, AX
-	SUBQ    $+64, R11
-	JZ      done3
-	JMP     span4
+	SUBQ    $+64, CX
+	JZ      done1
+	JMP     span2
 
-narrower5:
-	CMPQ      R11, $+32
-	JL        narrower11
-	VMOVUPS   (DI)(AX*4), Z0
-	VMOVUPS   64(DI)(AX*4), Z1
-	TESTQ     BX, BX
-	JZ        skip12
+narrower3:
+	CMPQ CX, $+32
+	JL   narrower11
+	MOVQ args_block_sums+0(FP), DX
+	LEAQ (DX)(AX*4), DX
+	MOVQ args_block_dst+16(FP), BX
+	LEAQ (BX)(AX*4), BX
+	MOVQ args_block_residual+32(FP), SI
+	LEAQ (SI)(AX*4), SI
+	MOVQ args_block_scale+48(FP), DI
+	LEAQ (DI)(AX*4), DI
+	CMPQ args_block_scale+48(FP), $+0
+	JNE  skip12
+	LEAQ scaleNeutral<>+0(SB), DI
+
+skip12:
+	MOVQ args_block_bias+56(FP), R8
+	LEAQ (R8)(AX*4), R8
+	CMPQ args_block_bias+56(FP), $+0
+	JNE  skip13
+	LEAQ biasNeutral<>+0(SB), R8
+
+skip13:
+	MOVQ args_rowScale+88(FP), R9
+	MOVQ args_block_rows+64(FP), R10
+
+row14:
+	TESTQ        R9, R9
+	JZ           skip15
+	VBROADCASTSS (R9), Z6
+	VMULPS       Z5, Z6, Z6
+	ADDQ         $+4, R9
+
+skip15:
+	VMOVUPS   (DX), Z0
+	VMOVUPS   64(DX), Z1
+	CMPB      args_block_integer+80(FP), $+0
+	JEQ       skip16
 	VCVTDQ2PS Z0, Z0
 	VCVTDQ2PS Z1, Z1
 
-skip12:
-	TESTQ  CX, CX
-	JZ     skip13
-	VMULPS (CX)(AX*4), Z0, Z0
-	VMULPS 64(CX)(AX*4), Z1, Z1
-
-skip13:
+skip16:
+	VMULPS (DI), Z0, Z0
+	VMULPS 64(DI), Z1, Z1
 	VMULPS Z6, Z0, Z0
 	VMULPS Z6, Z1, Z1
-	TESTQ  DX, DX
-	JZ     skip14
-	VADDPS (DX)(AX*4), Z0, Z0
-	VADDPS 64(DX)(AX*4), Z1, Z1
+	VADDPS (R8), Z0, Z0
+	VADDPS 64(R8), Z1, Z1
+	CMPQ   args_block_residual+32(FP), $+0
+	JEQ    skip17
+	VADDPS (SI), Z0, Z0
+	VADDPS 64(SI), Z1, Z1
 
-skip14:
-	TESTQ  R9, R9
-	JZ     skip15
-	VADDPS (R9)(AX*4), Z0, Z0
-	VADDPS 64(R9)(AX*4), Z1, Z1
-
-skip15:
+skip17:
 	VMAXPS  Z0, Z7, Z0
 	VMINPS  Z0, Z8, Z0
 	VMAXPS  Z1, Z7, Z1
 	VMINPS  Z1, Z8, Z1
-	VMOVUPS Z0, (R8)(AX*4)
-	VMOVUPS Z1, 64(R8)(AX*4)
+	VMOVUPS Z0, (BX)
+	VMOVUPS Z1, 64(BX)
+	ADDQ    args_block_sumStride+8(FP), DX
+	ADDQ    args_block_dstStride+24(FP), BX
+	ADDQ    args_block_residualStride+40(FP), SI
+	SUBQ    $+1, R10
+	JG      row14
 	ADDQ    $+32, AX
-	SUBQ    $+32, R11
-	JZ      done3
+	SUBQ    $+32, CX
+	JZ      done1
 
 narrower11:
-	CMPQ      R11, $+16
-	JL        narrower17
-	VMOVUPS   (DI)(AX*4), Z0
-	TESTQ     BX, BX
-	JZ        skip18
-	VCVTDQ2PS Z0, Z0
-
-skip18:
-	TESTQ  CX, CX
-	JZ     skip19
-	VMULPS (CX)(AX*4), Z0, Z0
-
-skip19:
-	VMULPS Z6, Z0, Z0
-	TESTQ  DX, DX
-	JZ     skip20
-	VADDPS (DX)(AX*4), Z0, Z0
+	CMPQ CX, $+16
+	JL   narrower19
+	MOVQ args_block_sums+0(FP), DX
+	LEAQ (DX)(AX*4), DX
+	MOVQ args_block_dst+16(FP), BX
+	LEAQ (BX)(AX*4), BX
+	MOVQ args_block_residual+32(FP), SI
+	LEAQ (SI)(AX*4), SI
+	MOVQ args_block_scale+48(FP), DI
+	LEAQ (DI)(AX*4), DI
+	CMPQ args_block_scale+48(FP), $+0
+	JNE  skip20
+	LEAQ scaleNeutral<>+0(SB), DI
 
 skip20:
-	TESTQ  R9, R9
-	JZ     skip21
-	VADDPS (R9)(AX*4), Z0, Z0
+	MOVQ args_block_bias+56(FP), R8
+	LEAQ (R8)(AX*4), R8
+	CMPQ args_block_bias+56(FP), $+0
+	JNE  skip21
+	LEAQ biasNeutral<>+0(SB), R8
 
 skip21:
-	VMAXPS  Z0, Z7, Z0
-	VMINPS  Z0, Z8, Z0
-	VMOVUPS Z0, (R8)(AX*4)
-	ADDQ    $+16, AX
-	SUBQ    $+16, R11
-	JZ      done3
+	MOVQ args_rowScale+88(FP), R9
+	MOVQ args_block_rows+64(FP), R10
 
-narrower17:
-	VMOVUPS   (DI)(AX*4), Z0
-	TESTQ     BX, BX
-	JZ        skip22
-	VCVTDQ2PS Z0, Z0
-
-skip22:
-	TESTQ  CX, CX
-	JZ     skip23
-	VMULPS (CX)(AX*4), Z0, K1, Z0
+row22:
+	TESTQ        R9, R9
+	JZ           skip23
+	VBROADCASTSS (R9), Z6
+	VMULPS       Z5, Z6, Z6
+	ADDQ         $+4, R9
 
 skip23:
-	VMULPS Z6, Z0, Z0
-	TESTQ  DX, DX
-	JZ     skip24
-	VADDPS (DX)(AX*4), Z0, K1, Z0
+	VMOVUPS   (DX), Z0
+	CMPB      args_block_integer+80(FP), $+0
+	JEQ       skip24
+	VCVTDQ2PS Z0, Z0
 
 skip24:
-	TESTQ  R9, R9
-	JZ     skip25
-	VADDPS (R9)(AX*4), Z0, K1, Z0
+	VMULPS (DI), Z0, Z0
+	VMULPS Z6, Z0, Z0
+	VADDPS (R8), Z0, Z0
+	CMPQ   args_block_residual+32(FP), $+0
+	JEQ    skip25
+	VADDPS (SI), Z0, Z0
 
 skip25:
 	VMAXPS  Z0, Z7, Z0
 	VMINPS  Z0, Z8, Z0
-	VMOVUPS Z0, K1, (R8)(AX*4)
+	VMOVUPS Z0, (BX)
+	ADDQ    args_block_sumStride+8(FP), DX
+	ADDQ    args_block_dstStride+24(FP), BX
+	ADDQ    args_block_residualStride+40(FP), SI
+	SUBQ    $+1, R10
+	JG      row22
+	ADDQ    $+16, AX
+	SUBQ    $+16, CX
+	JZ      done1
 
-done3:
-	ADDQ args_block_sumStride+8(FP), DI
-	ADDQ args_block_dstStride+24(FP), R8
-	ADDQ args_block_residualStride+40(FP), R9
-	SUBQ $+1, R10
-	JG   row1
+narrower19:
+	MOVQ args_block_sums+0(FP), CX
+	LEAQ (CX)(AX*4), CX
+	MOVQ args_block_dst+16(FP), DX
+	LEAQ (DX)(AX*4), DX
+	MOVQ args_block_residual+32(FP), BX
+	LEAQ (BX)(AX*4), BX
+	MOVQ args_block_scale+48(FP), SI
+	LEAQ (SI)(AX*4), SI
+	CMPQ args_block_scale+48(FP), $+0
+	JNE  skip26
+	LEAQ scaleNeutral<>+0(SB), SI
+
+skip26:
+	MOVQ args_block_bias+56(FP), DI
+	LEAQ (DI)(AX*4), DI
+	CMPQ args_block_bias+56(FP), $+0
+	JNE  skip27
+	LEAQ biasNeutral<>+0(SB), DI
+
+skip27:
+	MOVQ args_rowScale+88(FP), AX
+	MOVQ args_block_rows+64(FP), R8
+
+row28:
+	TESTQ        AX, AX
+	JZ           skip29
+	VBROADCASTSS (AX), Z6
+	VMULPS       Z5, Z6, Z6
+	ADDQ         $+4, AX
+
+skip29:
+	VMOVUPS   (CX), Z0
+	CMPB      args_block_integer+80(FP), $+0
+	JEQ       skip30
+	VCVTDQ2PS Z0, Z0
+
+skip30:
+	VMULPS (SI), Z0, K1, Z0
+	VMULPS Z6, Z0, Z0
+	VADDPS (DI), Z0, K1, Z0
+	CMPQ   args_block_residual+32(FP), $+0
+	JEQ    skip31
+	VADDPS (BX), Z0, K1, Z0
+
+skip31:
+	VMAXPS  Z0, Z7, Z0
+	VMINPS  Z0, Z8, Z0
+	VMOVUPS Z0, K1, (DX)
+	ADDQ    args_block_sumStride+8(FP), CX
+	ADDQ    args_block_dstStride+24(FP), DX
+	ADDQ    args_block_residualStride+40(FP), BX
+	SUBQ    $+1, R8
+	JG      row28
+
+done1:
 	VZEROUPPER
 	RET
 
@@ -10721,9 +13157,6 @@ TEXT ·toUint8AVX512(SB), NOSPLIT, $0-128
 	BTSQ         AX, CX
 	DECQ         CX
 	KMOVW        CX, K1
-	MOVQ         args_block_scale+48(FP), CX
-	MOVQ         args_block_bias+56(FP), DX
-	MOVBQZX      args_block_integer+80(FP), BX
 	VBROADCASTSS args_first_lo+88(FP), Z5
 	VBROADCASTSS args_first_hi+92(FP), Z6
 	VBROADCASTSS args_firstScale+112(FP), Z7
@@ -10738,84 +13171,49 @@ TEXT ·toUint8AVX512(SB), NOSPLIT, $0-128
 	VPBROADCASTB X13, Z13
 	VPBROADCASTW X12, Z12
 	VMOVUPS      packOrderAVX512<>+0(SB), Z14
-	XORQ         SI, SI
-	TESTQ        CX, CX
-	JZ           skip1
-	MOVQ         BX, SI
+	MOVQ         args_block_cols+72(FP), CX
+	XORQ         AX, AX
 
-skip1:
-	MOVQ  args_block_residual+32(FP), AX
-	TESTQ AX, AX
-	JZ    skip2
-	XORQ  SI, SI
+span2:
+	CMPQ CX, $+64
+	JL   narrower3
+	MOVQ args_block_sums+0(FP), DX
+	LEAQ (DX)(AX*4), DX
+	MOVQ args_block_dst+16(FP), BX
+	LEAQ (BX)(AX*1), BX
+	MOVQ args_block_residual+32(FP), SI
+	LEAQ (SI)(AX*1), SI
+	MOVQ args_block_scale+48(FP), DI
+	LEAQ (DI)(AX*4), DI
+	CMPQ args_block_scale+48(FP), $+0
+	JNE  skip4
+	LEAQ scaleNeutral<>+0(SB), DI
 
-skip2:
-	MOVQ args_block_cols+72(FP), DI
-	XORQ AX, AX
+skip4:
+	MOVQ args_block_bias+56(FP), R8
+	LEAQ (R8)(AX*4), R8
+	CMPQ args_block_bias+56(FP), $+0
+	JNE  skip5
+	LEAQ biasNeutral<>+0(SB), R8
 
-span4:
-	CMPQ  DI, $+64
-	JL    narrower5
-	TESTQ SI, SI
-	JZ    skip7
-	TESTQ DX, DX
-	JZ    skip8
-	MOVQ  args_block_sums+0(FP), R8
-	MOVQ  args_block_dst+16(FP), R9
-	MOVQ  args_block_residual+32(FP), R10
-	MOVQ  args_block_rows+64(FP), R11
-
-row9:
-	VCVTDQ2PS (R8)(AX*4), Z0
-	VCVTDQ2PS 64(R8)(AX*4), Z1
-	VCVTDQ2PS 128(R8)(AX*4), Z2
-	VCVTDQ2PS 192(R8)(AX*4), Z3
-	VMULPS    (CX)(AX*4), Z0, Z0
-	VMULPS    64(CX)(AX*4), Z1, Z1
-	VMULPS    128(CX)(AX*4), Z2, Z2
-	VMULPS    192(CX)(AX*4), Z3, Z3
-	VADDPS    (DX)(AX*4), Z0, Z0
-	VADDPS    64(DX)(AX*4), Z1, Z1
-	VADDPS    128(DX)(AX*4), Z2, Z2
-	VADDPS    192(DX)(AX*4), Z3, Z3
-	VMINPS    Z11, Z0, Z0
-	VCVTPS2DQ Z0, Z0
-	VMINPS    Z11, Z1, Z1
-	VCVTPS2DQ Z1, Z1
-	VMINPS    Z11, Z2, Z2
-	VCVTPS2DQ Z2, Z2
-	VMINPS    Z11, Z3, Z3
-	VCVTPS2DQ Z3, Z3
-	VPACKSSDW Z1, Z0, Z0
-	VPADDSW   Z12, Z0, Z0
-	VPACKSSDW Z3, Z2, Z2
-	VPADDSW   Z12, Z2, Z2
-	VPACKUSWB Z2, Z0, Z0
-	VPERMD    Z0, Z14, Z0
-	VPMAXUB   Z13, Z0, Z0
-	VMOVUPS   Z0, (R9)(AX*1)
-	ADDQ      args_block_sumStride+8(FP), R8
-	ADDQ      args_block_dstStride+24(FP), R9
-	ADDQ      args_block_residualStride+40(FP), R10
-	SUBQ      $+1, R11
-	JG        row9
-	JMP       done6
-
-skip8:
-	MOVQ args_block_sums+0(FP), R8
-	MOVQ args_block_dst+16(FP), R9
-	MOVQ args_block_residual+32(FP), R10
-	MOVQ args_block_rows+64(FP), R11
+skip5:
+	CMPB args_block_integer+80(FP), $+0
+	JEQ  skip7
+	CMPQ args_block_bias+56(FP), $+0
+	JNE  skip8
+	CMPQ args_block_residual+32(FP), $+0
+	JNE  skip9
+	MOVQ args_block_rows+64(FP), R8
 
 row10:
-	VCVTDQ2PS (R8)(AX*4), Z0
-	VCVTDQ2PS 64(R8)(AX*4), Z1
-	VCVTDQ2PS 128(R8)(AX*4), Z2
-	VCVTDQ2PS 192(R8)(AX*4), Z3
-	VMULPS    (CX)(AX*4), Z0, Z0
-	VMULPS    64(CX)(AX*4), Z1, Z1
-	VMULPS    128(CX)(AX*4), Z2, Z2
-	VMULPS    192(CX)(AX*4), Z3, Z3
+	VCVTDQ2PS (DX), Z0
+	VCVTDQ2PS 64(DX), Z1
+	VCVTDQ2PS 128(DX), Z2
+	VCVTDQ2PS 192(DX), Z3
+	VMULPS    (DI), Z0, Z0
+	VMULPS    64(DI), Z1, Z1
+	VMULPS    128(DI), Z2, Z2
+	VMULPS    192(DI), Z3, Z3
 	VMINPS    Z11, Z0, Z0
 	VCVTPS2DQ Z0, Z0
 	VMINPS    Z11, Z1, Z1
@@ -10831,57 +13229,32 @@ row10:
 	VPACKUSWB Z2, Z0, Z0
 	VPERMD    Z0, Z14, Z0
 	VPMAXUB   Z13, Z0, Z0
-	VMOVUPS   Z0, (R9)(AX*1)
-	ADDQ      args_block_sumStride+8(FP), R8
-	ADDQ      args_block_dstStride+24(FP), R9
-	ADDQ      args_block_residualStride+40(FP), R10
-	SUBQ      $+1, R11
+	VMOVUPS   Z0, (BX)
+	ADDQ      args_block_sumStride+8(FP), DX
+	ADDQ      args_block_dstStride+24(FP), BX
+	ADDQ      args_block_residualStride+40(FP), SI
+	SUBQ      $+1, R8
 	JG        row10
 	JMP       done6
 
-skip7:
-	MOVQ args_block_sums+0(FP), R8
-	MOVQ args_block_dst+16(FP), R9
-	MOVQ args_block_residual+32(FP), R10
-	MOVQ args_block_rows+64(FP), R11
+skip9:
+	MOVQ args_block_rows+64(FP), R8
 
 row11:
-	VMOVUPS   (R8)(AX*4), Z0
-	VMOVUPS   64(R8)(AX*4), Z1
-	VMOVUPS   128(R8)(AX*4), Z2
-	VMOVUPS   192(R8)(AX*4), Z3
-	TESTQ     BX, BX
-	JZ        skip12
-	VCVTDQ2PS Z0, Z0
-	VCVTDQ2PS Z1, Z1
-	VCVTDQ2PS Z2, Z2
-	VCVTDQ2PS Z3, Z3
-
-skip12:
-	TESTQ  CX, CX
-	JZ     skip13
-	VMULPS (CX)(AX*4), Z0, Z0
-	VMULPS 64(CX)(AX*4), Z1, Z1
-	VMULPS 128(CX)(AX*4), Z2, Z2
-	VMULPS 192(CX)(AX*4), Z3, Z3
-
-skip13:
-	TESTQ  DX, DX
-	JZ     skip14
-	VADDPS (DX)(AX*4), Z0, Z0
-	VADDPS 64(DX)(AX*4), Z1, Z1
-	VADDPS 128(DX)(AX*4), Z2, Z2
-	VADDPS 192(DX)(AX*4), Z3, Z3
-
-skip14:
-	TESTQ     R10, R10
-	JZ        skip15
+	VCVTDQ2PS (DX), Z0
+	VCVTDQ2PS 64(DX), Z1
+	VCVTDQ2PS 128(DX), Z2
+	VCVTDQ2PS 192(DX), Z3
+	VMULPS    (DI), Z0, Z0
+	VMULPS    64(DI), Z1, Z1
+	VMULPS    128(DI), Z2, Z2
+	VMULPS    192(DI), Z3, Z3
 	VMINPS    Z6, Z0, Z0
 	VMAXPS    Z5, Z0, Z0
 	VADDPS    Z10, Z0, Z0
 	VSUBPS    Z10, Z0, Z0
 	VMULPS    Z7, Z0, Z0
-	VPMOVZXBD (R10)(AX*1), Z4
+	VPMOVZXBD (SI), Z4
 	VPSUBD    Z9, Z4, Z4
 	VCVTDQ2PS Z4, Z4
 	VMULPS    Z8, Z4, Z4
@@ -10891,7 +13264,7 @@ skip14:
 	VADDPS    Z10, Z1, Z1
 	VSUBPS    Z10, Z1, Z1
 	VMULPS    Z7, Z1, Z1
-	VPMOVZXBD 16(R10)(AX*1), Z4
+	VPMOVZXBD 16(SI), Z4
 	VPSUBD    Z9, Z4, Z4
 	VCVTDQ2PS Z4, Z4
 	VMULPS    Z8, Z4, Z4
@@ -10901,7 +13274,7 @@ skip14:
 	VADDPS    Z10, Z2, Z2
 	VSUBPS    Z10, Z2, Z2
 	VMULPS    Z7, Z2, Z2
-	VPMOVZXBD 32(R10)(AX*1), Z4
+	VPMOVZXBD 32(SI), Z4
 	VPSUBD    Z9, Z4, Z4
 	VCVTDQ2PS Z4, Z4
 	VMULPS    Z8, Z4, Z4
@@ -10911,13 +13284,11 @@ skip14:
 	VADDPS    Z10, Z3, Z3
 	VSUBPS    Z10, Z3, Z3
 	VMULPS    Z7, Z3, Z3
-	VPMOVZXBD 48(R10)(AX*1), Z4
+	VPMOVZXBD 48(SI), Z4
 	VPSUBD    Z9, Z4, Z4
 	VCVTDQ2PS Z4, Z4
 	VMULPS    Z8, Z4, Z4
 	VADDPS    Z4, Z3, Z3
-
-skip15:
 	VMINPS    Z11, Z0, Z0
 	VCVTPS2DQ Z0, Z0
 	VMINPS    Z11, Z1, Z1
@@ -10933,118 +13304,47 @@ skip15:
 	VPACKUSWB Z2, Z0, Z0
 	VPERMD    Z0, Z14, Z0
 	VPMAXUB   Z13, Z0, Z0
-	VMOVUPS   Z0, (R9)(AX*1)
-	ADDQ      args_block_sumStride+8(FP), R8
-	ADDQ      args_block_dstStride+24(FP), R9
-	ADDQ      args_block_residualStride+40(FP), R10
-	SUBQ      $+1, R11
+	VMOVUPS   Z0, (BX)
+	ADDQ      args_block_sumStride+8(FP), DX
+	ADDQ      args_block_dstStride+24(FP), BX
+	ADDQ      args_block_residualStride+40(FP), SI
+	SUBQ      $+1, R8
 	JG        row11
+	JMP       done6
 
-done6:
-	ADDQ $+64, AX
-	SUBQ $+64, DI
-	JZ   done3
-	JMP  span4
+skip8:
+skip7:
+	MOVQ args_block_rows+64(FP), R9
 
-narrower5:
-	CMPQ  DI, $+32
-	JL    narrower17
-	TESTQ SI, SI
-	JZ    skip19
-	TESTQ DX, DX
-	JZ    skip20
-	MOVQ  args_block_sums+0(FP), R8
-	MOVQ  args_block_dst+16(FP), R9
-	MOVQ  args_block_residual+32(FP), R10
-	MOVQ  args_block_rows+64(FP), R11
-
-row21:
-	VCVTDQ2PS (R8)(AX*4), Z0
-	VCVTDQ2PS 64(R8)(AX*4), Z1
-	VMULPS    (CX)(AX*4), Z0, Z0
-	VMULPS    64(CX)(AX*4), Z1, Z1
-	VADDPS    (DX)(AX*4), Z0, Z0
-	VADDPS    64(DX)(AX*4), Z1, Z1
-	VMINPS    Z11, Z0, Z0
-	VCVTPS2DQ Z0, Z0
-	VMINPS    Z11, Z1, Z1
-	VCVTPS2DQ Z1, Z1
-	VPACKSSDW Z1, Z0, Z0
-	VPADDSW   Z12, Z0, Z0
-	VPACKUSWB Z0, Z0, Z0
-	VPERMD    Z0, Z14, Z0
-	VPMAXUB   Z13, Z0, Z0
-	VMOVUPS   Y0, (R9)(AX*1)
-	ADDQ      args_block_sumStride+8(FP), R8
-	ADDQ      args_block_dstStride+24(FP), R9
-	ADDQ      args_block_residualStride+40(FP), R10
-	SUBQ      $+1, R11
-	JG        row21
-	JMP       done18
-
-skip20:
-	MOVQ args_block_sums+0(FP), R8
-	MOVQ args_block_dst+16(FP), R9
-	MOVQ args_block_residual+32(FP), R10
-	MOVQ args_block_rows+64(FP), R11
-
-row22:
-	VCVTDQ2PS (R8)(AX*4), Z0
-	VCVTDQ2PS 64(R8)(AX*4), Z1
-	VMULPS    (CX)(AX*4), Z0, Z0
-	VMULPS    64(CX)(AX*4), Z1, Z1
-	VMINPS    Z11, Z0, Z0
-	VCVTPS2DQ Z0, Z0
-	VMINPS    Z11, Z1, Z1
-	VCVTPS2DQ Z1, Z1
-	VPACKSSDW Z1, Z0, Z0
-	VPADDSW   Z12, Z0, Z0
-	VPACKUSWB Z0, Z0, Z0
-	VPERMD    Z0, Z14, Z0
-	VPMAXUB   Z13, Z0, Z0
-	VMOVUPS   Y0, (R9)(AX*1)
-	ADDQ      args_block_sumStride+8(FP), R8
-	ADDQ      args_block_dstStride+24(FP), R9
-	ADDQ      args_block_residualStride+40(FP), R10
-	SUBQ      $+1, R11
-	JG        row22
-	JMP       done18
-
-skip19:
-	MOVQ args_block_sums+0(FP), R8
-	MOVQ args_block_dst+16(FP), R9
-	MOVQ args_block_residual+32(FP), R10
-	MOVQ args_block_rows+64(FP), R11
-
-row23:
-	VMOVUPS   (R8)(AX*4), Z0
-	VMOVUPS   64(R8)(AX*4), Z1
-	TESTQ     BX, BX
-	JZ        skip24
+row12:
+	VMOVUPS   (DX), Z0
+	VMOVUPS   64(DX), Z1
+	VMOVUPS   128(DX), Z2
+	VMOVUPS   192(DX), Z3
+	CMPB      args_block_integer+80(FP), $+0
+	JEQ       skip13
 	VCVTDQ2PS Z0, Z0
 	VCVTDQ2PS Z1, Z1
+	VCVTDQ2PS Z2, Z2
+	VCVTDQ2PS Z3, Z3
 
-skip24:
-	TESTQ  CX, CX
-	JZ     skip25
-	VMULPS (CX)(AX*4), Z0, Z0
-	VMULPS 64(CX)(AX*4), Z1, Z1
-
-skip25:
-	TESTQ  DX, DX
-	JZ     skip26
-	VADDPS (DX)(AX*4), Z0, Z0
-	VADDPS 64(DX)(AX*4), Z1, Z1
-
-skip26:
-	TESTQ     R10, R10
-	JZ        skip27
+skip13:
+	VMULPS    (DI), Z0, Z0
+	VMULPS    64(DI), Z1, Z1
+	VMULPS    128(DI), Z2, Z2
+	VMULPS    192(DI), Z3, Z3
+	VADDPS    (R8), Z0, Z0
+	VADDPS    64(R8), Z1, Z1
+	VADDPS    128(R8), Z2, Z2
+	VADDPS    192(R8), Z3, Z3
+	CMPQ      args_block_residual+32(FP), $+0
+	JEQ       skip14
 	VMINPS    Z6, Z0, Z0
 	VMAXPS    Z5, Z0, Z0
 	VADDPS    Z10, Z0, Z0
 	VSUBPS    Z10, Z0, Z0
 	VMULPS    Z7, Z0, Z0
-	VPMOVZXBD (R10)(AX*1), Z4
+	VPMOVZXBD (SI), Z4
 	VPSUBD    Z9, Z4, Z4
 	VCVTDQ2PS Z4, Z4
 	VMULPS    Z8, Z4, Z4
@@ -11054,7 +13354,194 @@ skip26:
 	VADDPS    Z10, Z1, Z1
 	VSUBPS    Z10, Z1, Z1
 	VMULPS    Z7, Z1, Z1
-	VPMOVZXBD 16(R10)(AX*1), Z4
+	VPMOVZXBD 16(SI), Z4
+	VPSUBD    Z9, Z4, Z4
+	VCVTDQ2PS Z4, Z4
+	VMULPS    Z8, Z4, Z4
+	VADDPS    Z4, Z1, Z1
+	VMINPS    Z6, Z2, Z2
+	VMAXPS    Z5, Z2, Z2
+	VADDPS    Z10, Z2, Z2
+	VSUBPS    Z10, Z2, Z2
+	VMULPS    Z7, Z2, Z2
+	VPMOVZXBD 32(SI), Z4
+	VPSUBD    Z9, Z4, Z4
+	VCVTDQ2PS Z4, Z4
+	VMULPS    Z8, Z4, Z4
+	VADDPS    Z4, Z2, Z2
+	VMINPS    Z6, Z3, Z3
+	VMAXPS    Z5, Z3, Z3
+	VADDPS    Z10, Z3, Z3
+	VSUBPS    Z10, Z3, Z3
+	VMULPS    Z7, Z3, Z3
+	VPMOVZXBD 48(SI), Z4
+	VPSUBD    Z9, Z4, Z4
+	VCVTDQ2PS Z4, Z4
+	VMULPS    Z8, Z4, Z4
+	VADDPS    Z4, Z3, Z3
+
+skip14:
+	VMINPS    Z11, Z0, Z0
+	VCVTPS2DQ Z0, Z0
+	VMINPS    Z11, Z1, Z1
+	VCVTPS2DQ Z1, Z1
+	VMINPS    Z11, Z2, Z2
+	VCVTPS2DQ Z2, Z2
+	VMINPS    Z11, Z3, Z3
+	VCVTPS2DQ Z3, Z3
+	VPACKSSDW Z1, Z0, Z0
+	VPADDSW   Z12, Z0, Z0
+	VPACKSSDW Z3, Z2, Z2
+	VPADDSW   Z12, Z2, Z2
+	VPACKUSWB Z2, Z0, Z0
+	VPERMD    Z0, Z14, Z0
+	VPMAXUB   Z13, Z0, Z0
+	VMOVUPS   Z0, (BX)
+	ADDQ      args_block_sumStride+8(FP), DX
+	ADDQ      args_block_dstStride+24(FP), BX
+	ADDQ      args_block_residualStride+40(FP), SI
+	SUBQ      $+1, R9
+	JG        row12
+
+done6:
+	ADDQ $+64, AX
+	SUBQ $+64, CX
+	JZ   done1
+	JMP  span2
+
+narrower3:
+	CMPQ CX, $+32
+	JL   narrower16
+	MOVQ args_block_sums+0(FP), DX
+	LEAQ (DX)(AX*4), DX
+	MOVQ args_block_dst+16(FP), BX
+	LEAQ (BX)(AX*1), BX
+	MOVQ args_block_residual+32(FP), SI
+	LEAQ (SI)(AX*1), SI
+	MOVQ args_block_scale+48(FP), DI
+	LEAQ (DI)(AX*4), DI
+	CMPQ args_block_scale+48(FP), $+0
+	JNE  skip17
+	LEAQ scaleNeutral<>+0(SB), DI
+
+skip17:
+	MOVQ args_block_bias+56(FP), R8
+	LEAQ (R8)(AX*4), R8
+	CMPQ args_block_bias+56(FP), $+0
+	JNE  skip18
+	LEAQ biasNeutral<>+0(SB), R8
+
+skip18:
+	CMPB args_block_integer+80(FP), $+0
+	JEQ  skip20
+	CMPQ args_block_bias+56(FP), $+0
+	JNE  skip21
+	CMPQ args_block_residual+32(FP), $+0
+	JNE  skip22
+	MOVQ args_block_rows+64(FP), R8
+
+row23:
+	VCVTDQ2PS (DX), Z0
+	VCVTDQ2PS 64(DX), Z1
+	VMULPS    (DI), Z0, Z0
+	VMULPS    64(DI), Z1, Z1
+	VMINPS    Z11, Z0, Z0
+	VCVTPS2DQ Z0, Z0
+	VMINPS    Z11, Z1, Z1
+	VCVTPS2DQ Z1, Z1
+	VPACKSSDW Z1, Z0, Z0
+	VPADDSW   Z12, Z0, Z0
+	VPACKUSWB Z0, Z0, Z0
+	VPERMD    Z0, Z14, Z0
+	VPMAXUB   Z13, Z0, Z0
+	VMOVUPS   Y0, (BX)
+	ADDQ      args_block_sumStride+8(FP), DX
+	ADDQ      args_block_dstStride+24(FP), BX
+	ADDQ      args_block_residualStride+40(FP), SI
+	SUBQ      $+1, R8
+	JG        row23
+	JMP       done19
+
+skip22:
+	MOVQ args_block_rows+64(FP), R8
+
+row24:
+	VCVTDQ2PS (DX), Z0
+	VCVTDQ2PS 64(DX), Z1
+	VMULPS    (DI), Z0, Z0
+	VMULPS    64(DI), Z1, Z1
+	VMINPS    Z6, Z0, Z0
+	VMAXPS    Z5, Z0, Z0
+	VADDPS    Z10, Z0, Z0
+	VSUBPS    Z10, Z0, Z0
+	VMULPS    Z7, Z0, Z0
+	VPMOVZXBD (SI), Z4
+	VPSUBD    Z9, Z4, Z4
+	VCVTDQ2PS Z4, Z4
+	VMULPS    Z8, Z4, Z4
+	VADDPS    Z4, Z0, Z0
+	VMINPS    Z6, Z1, Z1
+	VMAXPS    Z5, Z1, Z1
+	VADDPS    Z10, Z1, Z1
+	VSUBPS    Z10, Z1, Z1
+	VMULPS    Z7, Z1, Z1
+	VPMOVZXBD 16(SI), Z4
+	VPSUBD    Z9, Z4, Z4
+	VCVTDQ2PS Z4, Z4
+	VMULPS    Z8, Z4, Z4
+	VADDPS    Z4, Z1, Z1
+	VMINPS    Z11, Z0, Z0
+	VCVTPS2DQ Z0, Z0
+	VMINPS    Z11, Z1, Z1
+	VCVTPS2DQ Z1, Z1
+	VPACKSSDW Z1, Z0, Z0
+	VPADDSW   Z12, Z0, Z0
+	VPACKUSWB Z0, Z0, Z0
+	VPERMD    Z0, Z14, Z0
+	VPMAXUB   Z13, Z0, Z0
+	VMOVUPS   Y0, (BX)
+	ADDQ      args_block_sumStride+8(FP), DX
+	ADDQ      args_block_dstStride+24(FP), BX
+	ADDQ      args_block_residualStride+40(FP), SI
+	SUBQ      $+1, R8
+	JG        row24
+	JMP       done19
+
+skip21:
+skip20:
+	MOVQ args_block_rows+64(FP), R9
+
+row25:
+	VMOVUPS   (DX), Z0
+	VMOVUPS   64(DX), Z1
+	CMPB      args_block_integer+80(FP), $+0
+	JEQ       skip26
+	VCVTDQ2PS Z0, Z0
+	VCVTDQ2PS Z1, Z1
+
+skip26:
+	VMULPS    (DI), Z0, Z0
+	VMULPS    64(DI), Z1, Z1
+	VADDPS    (R8), Z0, Z0
+	VADDPS    64(R8), Z1, Z1
+	CMPQ      args_block_residual+32(FP), $+0
+	JEQ       skip27
+	VMINPS    Z6, Z0, Z0
+	VMAXPS    Z5, Z0, Z0
+	VADDPS    Z10, Z0, Z0
+	VSUBPS    Z10, Z0, Z0
+	VMULPS    Z7, Z0, Z0
+	VPMOVZXBD (SI), Z4
+	VPSUBD    Z9, Z4, Z4
+	VCVTDQ2PS Z4, Z4
+	VMULPS    Z8, Z4, Z4
+	VADDPS    Z4, Z0, Z0
+	VMINPS    Z6, Z1, Z1
+	VMAXPS    Z5, Z1, Z1
+	VADDPS    Z10, Z1, Z1
+	VSUBPS    Z10, Z1, Z1
+	VMULPS    Z7, Z1, Z1
+	VPMOVZXBD 16(SI), Z4
 	VPSUBD    Z9, Z4, Z4
 	VCVTDQ2PS Z4, Z4
 	VMULPS    Z8, Z4, Z4
@@ -11070,110 +13557,125 @@ skip27:
 	VPACKUSWB Z0, Z0, Z0
 	VPERMD    Z0, Z14, Z0
 	VPMAXUB   Z13, Z0, Z0
-	VMOVUPS   Y0, (R9)(AX*1)
-	ADDQ      args_block_sumStride+8(FP), R8
-	ADDQ      args_block_dstStride+24(FP), R9
-	ADDQ      args_block_residualStride+40(FP), R10
-	SUBQ      $+1, R11
-	JG        row23
+	VMOVUPS   Y0, (BX)
+	ADDQ      args_block_sumStride+8(FP), DX
+	ADDQ      args_block_dstStride+24(FP), BX
+	ADDQ      args_block_residualStride+40(FP), SI
+	SUBQ      $+1, R9
+	JG        row25
 
-done18:
+done19:
 	ADDQ $+32, AX
-	SUBQ $+32, DI
-	JZ   done3
+	SUBQ $+32, CX
+	JZ   done1
 
-narrower17:
-	CMPQ  DI, $+16
-	JL    narrower29
-	TESTQ SI, SI
-	JZ    skip31
-	TESTQ DX, DX
-	JZ    skip32
-	MOVQ  args_block_sums+0(FP), R8
-	MOVQ  args_block_dst+16(FP), R9
-	MOVQ  args_block_residual+32(FP), R10
-	MOVQ  args_block_rows+64(FP), R11
+narrower16:
+	CMPQ CX, $+16
+	JL   narrower29
+	MOVQ args_block_sums+0(FP), DX
+	LEAQ (DX)(AX*4), DX
+	MOVQ args_block_dst+16(FP), BX
+	LEAQ (BX)(AX*1), BX
+	MOVQ args_block_residual+32(FP), SI
+	LEAQ (SI)(AX*1), SI
+	MOVQ args_block_scale+48(FP), DI
+	LEAQ (DI)(AX*4), DI
+	CMPQ args_block_scale+48(FP), $+0
+	JNE  skip30
+	LEAQ scaleNeutral<>+0(SB), DI
 
-row33:
-	VCVTDQ2PS (R8)(AX*4), Z0
-	VMULPS    (CX)(AX*4), Z0, Z0
-	VADDPS    (DX)(AX*4), Z0, Z0
-	VMINPS    Z11, Z0, Z0
-	VCVTPS2DQ Z0, Z0
-	VPACKSSDW Z0, Z0, Z0
-	VPADDSW   Z12, Z0, Z0
-	VPACKUSWB Z0, Z0, Z0
-	VPERMD    Z0, Z14, Z0
-	VPMAXUB   Z13, Z0, Z0
-	VMOVUPS   X0, (R9)(AX*1)
-	ADDQ      args_block_sumStride+8(FP), R8
-	ADDQ      args_block_dstStride+24(FP), R9
-	ADDQ      args_block_residualStride+40(FP), R10
-	SUBQ      $+1, R11
-	JG        row33
-	JMP       done30
-
-skip32:
-	MOVQ args_block_sums+0(FP), R8
-	MOVQ args_block_dst+16(FP), R9
-	MOVQ args_block_residual+32(FP), R10
-	MOVQ args_block_rows+64(FP), R11
-
-row34:
-	VCVTDQ2PS (R8)(AX*4), Z0
-	VMULPS    (CX)(AX*4), Z0, Z0
-	VMINPS    Z11, Z0, Z0
-	VCVTPS2DQ Z0, Z0
-	VPACKSSDW Z0, Z0, Z0
-	VPADDSW   Z12, Z0, Z0
-	VPACKUSWB Z0, Z0, Z0
-	VPERMD    Z0, Z14, Z0
-	VPMAXUB   Z13, Z0, Z0
-	VMOVUPS   X0, (R9)(AX*1)
-	ADDQ      args_block_sumStride+8(FP), R8
-	ADDQ      args_block_dstStride+24(FP), R9
-	ADDQ      args_block_residualStride+40(FP), R10
-	SUBQ      $+1, R11
-	JG        row34
-	JMP       done30
+skip30:
+	MOVQ args_block_bias+56(FP), R8
+	LEAQ (R8)(AX*4), R8
+	CMPQ args_block_bias+56(FP), $+0
+	JNE  skip31
+	LEAQ biasNeutral<>+0(SB), R8
 
 skip31:
-	MOVQ args_block_sums+0(FP), R8
-	MOVQ args_block_dst+16(FP), R9
-	MOVQ args_block_residual+32(FP), R10
-	MOVQ args_block_rows+64(FP), R11
+	CMPB args_block_integer+80(FP), $+0
+	JEQ  skip33
+	CMPQ args_block_bias+56(FP), $+0
+	JNE  skip34
+	CMPQ args_block_residual+32(FP), $+0
+	JNE  skip35
+	MOVQ args_block_rows+64(FP), R8
 
-row35:
-	VMOVUPS   (R8)(AX*4), Z0
-	TESTQ     BX, BX
-	JZ        skip36
-	VCVTDQ2PS Z0, Z0
+row36:
+	VCVTDQ2PS (DX), Z0
+	VMULPS    (DI), Z0, Z0
+	VMINPS    Z11, Z0, Z0
+	VCVTPS2DQ Z0, Z0
+	VPACKSSDW Z0, Z0, Z0
+	VPADDSW   Z12, Z0, Z0
+	VPACKUSWB Z0, Z0, Z0
+	VPERMD    Z0, Z14, Z0
+	VPMAXUB   Z13, Z0, Z0
+	VMOVUPS   X0, (BX)
+	ADDQ      args_block_sumStride+8(FP), DX
+	ADDQ      args_block_dstStride+24(FP), BX
+	ADDQ      args_block_residualStride+40(FP), SI
+	SUBQ      $+1, R8
+	JG        row36
+	JMP       done32
 
-skip36:
-	TESTQ  CX, CX
-	JZ     skip37
-	VMULPS (CX)(AX*4), Z0, Z0
+skip35:
+	MOVQ args_block_rows+64(FP), R8
 
-skip37:
-	TESTQ  DX, DX
-	JZ     skip38
-	VADDPS (DX)(AX*4), Z0, Z0
-
-skip38:
-	TESTQ     R10, R10
-	JZ        skip39
+row37:
+	VCVTDQ2PS (DX), Z0
+	VMULPS    (DI), Z0, Z0
 	VMINPS    Z6, Z0, Z0
 	VMAXPS    Z5, Z0, Z0
 	VADDPS    Z10, Z0, Z0
 	VSUBPS    Z10, Z0, Z0
 	VMULPS    Z7, Z0, Z0
-	VPMOVZXBD (R10)(AX*1), Z4
+	VPMOVZXBD (SI), Z4
+	VPSUBD    Z9, Z4, Z4
+	VCVTDQ2PS Z4, Z4
+	VMULPS    Z8, Z4, Z4
+	VADDPS    Z4, Z0, Z0
+	VMINPS    Z11, Z0, Z0
+	VCVTPS2DQ Z0, Z0
+	VPACKSSDW Z0, Z0, Z0
+	VPADDSW   Z12, Z0, Z0
+	VPACKUSWB Z0, Z0, Z0
+	VPERMD    Z0, Z14, Z0
+	VPMAXUB   Z13, Z0, Z0
+	VMOVUPS   X0, (BX)
+	ADDQ      args_block_sumStride+8(FP), DX
+	ADDQ      args_block_dstStride+24(FP), BX
+	ADDQ      args_block_residualStride+40(FP), SI
+	SUBQ      $+1, R8
+	JG        row37
+	JMP       done32
+
+skip34:
+skip33:
+	MOVQ args_block_rows+64(FP), R9
+
+row38:
+	VMOVUPS   (DX), Z0
+	CMPB      args_block_integer+80(FP), $+0
+	JEQ       skip39
+	VCVTDQ2PS Z0, Z0
+
+skip39:
+	VMULPS    (DI), Z0, Z0
+	VADDPS    (R8), Z0, Z0
+	CMPQ      args_block_residual+32(FP), $+0
+	JEQ       skip40
+	VMINPS    Z6, Z0, Z0
+	VMAXPS    Z5, Z0, Z0
+	VADDPS    Z10, Z0, Z0
+	VSUBPS    Z10, Z0, Z0
+	VMULPS    Z7, Z0, Z0
+	VPMOVZXBD (SI), Z4
 	VPSUBD    Z9, Z4, Z4
 	VCVTDQ2PS Z4, Z4
 	VMULPS    Z8, Z4, Z4
 	VADDPS    Z4, Z0, Z0
 
-skip39:
+skip40:
 	VMINPS    Z11, Z0, Z0
 	VCVTPS2DQ Z0, Z0
 	VPACKSSDW Z0, Z0, Z0
@@ -11181,108 +13683,123 @@ skip39:
 	VPACKUSWB Z0, Z0, Z0
 	VPERMD    Z0, Z14, Z0
 	VPMAXUB   Z13, Z0, Z0
-	VMOVUPS   X0, (R9)(AX*1)
-	ADDQ      args_block_sumStride+8(FP), R8
-	ADDQ      args_block_dstStride+24(FP), R9
-	ADDQ      args_block_residualStride+40(FP), R10
-	SUBQ      $+1, R11
-	JG        row35
-
-done30:
-	ADDQ $+16, AX
-	SUBQ $+16, DI
-	JZ   done3
-
-narrower29:
-	TESTQ SI, SI
-	JZ    skip41
-	TESTQ DX, DX
-	JZ    skip42
-	MOVQ  args_block_sums+0(FP), BX
-	MOVQ  args_block_dst+16(FP), SI
-	MOVQ  args_block_residual+32(FP), DI
-	MOVQ  args_block_rows+64(FP), R8
-
-row43:
-	VCVTDQ2PS (BX)(AX*4), Z0
-	VMULPS    (CX)(AX*4), Z0, K1, Z0
-	VADDPS    (DX)(AX*4), Z0, K1, Z0
-	VMINPS    Z11, Z0, Z0
-	VCVTPS2DQ Z0, Z0
-	VPACKSSDW Z0, Z0, Z0
-	VPADDSW   Z12, Z0, Z0
-	VPACKUSWB Z0, Z0, Z0
-	VPERMD    Z0, Z14, Z0
-	VPMAXUB   Z13, Z0, Z0
-	VMOVDQU8  X0, K1, (SI)(AX*1)
-	ADDQ      args_block_sumStride+8(FP), BX
-	ADDQ      args_block_dstStride+24(FP), SI
-	ADDQ      args_block_residualStride+40(FP), DI
-	SUBQ      $+1, R8
-	JG        row43
-	JMP       done40
-
-skip42:
-	MOVQ args_block_sums+0(FP), DX
-	MOVQ args_block_dst+16(FP), BX
-	MOVQ args_block_residual+32(FP), SI
-	MOVQ args_block_rows+64(FP), DI
-
-row44:
-	VCVTDQ2PS (DX)(AX*4), Z0
-	VMULPS    (CX)(AX*4), Z0, K1, Z0
-	VMINPS    Z11, Z0, Z0
-	VCVTPS2DQ Z0, Z0
-	VPACKSSDW Z0, Z0, Z0
-	VPADDSW   Z12, Z0, Z0
-	VPACKUSWB Z0, Z0, Z0
-	VPERMD    Z0, Z14, Z0
-	VPMAXUB   Z13, Z0, Z0
-	VMOVDQU8  X0, K1, (BX)(AX*1)
+	VMOVUPS   X0, (BX)
 	ADDQ      args_block_sumStride+8(FP), DX
 	ADDQ      args_block_dstStride+24(FP), BX
 	ADDQ      args_block_residualStride+40(FP), SI
-	SUBQ      $+1, DI
-	JG        row44
-	JMP       done40
+	SUBQ      $+1, R9
+	JG        row38
+
+done32:
+	ADDQ $+16, AX
+	SUBQ $+16, CX
+	JZ   done1
+
+narrower29:
+	MOVQ args_block_sums+0(FP), CX
+	LEAQ (CX)(AX*4), CX
+	MOVQ args_block_dst+16(FP), DX
+	LEAQ (DX)(AX*1), DX
+	MOVQ args_block_residual+32(FP), BX
+	LEAQ (BX)(AX*1), BX
+	MOVQ args_block_scale+48(FP), SI
+	LEAQ (SI)(AX*4), SI
+	CMPQ args_block_scale+48(FP), $+0
+	JNE  skip41
+	LEAQ scaleNeutral<>+0(SB), SI
 
 skip41:
-	MOVQ args_block_sums+0(FP), SI
-	MOVQ args_block_dst+16(FP), DI
-	MOVQ args_block_residual+32(FP), R8
-	MOVQ args_block_rows+64(FP), R9
+	MOVQ args_block_bias+56(FP), DI
+	LEAQ (DI)(AX*4), DI
+	CMPQ args_block_bias+56(FP), $+0
+	JNE  skip42
+	LEAQ biasNeutral<>+0(SB), DI
 
-row45:
-	VMOVUPS   (SI)(AX*4), Z0
-	TESTQ     BX, BX
-	JZ        skip46
-	VCVTDQ2PS Z0, Z0
+skip42:
+	CMPB args_block_integer+80(FP), $+0
+	JEQ  skip44
+	CMPQ args_block_bias+56(FP), $+0
+	JNE  skip45
+	CMPQ args_block_residual+32(FP), $+0
+	JNE  skip46
+	MOVQ args_block_rows+64(FP), AX
+
+row47:
+	VCVTDQ2PS (CX), Z0
+	VMULPS    (SI), Z0, K1, Z0
+	VMINPS    Z11, Z0, Z0
+	VCVTPS2DQ Z0, Z0
+	VPACKSSDW Z0, Z0, Z0
+	VPADDSW   Z12, Z0, Z0
+	VPACKUSWB Z0, Z0, Z0
+	VPERMD    Z0, Z14, Z0
+	VPMAXUB   Z13, Z0, Z0
+	VMOVDQU8  X0, K1, (DX)
+	ADDQ      args_block_sumStride+8(FP), CX
+	ADDQ      args_block_dstStride+24(FP), DX
+	ADDQ      args_block_residualStride+40(FP), BX
+	SUBQ      $+1, AX
+	JG        row47
+	JMP       done43
 
 skip46:
-	TESTQ  CX, CX
-	JZ     skip47
-	VMULPS (CX)(AX*4), Z0, K1, Z0
+	MOVQ args_block_rows+64(FP), AX
 
-skip47:
-	TESTQ  DX, DX
-	JZ     skip48
-	VADDPS (DX)(AX*4), Z0, K1, Z0
-
-skip48:
-	TESTQ       R8, R8
-	JZ          skip49
+row48:
+	VCVTDQ2PS   (CX), Z0
+	VMULPS      (SI), Z0, K1, Z0
 	VMINPS      Z6, Z0, Z0
 	VMAXPS      Z5, Z0, Z0
 	VADDPS      Z10, Z0, Z0
 	VSUBPS      Z10, Z0, Z0
 	VMULPS      Z7, Z0, Z0
-	VPMOVZXBD.Z (R8)(AX*1), K1, Z4
+	VPMOVZXBD.Z (BX), K1, Z4
+	VPSUBD      Z9, Z4, Z4
+	VCVTDQ2PS   Z4, Z4
+	VMULPS      Z8, Z4, Z4
+	VADDPS      Z4, Z0, Z0
+	VMINPS      Z11, Z0, Z0
+	VCVTPS2DQ   Z0, Z0
+	VPACKSSDW   Z0, Z0, Z0
+	VPADDSW     Z12, Z0, Z0
+	VPACKUSWB   Z0, Z0, Z0
+	VPERMD      Z0, Z14, Z0
+	VPMAXUB     Z13, Z0, Z0
+	VMOVDQU8    X0, K1, (DX)
+	ADDQ        args_block_sumStride+8(FP), CX
+	ADDQ        args_block_dstStride+24(FP), DX
+	ADDQ        args_block_residualStride+40(FP), BX
+	SUBQ        $+1, AX
+	JG          row48
+	JMP         done43
+
+skip45:
+skip44:
+	MOVQ args_block_rows+64(FP), AX
+
+row49:
+	VMOVUPS   (CX), Z0
+	CMPB      args_block_integer+80(FP), $+0
+	JEQ       skip50
+	VCVTDQ2PS Z0, Z0
+
+skip50:
+	VMULPS      (SI), Z0, K1, Z0
+	VADDPS      (DI), Z0, K1, Z0
+	CMPQ        args_block_residual+32(FP), $+0
+	JEQ         skip51
+	VMINPS      Z6, Z0, Z0
+	VMAXPS      Z5, Z0, Z0
+	VADDPS      Z10, Z0, Z0
+	VSUBPS      Z10, Z0, Z0
+	VMULPS      Z7, Z0, Z0
+	VPMOVZXBD.Z (BX), K1, Z4
 	VPSUBD      Z9, Z4, Z4
 	VCVTDQ2PS   Z4, Z4
 	VMULPS      Z8, Z4, Z4
 	VADDPS      Z4, Z0, Z0
 
-skip49:
+skip51:
 	VMINPS    Z11, Z0, Z0
 	VCVTPS2DQ Z0, Z0
 	VPACKSSDW Z0, Z0, Z0
@@ -11290,15 +13807,15 @@ skip49:
 	VPACKUSWB Z0, Z0, Z0
 	VPERMD    Z0, Z14, Z0
 	VPMAXUB   Z13, Z0, Z0
-	VMOVDQU8  X0, K1, (DI)(AX*1)
-	ADDQ      args_block_sumStride+8(FP), SI
-	ADDQ      args_block_dstStride+24(FP), DI
-	ADDQ      args_block_residualStride+40(FP), R8
-	SUBQ      $+1, R9
-	JG        row45
+	VMOVDQU8  X0, K1, (DX)
+	ADDQ      args_block_sumStride+8(FP), CX
+	ADDQ      args_block_dstStride+24(FP), DX
+	ADDQ      args_block_residualStride+40(FP), BX
+	SUBQ      $+1, AX
+	JG        row49
 
-done40:
-done3:
+done43:
+done1:
 	VZEROUPPER
 	RET
 

@@ -6,12 +6,13 @@ import "fmt"
 type Layout[T Element] struct {
 	n, k    int
 	kernels *Kernels
-	family  *family
-	cells   int  // in a row, with padding
-	depth   int  // the cells in a slab: panels are cut along K into slabs, each stored whole
-	widest  int  // the most columns whose slabs are worth prefetching together
-	sparse  bool // whether outliers are kept apart
-	rows    int  // the most rows of A in a block
+	loop    Loop
+	ladders []ladder // those of the loop that are not too wide
+	cells   int      // in a row, with padding
+	depth   int      // the cells in a slab: panels are cut along K into slabs, each stored whole
+	widest  int      // the most columns whose slabs are worth prefetching together
+	sparse  bool     // whether outliers are kept apart
+	rows    int      // the most rows of A in a block
 }
 
 // Cache budgets, in bytes.
@@ -34,19 +35,24 @@ const ColumnUnit = 64
 
 // FloatLayout returns the layout of float32 weights for n outputs of k inputs. Nil kernels stand for [Best].
 func FloatLayout(n, k int, kernels *Kernels) Layout[float32] {
-	return newLayout[float32](n, k, kernels, Float)
+	return newLayout[float32](n, k, kernels, Float, 0)
 }
 
 // WordLayout is like [FloatLayout], for int16 weights and activations. Their int32 sums wrap.
 func WordLayout(n, k int, kernels *Kernels) Layout[int16] {
-	return newLayout[int16](n, k, kernels, Word)
+	return newLayout[int16](n, k, kernels, Word, 0)
 }
 
-func newLayout[T Element](n, k int, kernels *Kernels, loop Loop) Layout[T] {
+// newLayout uses tiles of up to so many columns, if that is positive.
+func newLayout[T Element](n, k int, kernels *Kernels, loop Loop, tile int) Layout[T] {
 	if kernels == nil {
 		kernels = Best()
 	}
-	l := Layout[T]{n: n, k: k, kernels: kernels, family: kernels.family(loop), cells: loop.cells(k)}
+	l := Layout[T]{n: n, k: k, kernels: kernels, loop: loop, cells: loop.cells(k)}
+	l.ladders = kernels.family(loop).ladders
+	for len(l.ladders) > 1 && (l.tileCols() > l.paddedCols() || tile > 0 && l.tileCols() > tile) {
+		l.ladders = l.ladders[1:]
+	}
 	if k > 0 {
 		slabs := ceilDiv(l.cells*l.tileCols()*cellBytes, slabBytes)
 		l.depth = min(l.cells, roundUp(ceilDiv(l.cells, slabs), widestLanes))
@@ -64,7 +70,7 @@ func newLayout[T Element](n, k int, kernels *Kernels, loop Loop) Layout[T] {
 func (l *Layout[T]) Shape() (n, k int) { return l.n, l.k }
 
 // Loop returns the loop that the weights are packed for.
-func (l *Layout[T]) Loop() Loop { return l.family.loop }
+func (l *Layout[T]) Loop() Loop { return l.loop }
 
 // Name describes the kernel for a profile: its type, tile, loop and tier.
 func (l *Layout[T]) Name() string {
@@ -80,7 +86,9 @@ func (l *Layout[T]) Name() string {
 func (l *Layout[T]) Bytes() int { return Room[int32](l.paddedCols() * l.cells) }
 
 // Work estimates the vector instructions that one row of A takes.
-func (l *Layout[T]) Work() int { return l.family.work(l.k) * ceilDiv(l.n, l.kernels.lanes) }
+func (l *Layout[T]) Work() int {
+	return l.kernels.family(l.loop).work(l.k) * ceilDiv(l.n, l.kernels.lanes)
+}
 
 // PaddedK returns how many elements of each row of A the kernels read. Those past K are integers that meet zeros, and
 // don't count. A is copied where it ends before them.
@@ -125,8 +133,8 @@ func (l *Layout[T]) stripCols(rows int) int {
 }
 
 func (l *Layout[T]) flips() bool     { return l.Loop() == Dot && l.kernels.flip != nil }
-func (l *Layout[T]) tileRows() int   { return l.family.ladders[0].kernels[0].rows }
-func (l *Layout[T]) tileCols() int   { return l.family.ladders[0].vectors * l.kernels.lanes }
+func (l *Layout[T]) tileRows() int   { return l.ladders[0].kernels[0].rows }
+func (l *Layout[T]) tileCols() int   { return l.ladders[0].vectors * l.kernels.lanes }
 func (l *Layout[T]) paddedCols() int { return l.kernels.wholeVectors(l.n) }
 
 // panel returns the offset in cells, and the depth, of the panel at a column in the slab that starts at a cell.

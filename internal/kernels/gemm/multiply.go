@@ -99,7 +99,7 @@ func (w *Weights[T]) accumulate(sums Matrix[int32], a Matrix[byte], rows, first,
 			next, _ = w.panel(first, cell+depth)
 		}
 		t.ahead = uintptr(t.b) + uintptr((next-offset)*cellBytes)
-		for ladders, done := w.family.ladders, 0; done < cols; ladders = ladders[1:] {
+		for ladders, done := w.ladders, 0; done < cols; ladders = ladders[1:] {
 			width := ladders[0].vectors * w.kernels.lanes
 			if across := quotient(cols-done, width); across > 0 {
 				t.cover(ladders[0].kernels, rows, done, across, width*loops[w.Loop()].step*cellBytes)

@@ -117,17 +117,31 @@ func (k *Kernels) finishFloat(b *blockArgs, s *Sums, o *Output) {
 	if o.Residual.Data != nil {
 		f.block.residual, f.block.residualStride = o.Residual.address(s.Region)
 	}
-	var dst Matrix[float32]
-	if o.Float32.Data == nil && o.Visitor != nil {
-		dst = Matrix[float32]{reinterpret[float32](s.Data)[:s.Rows*s.Cols], s.Cols}
-	} else {
+	dst, inPlace := Matrix[float32]{reinterpret[float32](s.Data), s.Stride}, o.Float32.Data == nil && o.Visitor != nil
+	if !inPlace {
 		dst = o.Float32.From(s.Row, s.Col)
 	}
 	f.block.dst, f.block.dstStride = dst.address(Region{Rows: s.Rows, Cols: s.Cols})
 	k.toFloat(f)
+	if inPlace {
+		dst = k.closeGaps(dst, s.Rows, s.Cols)
+	}
 	if o.Visitor != nil {
 		o.Visitor.Visit(dst, s.Region)
 	}
+}
+
+// closeGaps moves the rows of m together, and returns the dense matrix.
+func (k *Kernels) closeGaps(m Matrix[float32], rows, cols int) Matrix[float32] {
+	dense, gap := Matrix[float32]{m.Data[:rows*cols], cols}, m.Stride-cols
+	for i := 1; i < rows && gap > 0; i++ {
+		if i*gap >= cols { // No row from here on overlaps its new place.
+			CopyRows(k, dense.From(i, 0), m.From(i, 0), rows-i, cols)
+			break
+		}
+		copy(dense.Data[i*cols:][:cols], m.Data[i*m.Stride:])
+	}
+	return dense
 }
 
 // optional returns the address of n values from the first, or nil if there are no values.

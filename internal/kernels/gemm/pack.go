@@ -35,6 +35,7 @@ type Int8Options struct {
 
 	Kernels *Kernels // nil for [Best]
 	Loop    Loop     // used if the tier has it and it is exact for the weights
+	Tile    int      // the most columns in a tile, if positive; see [Kernels.Tiles]
 }
 
 // PackInt8 packs w, which has n rows of k, for the fastest loop that the weights themselves prove to be exact.
@@ -59,7 +60,7 @@ func PackInt8(w []int8, n, k int, o Int8Options) *Weights[uint8] {
 			w, p.outliers, loop = safe, taken, Pair
 		}
 	}
-	p.Layout = newLayout[uint8](n, k, o.Kernels, loop)
+	p.Layout = newLayout[uint8](n, k, o.Kernels, loop, o.Tile)
 	p.sparse = p.outliers != nil
 	if p.flips() {
 		for i, total := range p.totals {

@@ -151,8 +151,8 @@ func prepareFloatConv(n *graph.Node) (graph.Kernel, error) {
 func prepareIntConv(n *graph.Node) (graph.Kernel, error) {
 	return convKernel(n, integerProduct(n, false, func(in []*tensor.Tensor, xZero uint8) binder {
 		shape := convShape(n, in[W])
-		options := conv.Options{Int8Options: int8Options(in, shape.Outputs, xZero), Algorithm: tunedAlgorithm(n)}
-		options.Loop = tunedLoop(n)
+		options := conv.Options{Int8Options: int8Options(in, shape.Outputs, xZero, tunedKernel(n))}
+		options.Algorithm = tunedAlgorithm(n)
 		return convolve(conv.PackInt8(tensor.Data[int8](signed(in[W])), shape, options), sliding(n))
 	})), nil
 }

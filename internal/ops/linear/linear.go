@@ -42,19 +42,17 @@ var intLinear = &graph.Op{
 	Name: IntLinear, Inputs: rule.Between(2, slots), Outputs: rule.Exactly(1), Attrs: tunable(epilogueAttrs(nil)),
 	Infer: lowered(linearType, true),
 	Prepare: func(n *graph.Node) (graph.Kernel, error) {
-		pack := func(in []*tensor.Tensor, xZero uint8) binder { return packIntLinear(in, xZero, tunedLoop(n)) }
+		pack := func(in []*tensor.Tensor, xZero uint8) binder { return packIntLinear(in, xZero, tunedKernel(n)) }
 		return product(n, integerProduct(n, len(n.Input(W).Uses()) > 1, pack), linearShape), nil
 	},
 }
 
-func packIntLinear(in []*tensor.Tensor, xZero uint8, loop gemm.Loop) binder {
-	return multiply(bytePacks.get(in, xZero, loop, func() *gemm.Weights[uint8] {
+func packIntLinear(in []*tensor.Tensor, xZero uint8, wish kernelWish) binder {
+	return multiply(bytePacks.get(in, xZero, wish, func() *gemm.Weights[uint8] {
 		k, outputs := in[W].Shape()[0], in[W].Shape()[1]
 		rows := make([]int8, outputs*k)
 		vec.Transpose(rows, k, tensor.Data[int8](signed(in[W])), outputs, k, outputs)
-		options := int8Options(in, outputs, xZero)
-		options.Loop = loop
-		return gemm.PackInt8(rows, outputs, k, options)
+		return gemm.PackInt8(rows, outputs, k, int8Options(in, outputs, xZero, wish))
 	}))
 }
 
@@ -79,7 +77,7 @@ func prepareFloatLinear(n *graph.Node) (graph.Kernel, error) {
 		return nil, err
 	}
 	return product(n, packing(n, func(in []*tensor.Tensor) binder {
-		return multiply(floatPacks.get(in, 0, gemm.Float, func() *gemm.Weights[float32] {
+		return multiply(floatPacks.get(in, 0, kernelWish{}, func() *gemm.Weights[float32] {
 			k, outputs := in[W].Shape()[0], in[W].Shape()[1]
 			return gemm.PackFloat(matrix[float32](in[W], outputs), gemm.KN, outputs, k)
 		}))

@@ -118,13 +118,14 @@ func signed(t *tensor.Tensor) *tensor.Tensor {
 
 // int8Options describes the sums of an integer product with n output channels, for weights that are made [signed].
 // xZero is the zero point of X if that is constant.
-func int8Options(in []*tensor.Tensor, n int, xZero uint8) gemm.Int8Options {
+func int8Options(in []*tensor.Tensor, n int, xZero uint8, wish kernelWish) gemm.Int8Options {
 	wZero := in[WZero]
 	if wZero == nil {
 		wZero = tensor.New(in[W].DType())
 	}
 	return gemm.Int8Options{
 		ZeroPoint: xZero, WeightZeroPoints: byChannel[int8](signed(wZero), n), Bias: byChannel[int32](in[Offset], n),
+		Loop: wish.loop, Tile: wish.tile,
 	}
 }
 

@@ -13,12 +13,18 @@ import (
 // or would not be exact, is passed over.
 func tunable(attrs graph.Attrs) graph.Attrs {
 	attrs = maps.Clone(attrs)
-	attrs["algorithm"], attrs["loop"] = "", ""
+	attrs["algorithm"], attrs["loop"], attrs["tile"] = "", "", 0
 	return attrs
 }
 
-func tunedLoop(n *graph.Node) gemm.Loop {
-	return named(n.Text("loop"), gemm.Eight, gemm.Four, gemm.Pair, gemm.Dot, gemm.Word)
+// A kernelWish is the part of a tuning that bears on a matrix product.
+type kernelWish struct {
+	loop gemm.Loop
+	tile int
+}
+
+func tunedKernel(n *graph.Node) kernelWish {
+	return kernelWish{named(n.Text("loop"), gemm.Eight, gemm.Four, gemm.Pair, gemm.Dot, gemm.Word), n.Int("tile")}
 }
 
 func tunedAlgorithm(n *graph.Node) conv.Algorithm {

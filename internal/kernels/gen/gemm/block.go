@@ -1,6 +1,9 @@
 package main
 
 import (
+	"math"
+	"slices"
+
 	. "github.com/mmcloughlin/avo/build"
 	"github.com/mmcloughlin/avo/operand"
 	"github.com/mmcloughlin/avo/reg"
@@ -8,11 +11,11 @@ import (
 	"github.com/qcompile/qcompile/internal/kernels/gen/x86"
 )
 
-// A block walks over a gemm.blockArgs for the output stage, a span of columns at a time.
+// A block walks over a gemm.blockArgs for the output stage, down the rows of one span of columns after another.
 type block struct {
 	*x86.Function
-	sums, dst, residual, scale, bias reg.Register
-	integer                          reg.Register
+	size                             uint8        // of a result, and of a residual
+	sums, dst, residual, scale, bias reg.Register // at the span, so that no operand needs an index
 	col, tail                        reg.Register // the span's first column; the columns after the last whole vector
 	values                           []reg.VecPhysical
 	spare                            reg.VecPhysical
@@ -26,8 +29,8 @@ type span struct {
 	partial bool
 }
 
-func newBlock(f *x86.Function) *block {
-	b := &block{Function: f, col: GP64(), tail: x86.Load("block.cols"), values: f.Vectors(4), spare: f.Vector()}
+func newBlock(f *x86.Function, size uint8) *block {
+	b := &block{Function: f, size: size, col: GP64(), tail: x86.Load("block.cols"), values: f.Vectors(4), spare: f.Vector()}
 	ANDQ(x86.Imm(f.Lanes()-1), b.tail)
 	if bits := GP64(); f.Width == x86.AVX512 {
 		b.mask = reg.K1
@@ -41,8 +44,6 @@ func newBlock(f *x86.Function) *block {
 		VPBROADCASTD(b.spare.AsX(), b.mask)
 		VPCMPGTD(x86.Table("laneNumbers", 0, 1, 2, 3, 4, 5, 6, 7), b.mask, b.mask)
 	}
-	b.scale, b.bias, b.integer = x86.Load("block.scale"), x86.Load("block.bias"), GP64()
-	MOVBQZX(x86.Arg("block.integer"), b.integer)
 	return b
 }
 
@@ -55,6 +56,7 @@ func (b *block) eachSpan(visit func(span)) {
 		x86.Place(top)
 		CMPQ(left, x86.Imm(n*b.Lanes()))
 		JL(narrower)
+		b.enterSpan()
 		visit(span{values: b.values[:n]})
 		ADDQ(x86.Imm(n*b.Lanes()), b.col)
 		SUBQ(x86.Imm(n*b.Lanes()), left)
@@ -64,13 +66,47 @@ func (b *block) eachSpan(visit func(span)) {
 		}
 		x86.Place(narrower)
 	}
+	b.enterSpan()
 	visit(span{b.values[:1], true})
 	x86.Place(done)
 }
 
-// eachRow emits the loop down the rows.
+// enterSpan points at the first row of the span. A missing scale or bias is replaced by one that changes nothing.
+func (b *block) enterSpan() {
+	column := func(field string, size uint8) reg.Register {
+		p := x86.Load("block." + field)
+		LEAQ(x86.At(p, 0).Idx(b.col, size), p)
+		return p
+	}
+	optional := func(field string, neutral uint32) reg.Register {
+		p := column(field, 4)
+		b.unless(field, func() {
+			LEAQ(x86.Table(field+"Neutral", slices.Repeat([]uint32{neutral}, len(b.values)*x86.AVX512.Lanes())...), p)
+		})
+		return p
+	}
+	const minusZero = 1 << 31
+	b.sums, b.dst, b.residual = column("sums", 4), column("dst", b.size), column("residual", b.size)
+	b.scale, b.bias = optional("scale", math.Float32bits(1)), optional("bias", minusZero)
+}
+
+// when emits code that runs only if a field of the block is not zero, and unless only if it is.
+func (b *block) when(field string, body func())   { b.skip(JEQ, field, body) }
+func (b *block) unless(field string, body func()) { b.skip(JNE, field, body) }
+
+func (b *block) skip(jump func(operand.Op), field string, body func()) {
+	compare, past := CMPQ, b.Label("skip")
+	if field == "integer" {
+		compare = CMPB
+	}
+	compare(x86.Arg("block."+field), x86.Imm(0))
+	jump(past)
+	body()
+	x86.Place(past)
+}
+
+// eachRow emits the loop down the rows of a span.
 func (b *block) eachRow(visit func()) {
-	b.sums, b.dst, b.residual = x86.Load("block.sums"), x86.Load("block.dst"), x86.Load("block.residual")
 	b.Repeat("row", x86.Load("block.rows"), 1, func() {
 		visit()
 		ADDQ(x86.Arg("block.sumStride"), b.sums)
@@ -79,13 +115,17 @@ func (b *block) eachRow(visit func()) {
 	})
 }
 
-// loadScaled loads a span's sums as float32, times their scales if there are any.
+// loadScaled loads a span's sums as float32, times their scales.
 func (b *block) loadScaled(s span) {
+	b.load(s, VMOVUPS)
+	b.when("integer", func() { s.each(func(v operand.Op) { VCVTDQ2PS(v, v) }) })
+	b.combine(s, b.scale, VMULPS)
+}
+
+func (b *block) load(s span, op func(...operand.Op)) {
 	for i, v := range s.values {
-		VMOVUPS(b.at(b.sums, 4, i), v)
+		op(b.at(b.sums, 4, i), v)
 	}
-	b.IfSet(b.integer, func() { s.each(func(v operand.Op) { VCVTDQ2PS(v, v) }) })
-	b.combineIfSet(s, b.scale, VMULPS)
 }
 
 func (s span) each(emit func(v operand.Op)) {
@@ -96,7 +136,7 @@ func (s span) each(emit func(v operand.Op)) {
 
 // at returns the place of a span's vector i, in a row whose elements have the given size.
 func (b *block) at(row reg.Register, size, i int) operand.Mem {
-	return x86.At(row, i*b.Lanes()*size).Idx(b.col, uint8(size))
+	return x86.At(row, i*b.Lanes()*size)
 }
 
 // combine applies an operation to a span and a row of float32.
@@ -112,10 +152,6 @@ func (b *block) combine(s span, row reg.Register, op func(...operand.Op)) {
 			op(b.spare, v, v)
 		}
 	}
-}
-
-func (b *block) combineIfSet(s span, row reg.Register, op func(...operand.Op)) {
-	b.IfSet(row, func() { b.combine(s, row, op) })
 }
 
 func (b *block) storeFloats(s span) {

@@ -23,7 +23,7 @@ var (
 	tiers = []tier{
 		{"AVX2", x86.AVX2, []tile{{eight, 4, 2}, {four, 4, 2}, {pair, 5, 2}, {word, 6, 2}, floatAVX2}},
 		{"AVXVNNI", x86.AVX2, []tile{{dot, 6, 2}, {wordDot, 6, 2}, floatAVX2}},
-		{"AVX512", x86.AVX512, []tile{{eight, 8, 2}, {four, 8, 2}, {pair, 6, 4}, {word, 8, 2}, floatAVX512}},
+		{"AVX512", x86.AVX512, []tile{{eight, 6, 4}, {four, 6, 4}, {pair, 6, 4}, {word, 6, 4}, floatAVX512}},
 		{"AVX512VNNI", x86.AVX512, []tile{{dot, 6, 4}, {wordDot, 6, 4}, floatAVX512}},
 	}
 )

@@ -12,68 +12,59 @@ import (
 
 // toFloat emits the twin of toFloatGo. VMINPS and VMAXPS return their first operand if either is NaN.
 func toFloat(w x86.Width) {
-	b := newBlock(x86.Begin(w, "toFloat"+w.Name, "floatArgs"))
+	b := newBlock(x86.Begin(w, "toFloat"+w.Name, "floatArgs"), 4)
 	alpha, factor := b.Broadcast(x86.Arg("alpha")), b.Broadcast(x86.Arg("alpha"))
 	lo, hi := b.Broadcast(x86.Arg("lo")), b.Broadcast(x86.Arg("hi"))
-	rowScale := x86.Load("rowScale")
-	finish := func(s span) {
-		b.loadScaled(s)
-		s.each(func(v operand.Op) { VMULPS(factor, v, v) })
-		b.combineIfSet(s, b.bias, VADDPS)
-		b.combineIfSet(s, b.residual, VADDPS)
-		s.each(func(v operand.Op) {
-			VMAXPS(v, lo, v)
-			VMINPS(v, hi, v)
+	b.eachSpan(func(s span) {
+		rowScale := x86.Load("rowScale")
+		b.eachRow(func() {
+			b.IfSet(rowScale, func() {
+				VBROADCASTSS(x86.At(rowScale, 0), factor)
+				VMULPS(alpha, factor, factor)
+				ADDQ(x86.Imm(4), rowScale)
+			})
+			b.loadScaled(s)
+			s.each(func(v operand.Op) { VMULPS(factor, v, v) })
+			b.combine(s, b.bias, VADDPS)
+			b.when("residual", func() { b.combine(s, b.residual, VADDPS) })
+			s.each(func(v operand.Op) {
+				VMAXPS(v, lo, v)
+				VMINPS(v, hi, v)
+			})
+			b.storeFloats(s)
 		})
-		b.storeFloats(s)
-	}
-	// Going in the order of memory lets the results replace the sums, even with a smaller stride.
-	b.eachRow(func() {
-		b.IfSet(rowScale, func() {
-			VBROADCASTSS(x86.At(rowScale, 0), factor)
-			VMULPS(alpha, factor, factor)
-			ADDQ(x86.Imm(4), rowScale)
-		})
-		b.eachSpan(finish)
 	})
 	b.End()
 }
 
-// toUint8 emits the twin of toUint8Go. It goes down the rows of one span after another, so that the commonest case,
-// scaled integer sums with no residual, can have a loop with no test in it.
+// toUint8 emits the twin of toUint8Go. The commonest cases, integer sums with no bias in float, have loops with no test.
 func toUint8(w x86.Width) {
-	b := newBlock(x86.Begin(w, "toUint8"+w.Name, "quantizeArgs"))
+	b := newBlock(x86.Begin(w, "toUint8"+w.Name, "quantizeArgs"), 1)
 	addResidual, narrow := residualAdder(b), newNarrower(b)
-	common := GP64()
-	XORQ(common, common)
-	b.IfSet(b.scale, func() { MOVQ(b.integer, common) })
-	b.IfSet(x86.Load("block.residual"), func() { XORQ(common, common) })
 	b.eachSpan(func(s span) {
 		done := b.Label("done")
-		straight := func(biased bool) {
+		rows := func(values func()) {
 			b.eachRow(func() {
-				for i, v := range s.values {
-					VCVTDQ2PS(b.at(b.sums, 4, i), v)
-				}
-				b.combine(s, b.scale, VMULPS)
-				if biased {
-					b.combine(s, b.bias, VADDPS)
-				}
+				values()
 				narrow.apply(s)
 				b.storeBytes(s)
 			})
 			JMP(done)
 		}
-		b.IfSet(common, func() {
-			b.IfSet(b.bias, func() { straight(true) })
-			straight(false)
+		scaled := func() {
+			b.load(s, VCVTDQ2PS)
+			b.combine(s, b.scale, VMULPS)
+		}
+		b.when("integer", func() {
+			b.unless("bias", func() {
+				b.unless("residual", func() { rows(scaled) })
+				rows(func() { scaled(); addResidual(s) })
+			})
 		})
-		b.eachRow(func() {
+		rows(func() {
 			b.loadScaled(s)
-			b.combineIfSet(s, b.bias, VADDPS)
-			b.IfSet(b.residual, func() { addResidual(s) })
-			narrow.apply(s)
-			b.storeBytes(s)
+			b.combine(s, b.bias, VADDPS)
+			b.when("residual", func() { addResidual(s) })
 		})
 		x86.Place(done)
 	})

@@ -102,18 +102,23 @@ func (t tile) emit(f *x86.Function) {
 // alongK sets up the inner loop, and returns a function that emits it for the rows that start at a.
 func (t tile) alongK(f *x86.Function, sums [][]reg.VecPhysical) func(a reg.Register) {
 	rowStep, ahead := t.loop.prepare(f, t.vectors), x86.Load("ahead")
-	rows := x86.NewStrided(x86.Load("aStride"), t.rows)
-	var panels x86.Strided
-	if t.vectors > 1 {
-		size := GP64()
-		IMUL3Q(x86.Imm(f.Bytes), x86.Load("cells"), size)
-		panels = x86.NewStrided(size, t.vectors)
+	rows, panelSize := x86.NewStrided(x86.Load("aStride"), t.rows), GP64()
+	IMUL3Q(x86.Imm(f.Bytes), x86.Load("cells"), panelSize)
+	// An index is free in a load, but not in an operand. So unless all weights fit in registers, each panel has a pointer.
+	share := t.vectors
+	if t.loop.step*t.vectors > f.Free() {
+		share = 1
 	}
+	panels := x86.NewStrided(panelSize, share)
 	return func(first reg.Register) {
-		a, b := x86.Copy(first), x86.Load("b")
+		a, pointers := x86.Copy(first), []reg.Register{x86.Load("b")}
+		for i := range t.vectors/share - 1 {
+			pointers = append(pointers, GP64())
+			LEAQ(x86.At(pointers[i], 0).Idx(panelSize, 1), pointers[i+1])
+		}
 		f.Repeat("step", x86.Load("cells"), t.loop.step, func() {
 			weights := t.holdWeights(f, func(cell, v int) operand.Mem {
-				return panels.Item(b, v).Offset(cell * f.Bytes)
+				return panels.Item(pointers[v/share], v%share).Offset(cell * f.Bytes)
 			})
 			for line := range max(1, t.loop.step*t.vectors*f.Bytes/64/4) {
 				PREFETCHT1(x86.At(ahead, 64*line))
@@ -123,20 +128,19 @@ func (t tile) alongK(f *x86.Function, sums [][]reg.VecPhysical) func(a reg.Regis
 			}
 			ADDQ(x86.Arg("aheadStep"), ahead)
 			ADDQ(x86.Imm(4*t.loop.step), a)
-			ADDQ(x86.Imm(f.Bytes*t.loop.step), b)
+			for _, b := range pointers {
+				ADDQ(x86.Imm(f.Bytes*t.loop.step), b)
+			}
 		})
 	}
 }
 
-// holdWeights returns one step's weights by cell and vector. As many as fit are loaded into registers, those with an
-// indexed address first, since they cost the most as operands.
+// holdWeights returns one step's weights by cell and vector. As many as fit are loaded into registers.
 func (t tile) holdWeights(f *x86.Function, place func(cell, v int) operand.Mem) [][]operand.Op {
 	weights := make([][]operand.Op, t.loop.step)
 	for cell := range weights {
 		weights[cell] = make([]operand.Op, t.vectors)
-	}
-	for v := t.vectors - 1; v >= 0; v-- {
-		for cell := range weights {
+		for v := range t.vectors {
 			weights[cell][v] = place(cell, v)
 			if f.Free() > 0 {
 				weights[cell][v] = f.Vector()
