@@ -1,6 +1,7 @@
 package diagnose
 
 import (
+	"iter"
 	"math"
 	"slices"
 	"strings"
@@ -32,7 +33,7 @@ func findGains(p *pair) *gains {
 	if upstream(p.got, folds) != p.twin || got == nil || !slices.Equal(want.Shape(), got.Shape()) {
 		return nil
 	}
-	w := weights{tensor.Data[float32](want), tensor.Data[float32](got), want.Shape(), max(1, p.Node.Int("group"))}
+	w := newWeights(want, got, max(1, p.Node.Int("group")))
 	rows, columns, evident := w.fit()
 	renamed := func(v *graph.Value) bool { return strings.Contains(v.Name(), layer.Rescaled) }
 	if !evident && !renamed(p.twin.Input(0)) && !renamed(p.twin.Output(0)) {
@@ -64,66 +65,12 @@ func realWeights(v *graph.Value) *tensor.Tensor {
 	return scaled(codes.Cast(tensor.Float32), n.Int("axis"), factors, 1)
 }
 
-// weights are a layer's before and after. Their second axis counts the channels within the group of a row.
-type weights struct {
-	want, got []float32
-	shape     tensor.Shape
-	groups    int
-}
-
-// fit finds the factors for each row and column that take want nearest to got, by alternating least squares. It reports
-// whether they explain far more of the difference than they could of rounding.
-func (w weights) fit() (rows, columns []float64, evident bool) {
-	const (
-		rounding = 1e-4 // of the weights' power: a difference this small is not worth explaining
-		most     = 40   // rounds
-	)
-	factors := [2][]float64{slices.Repeat([]float64{1}, w.shape[0]), slices.Repeat([]float64{1}, w.shape[1]*w.groups)}
-	plain, power := w.refit(factors, 0)
-	if !(plain > rounding*power) {
-		return factors[0], factors[1], false
-	}
-	left := plain
-	for round := 1; round < most; round++ {
-		before := left
-		if left, _ = w.refit(factors, round%2); round > 1 && left > 0.98*before {
-			break
-		}
-	}
-	return factors[0], factors[1], left < plain/4
-}
-
-// refit replaces one of the two sets of factors with the best for the other. It returns the squared error from before,
-// and the power of got.
-func (w weights) refit(factors [2][]float64, side int) (residual, power float64) {
-	cross, own := make([]float64, len(factors[side])), make([]float64, len(factors[side]))
-	taps, i := w.shape[2:].Len(), 0
-	for row := range w.shape[0] {
-		for column := range w.shape[1] {
-			at := [2]int{row, row/(w.shape[0]/w.groups)*w.shape[1] + column}
-			for range taps {
-				fitted, got := float64(w.want[i])*factors[0][at[0]]*factors[1][at[1]], float64(w.got[i])
-				cross[at[side]] += fitted * got
-				own[at[side]] += fitted * fitted
-				residual, power, i = residual+(fitted-got)*(fitted-got), power+got*got, i+1
-			}
-		}
-	}
-	for i := range cross {
-		if cross[i] > 0 {
-			factors[side][i] *= cross[i] / own[i]
-		}
-	}
-	return residual, power
-}
-
 // observe adds the layer's input in one of the two graphs.
 func (g *gains) observe(side int, x *tensor.Tensor) {
-	eachChannel(x, g.axis, len(g.in), func(channel int, run []float32) {
-		for _, v := range run {
-			g.power[side][channel] += float64(v) * float64(v)
-		}
-	})
+	power := g.power[side]
+	for channel, v := range byChannel(x, g.axis, len(power)) {
+		power[channel] += float64(*v) * float64(*v)
+	}
 }
 
 // settle gives each group the common factor that makes its inputs equally large in both graphs.
@@ -153,21 +100,29 @@ func scaled(x *tensor.Tensor, axis int, factors []float64, power float64) *tenso
 	for i, factor := range factors {
 		raised[i] = float32(math.Pow(factor, power))
 	}
-	eachChannel(x, axis, len(factors), func(channel int, run []float32) {
-		for i := range run {
-			run[i] *= raised[channel]
-		}
-	})
+	for channel, v := range byChannel(x, axis, len(factors)) {
+		*v *= raised[channel]
+	}
 	return x
 }
 
-// eachChannel calls f for each run of x's elements that share an index along the axis.
-func eachChannel(x *tensor.Tensor, axis, channels int, f func(channel int, run []float32)) {
-	if x.Len() == 0 || x.Rank() == 0 {
-		return
-	}
-	data, length := tensor.Data[float32](x), x.Shape()[(axis+x.Rank())%x.Rank()+1:].Len()
-	for i := range len(data) / length {
-		f(i%channels, data[i*length:][:length])
+// byChannel yields each element of x with its index along the axis.
+func byChannel(x *tensor.Tensor, axis, channels int) iter.Seq2[int, *float32] {
+	return func(yield func(int, *float32) bool) {
+		if x.Rank() == 0 {
+			return
+		}
+		data, length := tensor.Data[float32](x), x.Shape()[(axis+x.Rank())%x.Rank()+1:].Len()
+		channel, left := 0, length
+		for i := range data {
+			if !yield(channel, &data[i]) {
+				return
+			}
+			if left--; left == 0 {
+				if channel, left = channel+1, length; channel == channels {
+					channel = 0
+				}
+			}
+		}
 	}
 }
