@@ -5,9 +5,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"regexp"
+	"slices"
 
 	"github.com/qcompile/qcompile/calib"
+	"github.com/qcompile/qcompile/graph"
 	"github.com/qcompile/qcompile/internal/quantize"
 	"github.com/qcompile/qcompile/models"
 	"github.com/qcompile/qcompile/passes"
@@ -76,7 +79,7 @@ func Calibrate(
 	ctx context.Context, model *models.Model, samples calib.Samples, o QuantizeOptions,
 ) (*calib.Table, error) {
 	if samples == nil {
-		return nil, errors.New("there are no samples")
+		return nil, errNoSamples
 	}
 	q, err := newQuantizer(ctx, model, samples, o)
 	if err != nil {
@@ -127,17 +130,10 @@ func newQuantizer(
 	}
 	o.Target = cmp.Or(o.Target, new(plan.CPU()))
 	q := &quantizer{QuantizeOptions: o, hash: model.Hash(), result: Result{Model: new(*model), Table: o.Table}}
-	switch {
-	case o.Table != nil && o.Table.Model != q.hash:
-		return nil, fmt.Errorf("the table was %w: its hash is %.12s, not %.12s", ErrOtherModel, o.Table.Model, q.hash)
-	case o.Plan != nil && o.Plan.Model != q.hash:
-		return nil, fmt.Errorf("the plan was %w: its hash is %.12s, not %.12s", ErrOtherModel, o.Plan.Model, q.hash)
-	case o.Labels != nil && samples == nil:
-		return nil, errors.New("there are labels but no samples")
-	case len(model.Graph.Outputs()) == 0:
-		return nil, errors.New("the model has no outputs")
+	err := q.check(model.Graph, samples)
+	if err != nil {
+		return nil, err
 	}
-	var err error
 	if samples != nil {
 		if samples, err = fit(ctx, model, samples, o.State, o.Options); err == nil {
 			q.data, err = quantize.Count(ctx, samples)
@@ -161,6 +157,38 @@ func newQuantizer(
 		Runtime: o.runtime(), Progress: o.Progress,
 	})
 	return q, err
+}
+
+// check refuses options that don't suit the model, or each other.
+func (q *quantizer) check(g *graph.Graph, samples calib.Samples) error {
+	switch {
+	case q.Table != nil && q.Table.Model != q.hash:
+		return fmt.Errorf("the table was %w: its hash is %.12s, not %.12s", ErrOtherModel, q.Table.Model, q.hash)
+	case q.Plan != nil && q.Plan.Model != q.hash:
+		return fmt.Errorf("the plan was %w: its hash is %.12s, not %.12s", ErrOtherModel, q.Plan.Model, q.hash)
+	case q.Labels != nil && samples == nil:
+		return errors.New("there are labels but no samples")
+	case math.IsNaN(q.MinSQNR) || !(q.MaxDrop >= 0):
+		return fmt.Errorf("the budget of %g dB and %g points makes no sense", q.MinSQNR, q.MaxDrop)
+	case len(g.Outputs()) == 0:
+		return errors.New("the model has no outputs")
+	}
+	return checkTarget(q.Target, g.Ops())
+}
+
+func checkTarget(t *plan.Target, set *graph.OpSet) error {
+	groups := []int{2, 4, 8}
+	valid := slices.Contains(groups, t.MinGroup) && slices.Contains(groups, t.MaxGroup) && t.MinGroup <= t.MaxGroup
+	if !valid && (t.MinGroup != 0 || t.MaxGroup != 0) {
+		return fmt.Errorf("target %q has groups from %d to %d, want two of %v in order, or both 0",
+			t.Name, t.MinGroup, t.MaxGroup, groups)
+	}
+	for _, name := range t.Layers {
+		if set.Lookup(name) == nil {
+			return fmt.Errorf("target %q has the layer %q, which is no operator", t.Name, name)
+		}
+	}
+	return nil
 }
 
 func (q *quantizer) calibrate(ctx context.Context) (*calib.Table, error) {

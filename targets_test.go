@@ -2,6 +2,7 @@ package qcompile_test
 
 import (
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/qcompile/qcompile"
@@ -157,4 +158,22 @@ func convolvedInInt8(v *graph.Value) bool { return v.Producer().Is("Conv") && in
 
 func inInt8(n *graph.Node) bool {
 	return n.Is("Conv", "ConvTranspose", "Gemm", "MatMul") && dequantized(n.Input(0)) && dequantized(n.Input(1))
+}
+
+func TestTargetsOfOnesOwn(t *testing.T) {
+	f := newFixture(t, twoBlocks, nil)
+	products := &plan.Target{Layers: []string{"MatMul"}}
+	result := f.quantize(qcompile.QuantizeOptions{Target: products, MinSQNR: qcompile.NoSearch})
+	f.wantPrecision(result, "head", plan.Static, "")
+	f.wantPrecision(result, "stem", plan.Float, "target")
+
+	for want, target := range map[string]plan.Target{
+		"from 3 to 3": {MinGroup: 3, MaxGroup: 3}, "from 4 to 2": {MinGroup: 4, MaxGroup: 2}, "from 0 to 8": {MaxGroup: 8},
+		`"Matmul"`: {Layers: []string{"Conv", "Matmul"}},
+	} {
+		_, err := qcompile.Quantize(t.Context(), f.model, nil, qcompile.QuantizeOptions{Target: &target})
+		if err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%+v gives %v, want an error with %s", target, err, want)
+		}
+	}
 }

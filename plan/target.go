@@ -4,7 +4,7 @@ package plan
 // activations and full-range weights, and quantizes all that it can.
 type Target struct {
 	Name string
-	// MinGroup and MaxGroup bound [Decision.Group]. If MinGroup is 0, weights take the full range of int8.
+	// MinGroup and MaxGroup bound [Decision.Group]. If both are 0, weights take the full range of int8.
 	MinGroup, MaxGroup int
 	// Symmetric makes activations int8 with a zero point of 0.
 	Symmetric bool

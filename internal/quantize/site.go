@@ -1,6 +1,7 @@
 package quantize
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 
@@ -49,12 +50,18 @@ func (j *Job) survey() {
 
 // checkRule holds a rule to what the quantizer can do with it.
 func checkRule(n *graph.Node, rule graph.Quantization) error {
+	if rule.Role == graph.Layer && len(rule.Weights) == 0 || rule.Role == graph.Movement && len(rule.Inputs) != 1 {
+		return errors.New("its quantization rule needs weights for a Layer, or one input for Movement")
+	}
 	for _, i := range rule.Inputs {
 		if v := n.Input(i); v == nil || v.Type().DType != tensor.Float32 {
 			return fmt.Errorf("input %d is not float32", i)
 		}
 	}
 	for _, w := range rule.Weights {
+		if v := n.Input(w.Input); v == nil || len(w.Order) != v.Type().Rank() || w.Lead < 1 || w.Lead > len(w.Order) {
+			return fmt.Errorf("its quantization rule's Order and Lead don't fit input %d", w.Input)
+		}
 		for _, v := range []*graph.Value{n.Input(w.Input), biasOf(n, w)} {
 			if t := v.Const(); v != nil && (t == nil || t.DType() != tensor.Float32 || t.Len() == 0 || !finite(t)) {
 				return fmt.Errorf("%q is not a constant of finite float32 values", v.Name())
