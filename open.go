@@ -22,6 +22,8 @@ import (
 )
 
 // Options configures how a model is read, rewritten and run. The zero value is the default.
+//
+// ZeroPadding, Tuning and Trace are for sessions, and have no effect on what [Quantize] measures or returns.
 type Options struct {
 	// Threads bounds the threads that one run uses. The default, and the most, is GOMAXPROCS.
 	Threads int

@@ -125,11 +125,12 @@ func (b Builder) place(op *Op, attrs Attrs, outputs int, inputs []*Value) *Node 
 
 // check holds n to its operator's schema.
 func (n *Node) check() error {
-	if n.op.Infer == nil {
+	if n.op.Infer == nil && n.graph.ops.Lookup(n.op.Name) == nil {
 		return &NodeError{n, errors.New("unknown operator")}
 	}
 	for _, err := range []error{
-		n.op.Inputs.check("inputs", len(n.inputs)), n.op.Outputs.check("outputs", len(n.outputs)), n.op.checkAttrs(n.attrs),
+		n.op.check(), n.op.Inputs.check("inputs", len(n.inputs)), n.op.Outputs.check("outputs", len(n.outputs)),
+		n.op.checkAttrs(n.attrs),
 	} {
 		if err != nil {
 			return &NodeError{n, err}

@@ -230,3 +230,15 @@ func TestShapeArithmetic(t *testing.T) {
 		t.Errorf("the shape is %v", ints)
 	}
 }
+
+func TestFaultyOperatorsAreNamed(t *testing.T) {
+	neg := *ops.Standard().Lookup("Neg")
+	blind, wide := neg, neg
+	blind.Infer, wide.Attrs = nil, graph.Attrs{"alpha": 1.0}
+	for want, op := range map[string]*graph.Op{"no shape rule": &blind, `"alpha" as float64`: &wide} {
+		_, err := graph.Parse(ops.Standard().With(op), "graph(x: float32[2]) { y = Neg(x)  return y }")
+		if err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("got %v, want an error with %s", err, want)
+		}
+	}
+}

@@ -34,7 +34,7 @@ type Work struct {
 	Integer bool   // they are done on 8-bit operands
 }
 
-// A Host is what the runtime offers a kernel and its step.
+// A Host is what the runtime offers a kernel and its step. Don't implement it: it may gain methods.
 type Host interface {
 	// Workers returns the number of threads that Parallel may use.
 	Workers() int

@@ -1,11 +1,14 @@
 package graph
 
 import (
+	"errors"
 	"fmt"
 	"maps"
 	"math"
 	"slices"
 	"strings"
+
+	"github.com/qcompile/qcompile/tensor"
 )
 
 // An Op defines an operator. Operators are pure: outputs depend on inputs and attributes alone.
@@ -51,6 +54,21 @@ type Op struct {
 	Expand func(b Builder, n *Node) ([]*Value, error)
 	// Quantize, if set, says how n runs in 8 bits, or why it can't.
 	Quantize func(n *Node) (Quantization, error)
+}
+
+// check finds the faults in op's definition that would otherwise show as something else.
+func (op *Op) check() error {
+	if op.Infer == nil {
+		return errors.New("its operator has no shape rule")
+	}
+	for name, value := range op.Attrs {
+		switch value.(type) {
+		case int, float32, string, []int, []float32, []string, *tensor.Tensor, *Graph:
+		default:
+			return fmt.Errorf("its operator declares attribute %q as %T, which no attribute can be", name, value)
+		}
+	}
+	return nil
 }
 
 // An Arity bounds a number of inputs or outputs. The first Min inputs can't be omitted.

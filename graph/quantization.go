@@ -45,7 +45,7 @@ const (
 type Weight struct {
 	Input int
 	// Order transposes the tensor into that matrix: its first Lead axes count the rows, and the others are in the order
-	// in which kernels sum them. If Lead is more than 1, those must be the tensor's own first axes.
+	// in which kernels sum them. Lead is at least 1; if it is more, those must be the tensor's own first axes.
 	Order []int
 	Lead  int
 	// Operand is the input that the matrix multiplies, or -1 for a table that is only looked up.

@@ -1,7 +1,8 @@
 // Package passes is the API for transforming graphs.
 //
 // A [Pass] is a plain value, and a [Pipeline] is a list of them. Most passes are a few [Rule] values given to
-// [Rewrite]. The standard pipelines are in the packages canonical and lower, and passtest tests a pass in a few lines.
+// [Rewrite]. The standard pipelines are in the packages canonical, balance and lower, and passtest tests a pass in a
+// few lines.
 package passes
 
 import (

@@ -1,7 +1,14 @@
 // Package canonical has the pipeline that every model goes through first.
 //
 // It knows nothing of any machine. It gives each computation one spelling, so that later passes, the quantizer and the
-// runtime have one form to know.
+// runtime have one form to know. Its result has standard operators, and these, which are standard ONNX again in a file:
+//
+//	qcompile.Linear(x, w, bias?)   x·w + bias for a constant matrix w of [inputs, outputs], from MatMul or Gemm
+//	qcompile.Attention             scaled dot-product attention
+//	qcompile.LSTMP                 an LSTM with projection
+//
+// Linear is kept as it is here; the operands of the other two may change. So may the passes, but each name that is in
+// the pipeline stays in it.
 package canonical
 
 import (

@@ -1,8 +1,8 @@
 // Package lower has the pipeline that turns a canonical graph into the one that runs fastest.
 //
 // It reads only standard ONNX, so a model gets the same kernels whoever quantized it. The graph computes the same
-// results after every pass. The operators that it makes are not API, except for qcompile.Quantize, Requantize,
-// Dequantize and Mul, which package ops describes.
+// results after every pass. The names of its passes and the operators that it makes are not API, except for
+// qcompile.Quantize, Requantize, Dequantize and Mul, which package ops describes.
 package lower
 
 import (
