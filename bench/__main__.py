@@ -14,6 +14,7 @@ from bench.accuracy import COLUMNS, accuracy
 from bench.folder import Folder
 from bench.race import CONTESTS, Race
 from bench.runners import Quantizer
+from bench.startup import startup
 
 
 def run_export(args: argparse.Namespace) -> None:
@@ -35,6 +36,10 @@ def run_accuracy(args: argparse.Namespace) -> None:
 def run_race(args: argparse.Namespace) -> None:
     race = Race(CONTESTS[args.against], Quantizer(args.int8, args.flags), args.threads, args.rounds, args.slice)
     race.run(args.folders, args.svg)
+
+
+def run_startup(args: argparse.Namespace) -> None:
+    startup(args.folders, Quantizer(args.int8, args.flags), args.threads, args.rounds)
 
 
 def run_targets(args: argparse.Namespace) -> None:
@@ -89,6 +94,10 @@ def parser() -> argparse.ArgumentParser:
     command.add_argument("--rounds", type=at_least(2), default=21, help="(default 21)")
     command.add_argument("--slice", type=float, default=0.25, metavar="SECONDS", help="each turn (default 0.25)")
     command.add_argument("--svg", type=Path, metavar="FILE", help="write a bar chart")
+
+    command = commands.add_parser("startup", parents=[measuring], help="print the cost of opening and one run")
+    command.set_defaults(run=run_startup)
+    command.add_argument("--rounds", type=at_least(1), default=11, help="(default 11)")
 
     command = commands.add_parser("targets", parents=[running], help="check each target's file in other runtimes")
     command.set_defaults(run=run_targets)

@@ -37,10 +37,14 @@ class Runner(Racer):
         """The model's first output for each sample in a directory."""
 
 
+def qcompile_command(*arguments: object) -> list[str]:
+    """The command line that gives these arguments to $QCOMPILE, or to qcompile on PATH."""
+    return [os.environ.get("QCOMPILE", "qcompile"), *map(str, arguments)]
+
+
 def qcompile(*arguments: object) -> str:
-    """Run $QCOMPILE, or qcompile on PATH, and return what it prints. Its errors go to the terminal."""
-    command = [os.environ.get("QCOMPILE", "qcompile"), *map(str, arguments)]
-    return subprocess.run(command, stdout=subprocess.PIPE, text=True, check=True).stdout
+    """Run qcompile, and return what it prints. Its errors go to the terminal."""
+    return subprocess.run(qcompile_command(*arguments), stdout=subprocess.PIPE, text=True, check=True).stdout
 
 
 @dataclass(frozen=True)
