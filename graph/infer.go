@@ -2,13 +2,16 @@ package graph
 
 import (
 	"fmt"
+	"math"
 	"slices"
 
 	"github.com/qcompile/qcompile/tensor"
 )
 
-// maxTracked is the most elements that shape arithmetic is followed through.
-const maxTracked = 64
+const (
+	maxRank    = 64      // as in NumPy
+	maxTracked = maxRank // the most elements that shape arithmetic is followed through
+)
 
 // An Operand is what a shape rule knows of an input. For an omitted input it is the zero Operand.
 type Operand struct {
@@ -94,8 +97,8 @@ func (n *Node) Infer(in []Operand) (out []Operand, err error) {
 	out = make([]Operand, len(n.outputs))
 	for i := range out {
 		out[i].Type = types[i]
-		if slices.ContainsFunc(types[i].Dims, func(d Dim) bool { return d.size < 0 }) {
-			return nil, fmt.Errorf("output %d would be %v, which has a negative size", i, types[i])
+		if err := types[i].possible(); err != nil {
+			return nil, fmt.Errorf("output %d would %w", i, err)
 		}
 	}
 	if n.op.Track != nil {
@@ -106,6 +109,23 @@ func (n *Node) Infer(in []Operand) (out []Operand, err error) {
 		}
 	}
 	return out, nil
+}
+
+// possible refuses a type that no tensor can have. Without a bound on the rank, each Gather of a chain could double it.
+func (t Type) possible() error {
+	if len(t.Dims) > maxRank {
+		return fmt.Errorf("have %d axes, and the most is %d", len(t.Dims), maxRank)
+	}
+	room := math.MaxInt / 8 // for elements of any type
+	for _, d := range t.Dims {
+		if d.size < 0 {
+			return fmt.Errorf("be %v, which has a negative size", t)
+		}
+		if room /= max(d.size, 1); room == 0 {
+			return fmt.Errorf("be %v, which is too large: %w", t, ErrLimit)
+		}
+	}
+	return nil
 }
 
 func (n *Node) pad(in []Operand) []Operand {

@@ -14,6 +14,10 @@ import (
 var (
 	edgeInts = []int64{0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 13, 16, 17, 33, 64, 255, -1, -2, -3, -4, -100, 1 << 16,
 		1 << 24, math.MaxInt32, 1 << 31, 1 << 32, 1 << 62, math.MaxInt64, math.MinInt32, math.MinInt64}
+	edgeWords = []string{"SAME_UPPER", "SAME_LOWER", "VALID", "reflect", "edge", "wrap", "linear", "cubic", "reverse",
+		"bidirectional", "align_corners", "tf_crop_and_resize", "not_smaller", "ii->i", "...a,a...", "max"}
+	// inert are the fields whose changes teach nothing.
+	inert      = []protoreflect.Name{"name", "doc", "producer_name", "ir_version", "domain"}
 	edgeFloats = []float64{0, 1, -1, 0.5, 3, 1e-45, 1e-20, 1e9, 3e38, -3e38, math.Inf(1), math.Inf(-1), math.NaN()}
 )
 
@@ -40,14 +44,25 @@ type sites struct {
 }
 
 func (s *sites) collect(m protoreflect.Message) {
-	if t, ok := m.Interface().(*onnxpb.Tensor); ok {
-		s.edits = append(s.edits, func(choice int) { setElement(t, choice) }, func(choice int) { resize(t, choice) })
+	switch m := m.Interface().(type) {
+	case *onnxpb.Tensor:
+		s.edits = append(s.edits, func(choice int) { setElement(m, choice) }, func(choice int) { resize(m, choice) })
 		return
+	case *onnxpb.Attribute:
+		if m.Text != nil {
+			s.edits = append(s.edits, func(choice int) { m.Text = new(pick(edgeWords, choice)) })
+		}
+	case *onnxpb.Shape:
+		if len(m.Dims) > 1 { // no elements, but a long way to go through them
+			s.edits = append(s.edits, func(choice int) {
+				pick(m.Dims, choice).Size, pick(m.Dims, choice/8).Size = new(int64(1<<40)), new(int64(0))
+			})
+		}
 	}
 	fields := m.Descriptor().Fields()
 	for i := range fields.Len() {
 		switch field := fields.Get(i); {
-		case !m.Has(field):
+		case !m.Has(field) || slices.Contains(inert, field.Name()):
 		case field.IsList():
 			s.list(m.Mutable(field).List())
 		default:
@@ -119,6 +134,8 @@ func resize(t *onnxpb.Tensor, choice int) {
 	switch {
 	case axis == len(t.Dims):
 		t.Dims = slices.Insert(t.Dims, choice/128*axis, size%4)
+	case size == 6:
+		t.Dims[axis] = 65
 	case size == 7:
 		t.Dims = slices.Delete(t.Dims, axis, axis+1)
 	default:

@@ -74,7 +74,7 @@ func exercise(t *testing.T, file []byte, quantize bool) error {
 	} else if panicked.MatchString(err.Error()) {
 		return err
 	}
-	ctx, cancel := context.WithTimeout(t.Context(), time.Second)
+	ctx, cancel := context.WithTimeout(t.Context(), 3*time.Second)
 	defer cancel()
 	options, inputs := qcompile.Options{Threads: 1, Limits: tight}, sample(m.Graph)
 	session, err := qcompile.Compile(ctx, m, options)

@@ -159,11 +159,11 @@ func byScales(all []stretching, x graph.Type, scales []float32) error {
 
 func bySizes(all []stretching, x graph.Type, sizes graph.Operand, policy string) error {
 	dims, ok := sizes.Elems()
-	if !ok {
+	if !ok && sizes.Data == nil {
 		return rule.DType("sizes", sizes, tensor.Int64)
 	}
-	if len(dims) != len(all) {
-		return fmt.Errorf("sizes is %v, want %d elements", dims, len(all))
+	if !ok || len(dims) != len(all) {
+		return fmt.Errorf("sizes is %v, want %d elements in a vector", sizes.Type, len(all))
 	}
 	known, scales := true, make([]float32, len(all))
 	for i, d := range dims {

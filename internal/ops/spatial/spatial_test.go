@@ -64,6 +64,7 @@ func TestResize(t *testing.T) {
 		{Node: `Resize(` + ramp + `, _, float32[1] {0})`, Err: "can't scale"},
 		{Node: `Resize(` + ramp + `, _, float32[1] {1e30})`, Err: "can't scale"},
 		{Node: `Resize(` + ramp + `, _, _, [1, 1])`, Err: "want 1 elements"},
+		{Node: `Resize(` + ramp + `, _, _, int64[1,1] {2})`, Err: "in a vector"},
 		{Node: `Resize(float32[0] {}, _, _, [1])`, Err: "can't resize"},
 		{Node: `Resize(` + ramp + `, _, _, [1]) {mode: "area"}`, Err: `mode "area"`},
 	})
