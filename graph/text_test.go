@@ -64,6 +64,20 @@ var malformed = map[string]string{
 	strings.Repeat(`graph() { y = If(1) {then_branch: `, 99): "over a limit",
 }
 
+func TestImpossibleShapesAreRefused(t *testing.T) {
+	for body, want := range map[string]string{
+		`y = Expand(x, [4611686018427387904, 1, 1, 1, 1, 1, 1, 1, 1, 1])`:     "too large",
+		`y = Reshape(float32[0] {}, [4611686018427387904, 0]) {allowzero: 1}`: "too large",
+		`a = Gather(x, x)  b = Gather(a, a)  y = Gather(b, b)`:                "65 axes",
+	} {
+		g, err := graph.Parse(ops.Standard(), "graph(x: int64[1,1,1,1,1,1,1,1,1]) {"+body+" return y }")
+		if err == nil {
+			err = g.Infer()
+		}
+		wantError(t, err, want)
+	}
+}
+
 func TestParseErrors(t *testing.T) {
 	for text, want := range malformed {
 		_, err := graph.Parse(ops.Standard(), text)
