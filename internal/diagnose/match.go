@@ -46,7 +46,7 @@ func (d *diagnosis) match() (layers []Layer) {
 	for n := range d.quantized.Walk() {
 		x.nodes[n.Name()] = append(x.nodes[n.Name()], n)
 	}
-	d.float.UniqueNames()
+	layer.UniqueNames(d.float)
 	d.quantized.UniqueNames()
 	for n := range d.quantized.Walk() {
 		for _, v := range n.Outputs() {
@@ -57,27 +57,17 @@ func (d *diagnosis) match() (layers []Layer) {
 		}
 	}
 	for n := range d.float.Walk() {
-		if ruleOf(n).Role == graph.Layer {
+		if layer.Rule(n).Role == graph.Layer {
 			layers = append(layers, Layer{Node: n})
 		}
 	}
 	for i := range layers {
-		if p := (&pair{Layer: &layers[i], rule: ruleOf(layers[i].Node)}); x.find(p) {
+		if p := (&pair{Layer: &layers[i], rule: layer.Rule(layers[i].Node)}); x.find(p) {
 			p.describe()
 			d.pairs = append(d.pairs, p)
 		}
 	}
 	return layers
-}
-
-// ruleOf returns how n, which may be nil, is quantized: the zero Quantization if it isn't.
-func ruleOf(n *graph.Node) graph.Quantization {
-	if n != nil && n.Op().Quantize != nil {
-		if rule, err := n.Op().Quantize(n); err == nil {
-			return rule
-		}
-	}
-	return graph.Quantization{}
 }
 
 // find sets p's twin and results. A clamp counts as part of the layer before it, since a quantizer may leave its work
@@ -92,7 +82,7 @@ func (x index) find(p *pair) bool {
 		name string
 	}
 	guesses := []guess{{own, own.Name()}, {own, own.Name() + integerValue}}
-	if clamp := own.Consumer(); ruleOf(clamp).Role == graph.Clamp && clamp.Graph() == own.Graph() {
+	if clamp := own.Consumer(); layer.Rule(clamp).Role == graph.Clamp && clamp.Graph() == own.Graph() {
 		y := clamp.Output(0)
 		// Where the clamp was dropped, the codes go by the name of its input.
 		guesses = []guess{

@@ -24,7 +24,7 @@ func (j *Job) Build(ctx context.Context, c Choice) (*graph.Graph, error) {
 func (j *Job) insertion(c Choice) passes.Pass {
 	run := func(ctx context.Context, g *graph.Graph, _ *passes.Env) error {
 		in := &inserter{
-			Job: j, choice: c, ctx: ctx,
+			Job: j, choice: c, ctx: ctx, groups: map[*matrix]int{},
 			pairs: map[string]pair{}, rows: map[rowsKey]*graph.Value{}, stored: map[*rounded]stored{},
 		}
 		sites := j.locate(g)
@@ -48,6 +48,7 @@ type inserter struct {
 	pairs  map[string]pair // by the key of the range
 	rows   map[rowsKey]*graph.Value
 	stored map[*rounded]stored
+	groups map[*matrix]int
 }
 
 // A pair is a QuantizeLinear and its DequantizeLinear, which all the 8-bit readers of a value share.

@@ -21,7 +21,7 @@ type site struct {
 
 // survey finds the sites of the graph, in an order in which they can run.
 func (j *Job) survey() {
-	j.graph.UniqueNames()
+	layer.UniqueNames(j.graph)
 	j.sites, j.index = nil, map[*graph.Node]int{}
 	shared := map[matrixKey]*matrix{}
 	for n := range j.graph.Walk() {

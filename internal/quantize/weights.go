@@ -16,12 +16,17 @@ type stored struct {
 
 // group returns the size of m's safe groups: the widest that any of its integer users wants.
 func (in *inserter) group(m *matrix) int {
-	group := in.Target.MinGroup
+	group, known := in.groups[m]
+	if known { // a matrix may have thousands of users, and each asks
+		return group
+	}
+	group = in.Target.MinGroup
 	for _, u := range m.users {
 		if d := in.choice[in.index[u.site.node]]; d.precision.Integer() {
 			group = max(group, d.group)
 		}
 	}
+	in.groups[m] = group
 	return group
 }
 
