@@ -26,6 +26,7 @@ type frame struct {
 	buffers [][]byte // for the tensors whose shapes depend on data
 	scratch []byte
 	nested  map[*program]*frame
+	held    *int64 // the bytes of all that memory, in the outermost frame and those within it
 
 	ctx     context.Context
 	current *graph.Node // whose fault a panic would be
@@ -33,7 +34,7 @@ type frame struct {
 
 func newFrame(s *Session, p *program) *frame {
 	arguments := make([]*tensor.Tensor, p.inputs+p.captures)
-	return &frame{session: s, program: p, arguments: arguments, nested: map[*program]*frame{}}
+	return &frame{session: s, program: p, arguments: arguments, nested: map[*program]*frame{}, held: new(int64)}
 }
 
 // run evaluates the program on its arguments. The results are valid until the next run.

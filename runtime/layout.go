@@ -29,12 +29,18 @@ func (f *frame) size(d tensor.DType, shape tensor.Shape) (int, error) {
 	return size, err
 }
 
-// afford checks that the frame's memory may grow by the given bytes.
-func (f *frame) afford(more int) error {
-	total := int64(more) + int64(len(f.arena))
-	for _, buffer := range f.buffers {
-		total += int64(len(buffer))
+// grow replaces memory with at least size bytes, and with as many as wished, if the limit allows the former.
+func (f *frame) grow(memory *[]byte, size, wished int) error {
+	total := *f.held + int64(size-len(*memory))
+	if err := f.afford(total); err != nil {
+		return err
 	}
+	*memory = aligned(max(size, wished))
+	*f.held = total + int64(len(*memory)-size)
+	return nil
+}
+
+func (f *frame) afford(total int64) error {
 	if most := f.session.options.Limits.MemoryBytes; total > most {
 		return fmt.Errorf("the run needs %d bytes, which is %w of %d", total, graph.ErrLimit, most)
 	}
@@ -78,11 +84,11 @@ func (p *plan) layOut(known []graph.Operand, late []bool) error {
 
 	f.buffers = append(f.buffers, make([][]byte, max(0, buffers.size-len(f.buffers)))...)
 	if arena.size > len(f.arena) {
-		if err := f.afford(arena.size - len(f.arena)); err != nil {
+		// The other plans would keep the old arena alive. Headroom keeps slowly growing shapes from dropping them often.
+		if err := f.grow(&f.arena, arena.size, len(f.arena)*5/4); err != nil {
 			return err
 		}
-		// The other plans would keep the old arena alive. Headroom keeps slowly growing shapes from dropping them often.
-		f.arena, f.plans = aligned(max(arena.size, len(f.arena)*5/4)), nil
+		f.plans = nil
 	}
 	for v, at := range places {
 		shape, _ := known[v].Shape()

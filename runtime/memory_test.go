@@ -1,11 +1,13 @@
 package runtime_test
 
 import (
+	"errors"
 	"fmt"
 	goruntime "runtime"
 	"strings"
 	"testing"
 
+	"github.com/qcompile/qcompile/graph"
 	"github.com/qcompile/qcompile/runtime"
 	"github.com/qcompile/qcompile/tensor"
 )
@@ -68,6 +70,24 @@ func TestAFailedRunLeavesTheSessionUsable(t *testing.T) {
 		wantTensor(t, got["z"], floats(-1, -2).Reshape(2, 1))
 		_, err := s.Run(t.Context(), tensors{"x": floats(1, 2), "s": tensor.Of([]int64{3, 1})})
 		wantError(t, err, nil, `Reshape node "y"`)
+	}
+}
+
+func TestTheLimitOnMemoryCoversBodiesAndResults(t *testing.T) {
+	const branch = `%s = If(c) {else_branch: graph() { return 0 },
+		then_branch: graph() { e = Expand(x, [10000])  s = ReduceSum(e) {keepdims: 0}  return s }}
+		`
+	for _, body := range []string{
+		fmt.Sprintf(branch, "a") + fmt.Sprintf(branch, "b") + "return a, b",
+		"e = Expand(x, [10000])  return a: e, b: e",
+	} {
+		for limit, want := range map[int64]error{60_000: graph.ErrLimit, 100_000: nil} {
+			s := open(t, "graph(x: float32[], c: bool[]) {"+body+"}", runtime.Options{Limits: graph.Limits{MemoryBytes: limit}})
+			_, err := s.Run(t.Context(), tensors{"x": tensor.Scalar[float32](1), "c": tensor.Scalar(true)})
+			if !errors.Is(err, want) {
+				t.Errorf("within %d bytes, got %v, want %v, from\n%s", limit, err, want, body)
+			}
+		}
 	}
 }
 

@@ -111,6 +111,13 @@ func (s *Session) RunInto(ctx context.Context, inputs, outputs map[string]*tenso
 	if err != nil {
 		return err
 	}
+	var bytes int64 // one value may be returned under any number of names
+	for _, t := range results {
+		bytes += int64(len(t.Bytes()))
+	}
+	if err := f.afford(bytes); err != nil {
+		return err
+	}
 	for i, o := range s.outputs {
 		if old := outputs[o.Name]; old != nil && alike(old, results[i]) {
 			copy(old.Bytes(), results[i].Bytes())

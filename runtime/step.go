@@ -102,10 +102,10 @@ func (p *plan) shape(v int, d tensor.DType, shape tensor.Shape) error {
 		return err
 	}
 	if have := len(f.buffers[i]); size > have {
-		if err := f.afford(size - have); err != nil {
+		// Tensors keep outgrown buffers alive. The headroom bounds their sum.
+		if err := f.grow(&f.buffers[i], size, have*3/2); err != nil {
 			return err
 		}
-		f.buffers[i] = aligned(max(size, have*3/2)) // tensors keep outgrown buffers alive; this bounds their sum
 	}
 	p.tensors[v] = over(f.buffers[i], d, shape)
 	return nil
@@ -122,10 +122,9 @@ func (s *step) Parallel(tasks int, f func(task, worker int)) {
 func (s *step) Scratch(bytes int) []byte {
 	f, start := s.plan.frame, s.scratch
 	if s.scratch += roundUp(bytes); s.scratch > len(f.scratch) {
-		if err := f.afford(s.scratch); err != nil {
+		if err := f.grow(&f.scratch, s.scratch, 2*len(f.scratch)); err != nil {
 			panic(err) // the frame turns it into the node's error
 		}
-		f.scratch = aligned(max(s.scratch, 2*len(f.scratch)))
 	}
 	return f.scratch[start : start+bytes : start+bytes]
 }
@@ -144,7 +143,7 @@ func (s *step) Run(g *graph.Graph, inputs []*tensor.Tensor) ([]*tensor.Tensor, e
 	inner := f.nested[b.program]
 	if inner == nil {
 		inner = newFrame(f.session, b.program)
-		f.nested[b.program] = inner
+		inner.held, f.nested[b.program] = f.held, inner
 	}
 	copy(inner.arguments, inputs)
 	for i, v := range b.captures {

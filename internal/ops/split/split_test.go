@@ -23,7 +23,10 @@ func (s *serial) Parallel(tasks int, f func(task, worker int)) {
 }
 
 func TestRangeCoversEachIndexOnce(t *testing.T) {
-	for _, c := range []struct{ count, cost, tasks int }{{0, 1, 0}, {100, 1, 0}, {5, 10 * grain, 5}, {101, grain, 12}} {
+	for _, c := range []struct{ count, cost, tasks int }{
+		{0, 1, 0}, {100, 1, 0}, {5, 10 * grain, 5}, {101, grain, 12},
+		{100, patience / 2, 50}, // a cancelled run skips the tasks that are left
+	} {
 		host, visits := &serial{}, make([]int, c.count)
 		err := Range(&graph.Call{Host: host}, c.count, c.cost, func(start, end, _ int) {
 			for i := start; i < end; i++ {
