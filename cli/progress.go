@@ -15,9 +15,14 @@ type progress struct {
 	bar   *progressbar.ProgressBar
 }
 
+func (a *app) onTerminal() bool {
+	file, ok := a.stderr.(*os.File)
+	return ok && term.IsTerminal(int(file.Fd()))
+}
+
 // advance shows how far a stage is, if standard error is a terminal.
 func (a *app) advance(stage string, done, total int) {
-	if file, ok := a.stderr.(*os.File); !ok || !term.IsTerminal(int(file.Fd())) {
+	if !a.onTerminal() {
 		return
 	}
 	if stage != a.stage || a.bar == nil || a.bar.IsFinished() {
@@ -33,7 +38,7 @@ func (a *app) advance(stage string, done, total int) {
 
 // busy names a stage whose length is not known.
 func (a *app) busy(stage string) {
-	if file, ok := a.stderr.(*os.File); ok && term.IsTerminal(int(file.Fd())) {
+	if a.onTerminal() {
 		a.endProgress()
 		a.stage = stage
 		_, _ = fmt.Fprint(a.stderr, stage, "...")

@@ -17,26 +17,26 @@ const maxCompared = 256
 var Common = passes.Pass{
 	Name: "merge-common",
 	Doc:  "Keep one of the nodes that apply the same operator to the same inputs.",
-	Run: func(_ context.Context, g *graph.Graph, _ *passes.Env) error {
-		mergeCommon(g, map[string]*graph.Node{})
+	Run: func(_ context.Context, g *graph.Graph, env *passes.Env) error {
+		mergeCommon(g, env, map[string]*graph.Node{})
 		return nil
 	},
 }
 
 // mergeCommon merges the nodes of g with one another and with those in seen, which are in scope.
-func mergeCommon(g *graph.Graph, seen map[string]*graph.Node) {
+func mergeCommon(g *graph.Graph, env *passes.Env, seen map[string]*graph.Node) {
 	var own []string
 	for n := range g.Nodes() {
 		for _, body := range n.Bodies() {
-			mergeCommon(body, seen)
+			mergeCommon(body, env, seen)
 		}
 		key := signature(n)
 		if seen[key] == nil {
 			seen[key], own = n, append(own, key)
-			continue
-		}
-		for i, v := range n.Outputs() {
-			v.ReplaceWith(seen[key].Output(i))
+		} else if env.Allow("merge-common", n) {
+			for i, v := range n.Outputs() {
+				v.ReplaceWith(seen[key].Output(i))
+			}
 		}
 	}
 	for _, key := range own {
