@@ -133,7 +133,8 @@ func TestPlanCanBePassedBack(t *testing.T) {
 
 	saved.Nodes[0].Precision = plan.Static
 	wrecking := qcompile.QuantizeOptions{Plan: saved, KeepFloat: regexp.MustCompile("^sec")}
-	if _, err := qcompile.Quantize(t.Context(), f.model, f.samples(0, 32), wrecking); !errors.Is(err, qcompile.ErrBudget) {
+	_, err = qcompile.Quantize(t.Context(), f.model, f.samples(0, 32), wrecking)
+	if !errors.Is(err, qcompile.ErrBudget) {
 		t.Errorf("a plan that wrecks the model gives the error %v", err)
 	}
 	wrecking.MinSQNR = qcompile.NoSearch

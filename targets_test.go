@@ -168,8 +168,8 @@ func TestTargetsOfOnesOwn(t *testing.T) {
 	f.wantPrecision(result, "stem", plan.Float, "target")
 
 	for want, target := range map[string]plan.Target{
-		"from 3 to 3": {MinGroup: 3, MaxGroup: 3}, "from 4 to 2": {MinGroup: 4, MaxGroup: 2}, "from 0 to 8": {MaxGroup: 8},
-		`"Matmul"`: {Layers: []string{"Conv", "Matmul"}},
+		"from 3 to 3": {MinGroup: 3, MaxGroup: 3}, "from 4 to 2": {MinGroup: 4, MaxGroup: 2},
+		"from 0 to 8": {MaxGroup: 8}, `"Matmul"`: {Layers: []string{"Conv", "Matmul"}},
 	} {
 		_, err := qcompile.Quantize(t.Context(), f.model, nil, qcompile.QuantizeOptions{Target: &target})
 		if err == nil || !strings.Contains(err.Error(), want) {

@@ -48,8 +48,6 @@ func Run(ctx context.Context, extensions Extensions, args []string, stdout, stde
 	a := &app{Extensions: extensions, stdout: stdout, stderr: stderr}
 	root := a.root()
 	root.SetArgs(append([]string{}, args...))
-	root.SetOut(stdout)
-	root.SetErr(stderr)
 	command, err := root.ExecuteContextC(ctx)
 	a.endProgress()
 	if err == nil {
@@ -94,6 +92,8 @@ func (a *app) root() *cobra.Command {
 			return errors.Join(c.Help(), errors.New("no command was given"))
 		},
 	}
+	root.SetOut(a.stdout)
+	root.SetErr(a.stderr)
 	root.SetUsageFunc(usage)
 	under(commonFlags, root.PersistentFlags(), func(flags *pflag.FlagSet) {
 		flags.BoolVar(&a.json, "json", false, "print the result as JSON")
@@ -102,6 +102,10 @@ func (a *app) root() *cobra.Command {
 	under(expertFlags, root.PersistentFlags(), a.engine.register)
 	root.AddCommand(a.demo(), a.quantize(), a.calibrate(), a.merge(), a.run(), a.compare(), a.bench(), a.inspect(),
 		a.tune())
+	root.InitDefaultCompletionCmd()
+	if completion, _, err := root.Find([]string{"completion"}); err == nil {
+		completion.Example = "  source <(qcompile completion bash)"
+	}
 	return root
 }
 

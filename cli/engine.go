@@ -15,6 +15,7 @@ import (
 	"github.com/qcompile/qcompile/internal/atomicfile"
 	"github.com/qcompile/qcompile/models"
 	"github.com/qcompile/qcompile/passes"
+	"github.com/qcompile/qcompile/runtime"
 	"github.com/qcompile/qcompile/tune"
 )
 
@@ -42,6 +43,10 @@ func (e *engineFlags) register(flags *pflag.FlagSet) {
 	flags.Int64Var(&e.limits.FoldBytes, "max-fold-bytes", most.FoldBytes, "allow `N` more bytes of constants")
 	flags.Int64Var(&e.limits.LoopTrips, "max-loop-trips", most.LoopTrips, "allow `N` iterations of one loop")
 	flags.IntVar(&e.limits.Nesting, "max-nesting", most.Nesting, "allow `N` levels of graphs and functions")
+}
+
+func (e *engineFlags) runtime() runtime.Options {
+	return runtime.Options{Threads: e.threads, Limits: e.limits}
 }
 
 func (a *app) read(path string) (*models.Model, error) {

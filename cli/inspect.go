@@ -149,7 +149,8 @@ func (c *inspectCommand) count(ctx context.Context, model *models.Model, g *grap
 		return err
 	}
 	var profile measure.Profile
-	options := runtime.Options{Threads: c.engine.threads, Limits: c.engine.limits, Trace: profile.Add}
+	options := c.engine.runtime()
+	options.Trace = profile.Add
 	session, err := runtime.NewSession(ctx, g, options)
 	if err != nil {
 		return err

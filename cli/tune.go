@@ -11,7 +11,6 @@ import (
 
 	"github.com/qcompile/qcompile"
 	"github.com/qcompile/qcompile/internal/atomicfile"
-	"github.com/qcompile/qcompile/runtime"
 	"github.com/qcompile/qcompile/tune"
 )
 
@@ -58,7 +57,7 @@ func (c *tuneCommand) do(ctx context.Context, args []string) (result, error) {
 	if err != nil {
 		return nil, blame(args[0], err)
 	}
-	tuning, err := tune.Measure(ctx, g, inputs, runtime.Options{Threads: c.engine.threads, Limits: c.engine.limits}, c.duration)
+	tuning, err := tune.Measure(ctx, g, inputs, c.engine.runtime(), c.duration)
 	if err != nil {
 		return nil, blame(args[0], err)
 	}

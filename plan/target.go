@@ -15,8 +15,8 @@ type Target struct {
 	// InputsOnly quantizes only the inputs of layers and the residual branches that join their results, for a runtime
 	// that moves scales through the other operators by itself.
 	InputsOnly bool
-	// Layers, if not nil, lists the operators whose weights may be quantized. Gemm and MatMul stand for each other, since
-	// a product is written as whichever suits its shapes.
+	// Layers, if not nil, lists the operators whose weights may be quantized. Gemm and MatMul stand for each other,
+	// since a product is written as whichever suits its shapes.
 	Layers []string
 }
 
