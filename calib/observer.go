@@ -39,15 +39,19 @@ func MSE() Observer {
 }
 
 // Auto returns the default observer, a cautious [MSE]. Rare large activations often carry the signal, and new data
-// exceeds what calibration saw, so it counts clipping error eight times over. It clips nothing until it has seen
-// 10,000 nonzero elements.
+// exceeds what calibration saw, so it counts clipping error eight times over.
+//
+// Until it has seen 10,000 nonzero elements it clips nothing, and leaves room for those that are missing: the greatest
+// of n draws from an exponential tail grows as log n. That at most doubles the range.
 func Auto() Observer {
-	const clippingWeight, enough = 8, 10_000
+	const clippingWeight, enough, maxRoom = 8, 10_000, 2
 	return Observer{"auto", func(_ string, s *Stats) Range {
-		if s.count-s.zeros < enough {
-			return s.bounds.withZero()
+		n := float64(s.count - s.zeros)
+		if n >= enough {
+			return leastError(s, clippingWeight)
 		}
-		return leastError(s, clippingWeight)
+		r, room := s.bounds.withZero(), float32(min(math.Log(enough)/math.Log(max(n, 1)), maxRoom))
+		return Range{max(room*r.Min, -math.MaxFloat32), min(room*r.Max, math.MaxFloat32)}
 	}}
 }
 

@@ -61,8 +61,15 @@ func TestAutoIsMoreCautiousThanMSE(t *testing.T) {
 	if auto, mse := Auto().Range("", s), MSE().Range("", s); auto.Max <= mse.Max || auto == s.Range() {
 		t.Errorf("auto chose %v, mse %v, of %v", auto, mse, s.Range())
 	}
-	if few := statsOf(draw(skewed, 5000)...); Auto().Range("", few) != few.Range() {
-		t.Errorf("auto clipped %v after %d elements", few.Range(), few.Count())
+}
+
+func TestAutoLeavesRoomAfterFewElements(t *testing.T) {
+	for count, room := range map[int]float64{10: 2, 1000: 4.0 / 3, 9999: 1} {
+		s := statsOf(draw(normal, count)...)
+		got, seen := Auto().Range("", s), s.Range()
+		if !near(float64(got.Min/seen.Min), room, 0.001) || !near(float64(got.Max/seen.Max), room, 0.001) {
+			t.Errorf("auto chose %v for %d elements that span %v", got, count, seen)
+		}
 	}
 }
 
@@ -87,12 +94,15 @@ func TestEntropyDropsOutliersAndKeepsTheBulk(t *testing.T) {
 	}
 }
 
-// checkObservers checks that every built-in range is finite, holds zero, and is no wider than the data.
+// checkObservers checks that every built-in range is finite, holds zero, and is no wider than the data, or for Auto
+// than twice that.
 func checkObservers(t *testing.T, s *Stats) {
 	t.Helper()
-	full := s.Range().withZero()
 	for _, o := range observers {
-		r := o.Range("", s)
+		r, full := o.Range("", s), s.Range().withZero()
+		if o.Name == "auto" {
+			full = Range{max(2*full.Min, -math.MaxFloat32), min(2*full.Max, math.MaxFloat32)}
+		}
 		if ok := full.Min <= r.Min && r.Min <= 0 && 0 <= r.Max && r.Max <= full.Max && s.Noise(r) >= 0; !ok {
 			t.Errorf("%s chose %v within %v, with noise %g", o.Name, r, full, s.Noise(r))
 		}

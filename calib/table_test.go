@@ -80,7 +80,7 @@ func TestTableRange(t *testing.T) {
 	table := readTable(t, `{"format": "qcompile table", "version": 1,
 		"values": {"set": {"range": [-1, 4]}, "unreached": {}}}`)
 	table.Stats("seen").Observe(tensor.Scalar[float32](2))
-	for name, want := range map[string]Range{"set": {-1, 4}, "seen": {0, 2}, "unreached": {}, "unknown": {}} {
+	for name, want := range map[string]Range{"set": {-1, 4}, "seen": {0, 4}, "unreached": {}, "unknown": {}} {
 		if got, ok := table.Range(name, Observer{}); got != want || ok != (want != Range{}) {
 			t.Errorf("%s: got %v, %v; want %v", name, got, ok, want)
 		}
