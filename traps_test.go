@@ -218,3 +218,17 @@ func TestOnlyABudgetBuysAFloatValueBetweenLayers(t *testing.T) {
 		}
 	}
 }
+
+func TestProductsThatStayInFloatSayWhy(t *testing.T) {
+	for reason, text := range map[string]string{
+		"shape [16]":     "graph(x: float32[4,16]) {\ny = MatMul(x, float32[16] {...})\nreturn y\n}",
+		"shape [2,16,8]": "graph(x: float32[2,4,16]) {\ny = MatMul(x, float32[2,16,8] {...})\nreturn y\n}",
+		"float64":        "graph(x: float64[4,2]) {\ny = MatMul(x, float64[2,2] {1, 2, 3, 4})\nreturn y\n}",
+	} {
+		f := newFixture(t, text, nil)
+		r := f.quantize(qcompile.QuantizeOptions{})
+		if f.wantPrecision(r, "y", plan.Float, reason); len(r.Summary.SteppedDown) != 1 {
+			t.Errorf("the summary lists %v", r.Summary.SteppedDown)
+		}
+	}
+}

@@ -126,7 +126,7 @@ func (j *Job) Plan(c Choice) []plan.Decision {
 	connected := j.connect(c)
 	for i, s := range j.sites {
 		d := c[i]
-		undecided := s.Role == 0 && (s.macs == 0 || len(s.authored()) > 0)
+		undecided := s.Role == 0 && (s.macs == 0 && !weighted(s.node) || len(s.authored()) > 0)
 		if undecided || s.cheap() && connected[i].precision != plan.Static && !d.chosen {
 			continue
 		}

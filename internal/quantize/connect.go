@@ -17,33 +17,51 @@ func (j *Job) connect(c Choice) Choice {
 			work = append(work, i)
 		}
 	}
-	for len(work) > 0 {
-		i := work[len(work)-1]
-		s := j.sites[i]
-		if work = work[:len(work)-1]; !s.cheap() || c[i].precision != plan.Static || j.connects(c, s) {
-			continue
-		}
-		c[i].precision = plan.Float
-		for _, n := range neighbours(s.node) {
-			if neighbour, ok := j.index[n]; ok {
-				work = append(work, neighbour)
-			}
-		}
-	}
+	j.disconnect(c, work)
 	return c
 }
 
-func neighbours(n *graph.Node) []*graph.Node {
-	var nodes []*graph.Node
-	for _, v := range n.Inputs() {
-		nodes = append(nodes, v.Producer())
-	}
-	for _, v := range n.Outputs() {
-		for _, u := range v.Uses() {
-			nodes = append(nodes, u.Node)
+// disconnect puts in float those of some cheap sites that connect nothing, and all that then don't. It returns them.
+func (j *Job) disconnect(c Choice, work []int) (floated []int) {
+	for len(work) > 0 {
+		i := work[len(work)-1]
+		s := j.sites[i]
+		if work = work[:len(work)-1]; s.cheap() && c[i].precision == plan.Static && !j.connects(c, s) {
+			c[i].precision = plan.Float
+			floated, work = append(floated, i), append(work, j.neighbours(s)...)
 		}
 	}
-	return nodes
+	return floated
+}
+
+// followers returns the cheap sites that a step would take with it into float, from a connected choice.
+func (j *Job) followers(connected Choice, at step) []int {
+	before := connected[at.site].precision
+	connected[at.site].precision = at.precision
+	floated := j.disconnect(connected, j.neighbours(j.sites[at.site]))
+	connected[at.site].precision = before
+	for _, i := range floated {
+		connected[i].precision = plan.Static
+	}
+	return floated
+}
+
+// neighbours returns the sites that write what s reads, or read what it writes.
+func (j *Job) neighbours(s *site) (sites []int) {
+	add := func(n *graph.Node) {
+		if i, ok := j.index[n]; ok {
+			sites = append(sites, i)
+		}
+	}
+	for _, v := range s.node.Inputs() {
+		add(v.Producer())
+	}
+	for _, v := range s.node.Outputs() {
+		for _, u := range v.Uses() {
+			add(u.Node)
+		}
+	}
+	return sites
 }
 
 // static returns n's site if c has it static, and otherwise nil.

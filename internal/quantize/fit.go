@@ -25,7 +25,9 @@ func (j *Job) Fit(ctx context.Context, data *Data) error {
 			j.work += elementWork * float64(e.Out[0].Len())
 		}
 		if s != nil {
-			s.macs += e.Work.MACs
+			if s.macs += e.Work.MACs; s.cheap() && !e.Node.Op().View {
+				s.elements += int64(e.In[0].Len())
+			}
 			for i, m := range s.matrices {
 				m.observe(ctx, j.pool, s.Weights[i], e, fitted)
 			}

@@ -12,8 +12,12 @@ import (
 	"github.com/qcompile/qcompile/plan"
 )
 
-// rankingWork is what measuring the harm of every site may take.
-const rankingWork = 6e11
+const (
+	// rankingWork is what measuring the harm of every site may take.
+	rankingWork = 6e11
+	// minProbes is the least number of samples that it is measured on. Fewer would fit the plan to their oddities.
+	minProbes = 4
+)
 
 // telling returns the samples to measure harms on: those with the largest part in some output's error.
 func (s *Search) telling(check Check) []*reference {
@@ -30,7 +34,7 @@ func (s *Search) telling(check Check) []*reference {
 		}
 	}
 	slices.SortStableFunc(samples, func(a, b *reference) int { return cmp.Compare(weight[b], weight[a]) })
-	return samples[:min(len(samples), s.affordable(rankingWork/float64(1+len(s.sites))))]
+	return samples[:min(len(samples), max(minProbes, s.affordable(rankingWork/float64(1+len(s.sites)))))]
 }
 
 // cost returns what a step gives up against the top rung, as a share of the model's time and size.
@@ -42,8 +46,14 @@ func (s *Search) cost(at step) float64 {
 		plan.Static:  0,
 		plan.Dynamic: each + macs/8,
 		plan.Weights: 2*each + macs,
-		plan.Float:   2*each + macs + 2*weights,
+		plan.Float:   2*each + macs + 2*weights + s.traffic(at.site),
 	}[at.precision]
+}
+
+// traffic returns the share of the model's time that a cheap site adds when its elements are four times as wide.
+func (s *Search) traffic(site int) float64 {
+	const work = 48 // for each element
+	return work * float64(s.sites[site].elements) / s.macs
 }
 
 // harm returns the noise that one step causes alone.

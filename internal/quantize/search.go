@@ -118,6 +118,9 @@ func (s *Search) descend(ctx context.Context, c Choice, output int, share float6
 			return nil, err
 		}
 		if measured || at.precision == plan.Float { // otherwise it may no longer be the best
+			for _, follower := range s.followers(s.connect(c), at) {
+				total, harms[follower] = total-harms[follower], 0
+			}
 			first := s.harms[step{at.site, s.best(s.sites[at.site], plan.Static).precision}]
 			c[at.site] = decision{
 				precision: at.precision, group: s.Target.MinGroup, reason: s.reason(first, output), chosen: true,
@@ -130,7 +133,8 @@ func (s *Search) descend(ctx context.Context, c Choice, output int, share float6
 }
 
 // promising returns the step down from c with the most gain for its cost. One that has not been measured is hoped to do
-// no harm, so only the steps that could be the best are ever measured.
+// no harm, so only the steps that could be the best are ever measured. A step has the gains and the costs of the
+// cheap sites that follow it into float, such as the rest of a residual stream.
 func (s *Search) promising(c Choice, harms []float64, output int) (best step, ok bool) {
 	bestRate, connected := 0.0, s.connect(c)
 	for i, site := range s.sites {
@@ -145,7 +149,11 @@ func (s *Search) promising(c Choice, harms []float64, output int) (best step, ok
 			if n, measured := s.harms[at]; measured {
 				gain -= n[output]
 			}
-			if rate := gain / (s.cost(at) - s.cost(step{i, c[i].precision})); !ok || rate > bestRate {
+			cost := s.cost(at) - s.cost(step{i, c[i].precision})
+			for _, follower := range s.followers(connected, at) {
+				gain, cost = gain+harms[follower], cost+s.traffic(follower)
+			}
+			if rate := gain / cost; !ok || rate > bestRate {
 				best, bestRate, ok = at, rate, true
 			}
 		}

@@ -10,13 +10,14 @@ import (
 	"github.com/qcompile/qcompile/tensor"
 )
 
-// A site is a node whose operator has a quantization rule.
+// A site is a node whose operator has a quantization rule, or a product with weights that has none.
 type site struct {
 	node *graph.Node
 	graph.Quantization
 	refusal  string    // why the rule declined, if it did; then only node is set
 	matrices []*matrix // one for each of Weights
 	macs     int64     // done in the runs that fitted the weights
+	elements int64     // that a cheap site read in those runs
 }
 
 // survey finds the sites of the graph, in an order in which they can run.
@@ -25,11 +26,14 @@ func (j *Job) survey() {
 	j.sites, j.index = nil, map[*graph.Node]int{}
 	shared := map[matrixKey]*matrix{}
 	for n := range j.graph.Walk() {
-		if n.Op().Quantize == nil {
+		describe := n.Op().Quantize
+		if describe == nil && weighted(n) {
+			describe = refuse
+		} else if describe == nil {
 			continue
 		}
 		s := &site{node: n}
-		rule, err := n.Op().Quantize(n)
+		rule, err := describe(n)
 		if err == nil {
 			err = checkRule(n, rule)
 		}
@@ -46,6 +50,29 @@ func (j *Job) survey() {
 		}
 		j.index[n], j.sites = len(j.sites), append(j.sites, s)
 	}
+}
+
+// weighted reports whether n is a product with constant floats, which a user expects to see quantized.
+func weighted(n *graph.Node) bool { return productWeights(n) != nil }
+
+func productWeights(n *graph.Node) *tensor.Tensor {
+	for i := 0; i < 2 && n.Is("MatMul", "Gemm", "Einsum", "Conv", "ConvTranspose"); i++ {
+		if t := n.Input(i).Const(); t != nil && t.DType().IsFloat() {
+			return t
+		}
+	}
+	return nil
+}
+
+// refuse is the rule of a weighted product that canonicalization could not make a layer of.
+func refuse(n *graph.Node) (graph.Quantization, error) {
+	switch w := productWeights(n); {
+	case w.DType() != tensor.Float32:
+		return graph.Quantization{}, fmt.Errorf("its weights are %v, and only float32 is quantized", w.DType())
+	case w.Rank() != 2:
+		return graph.Quantization{}, fmt.Errorf("its weights have the shape %v, and are not one matrix", w.Shape())
+	}
+	return graph.Quantization{}, errors.New("it has no int8 form that would be faster")
 }
 
 // checkRule holds a rule to what the quantizer can do with it.
