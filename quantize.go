@@ -149,7 +149,7 @@ func newQuantizer(
 	}
 	balancing := balance.Pipeline
 	if o.MinSQNR < 0 && o.Labels == nil { // with no budget, nothing asks for a slower model
-		balancing = balance.KeepingInt8
+		balancing = func() passes.Pipeline { return balance.Pipeline().Drop("smooth-int8") }
 	}
 	q.job, err = quantize.NewJob(ctx, g, quantize.Config{
 		Target: *o.Target, Observer: o.Observer, KeepFloat: o.KeepFloat, Given: o.Plan,

@@ -8,9 +8,11 @@ import (
 // An Env is what passes can learn besides the graph, and who watches their work. The zero Env is ready to use.
 type Env struct {
 	// Table has the statistics of values, by name. It is nil until the model has been calibrated.
-	Table  *calib.Table
-	Limits graph.Limits
-	Watch  Watch
+	Table *calib.Table
+	// Observer is the one that will choose ranges from Table: see [calib.Table.Range].
+	Observer calib.Observer
+	Limits   graph.Limits
+	Watch    Watch
 }
 
 // A Watch sees passes at work. Each field is optional.

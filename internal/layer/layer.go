@@ -96,3 +96,13 @@ func scale(n *graph.Node, w *tensor.Tensor, factor func(Link) float32) *tensor.T
 	}
 	return w
 }
+
+// Large reports whether g has so many bytes of constants that quantizing it should trade time and gain for memory.
+func Large(g *graph.Graph) bool {
+	const limit = 1 << 30
+	total := 0
+	for _, v := range g.Constants() {
+		total += len(v.Const().Bytes())
+	}
+	return total > limit
+}

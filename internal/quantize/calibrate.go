@@ -2,6 +2,7 @@ package quantize
 
 import (
 	"context"
+	"slices"
 
 	"github.com/qcompile/qcompile/calib"
 	"github.com/qcompile/qcompile/graph"
@@ -29,7 +30,7 @@ func (j *Job) Calibrate(ctx context.Context, data *Data) (*calib.Table, error) {
 			keys[r] = key
 		}
 	}
-	table := &calib.Table{}
+	table, maps := &calib.Table{}, j.featureMaps()
 	w, err := j.watch(ctx, func(s *site, e runtime.Event) {
 		if s == nil {
 			return
@@ -43,6 +44,8 @@ func (j *Job) Calibrate(ctx context.Context, data *Data) (*calib.Table, error) {
 				table.Stats(key).Observe(e.Out[output])
 			case s.multiplies() && i == s.Inputs[0]:
 				table.Stats(key).ObserveChannels(e.In[i], s.ChannelAxis)
+			case maps[s.node.Input(i)]:
+				table.Stats(key).ObserveChannels(e.In[i], 1)
 			default:
 				table.Stats(key).Observe(e.In[i])
 			}
@@ -61,6 +64,19 @@ func (j *Job) Calibrate(ctx context.Context, data *Data) (*calib.Table, error) {
 		j.progress("calibrating", i+1, data.count)
 		return nil
 	})
+}
+
+// featureMaps returns the values that come from a convolution, directly or through cheap sites. Balancing a residual
+// stream takes a range for each channel of all that is added to it.
+func (j *Job) featureMaps() map[*graph.Value]bool {
+	maps := map[*graph.Value]bool{}
+	for _, s := range j.sites {
+		passes := s.cheap() && slices.ContainsFunc(s.node.Inputs(), func(v *graph.Value) bool { return maps[v] })
+		if y := s.node.Output(0); y != nil && y.Type().Rank() > 2 {
+			maps[y] = passes || s.multiplies() && s.ChannelAxis == 1
+		}
+	}
+	return maps
 }
 
 // absorbs reports whether the clamp s is all that reads the result of a site that can apply it as it requantizes.

@@ -76,7 +76,7 @@ func (j *Job) UseTable(ctx context.Context, table *calib.Table) error {
 	j.table.Overrides = map[string]calib.Range{}
 	maps.Copy(j.table.Overrides, table.Overrides)
 	env := j.Env
-	env.Table = j.table
+	env.Table, env.Observer = j.table, j.Observer
 	if err := j.Balance.Run(ctx, j.graph, &env); err != nil {
 		return err
 	}

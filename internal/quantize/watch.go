@@ -7,21 +7,11 @@ import (
 
 	"github.com/qcompile/qcompile/calib"
 	"github.com/qcompile/qcompile/graph"
+	"github.com/qcompile/qcompile/internal/layer"
 	"github.com/qcompile/qcompile/internal/tokens"
 	"github.com/qcompile/qcompile/runtime"
 	"github.com/qcompile/qcompile/tensor"
 )
-
-// largeModel is the bytes of constants beyond which the quantizer trades time for memory.
-const largeModel = 1 << 30
-
-func (j *Job) large() bool {
-	total := 0
-	for _, v := range j.graph.Constants() {
-		total += len(v.Const().Bytes())
-	}
-	return total > largeModel
-}
 
 // A watcher runs the float graph, and shows each step to a function: with its site, if it has one, and then
 // without the padding of its inputs.
@@ -34,7 +24,7 @@ type watcher struct {
 func (j *Job) watch(ctx context.Context, see func(s *site, e runtime.Event)) (*watcher, error) {
 	g, w := j.graph.Clone(), &watcher{finder: j.finder}
 	sites := j.locate(g)
-	if j.large() {
+	if layer.Large(g) {
 		unpack(g, sites)
 	}
 	options := j.Runtime

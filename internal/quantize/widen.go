@@ -5,6 +5,7 @@ import (
 	"context"
 	"slices"
 
+	"github.com/qcompile/qcompile/internal/layer"
 	"github.com/qcompile/qcompile/internal/measure"
 )
 
@@ -27,7 +28,7 @@ type widening struct {
 // lose the least first, and bisects for how many that allows.
 func (s *Search) Widen(ctx context.Context, c Choice, check Check, minSQNR float64) (Choice, Check, error) {
 	reached := measure.Decibels(slices.Max(check.bound))
-	if reached <= minSQNR || s.large() {
+	if reached <= minSQNR || layer.Large(s.graph) {
 		return c, check, nil
 	}
 	widenings, err := s.widenings(ctx, c)

@@ -1,7 +1,7 @@
 // Package balance has the passes that run between calibration and planning. They keep the float result, and move
 // range from where it is hard to quantize to where it is easy.
 //
-// A value has one scale for all its channels, so a narrow channel gets few levels. Both passes multiply each channel by
+// A value has one scale for all its channels, so a narrow channel gets few levels. The passes multiply each channel by
 // a factor, and divide the weights that read it by the same. Factors come from the table's channel ranges and from the
 // weights alone. Each rescaled value gets a new name, and its range goes in the table's Overrides; a value that has an
 // override already is left alone.
@@ -9,7 +9,7 @@ package balance
 
 import (
 	"context"
-	"errors"
+	"fmt"
 	"slices"
 
 	"github.com/qcompile/qcompile/calib"
@@ -19,17 +19,12 @@ import (
 	"github.com/qcompile/qcompile/tensor"
 )
 
-// Pipeline returns the balancing passes, in order.
-func Pipeline() passes.Pipeline { return pipeline(true) }
-
-// KeepingInt8 is like [Pipeline], but never buys accuracy by taking a value out of 8 bits.
-func KeepingInt8() passes.Pipeline { return pipeline(false) }
-
-func pipeline(mayFloat bool) passes.Pipeline {
-	smooth := func(b *balancer, n *graph.Node) error { return b.smooth(n, mayFloat) }
+// Pipeline returns the balancing passes, in order. Only the last makes a model slower.
+func Pipeline() passes.Pipeline {
 	return passes.Pipeline{
 		pass("equalize", "Even out channels between layers, in their weights alone.", (*balancer).equalize),
-		pass("smooth", "Even out the channels of a layer's input by multiplying it.", smooth),
+		pass("smooth", "Even out the channels of a layer's float input by multiplying it.", (*balancer).smoothFloat),
+		pass("smooth-int8", "Do so for an input that could have stayed in 8 bits.", (*balancer).smoothInt8),
 	}
 }
 
@@ -43,11 +38,9 @@ const (
 	// floatNoise, relative to the power of the layers' results.
 	floatGain  = 2
 	floatNoise = 5e-4
-	// largeGain is for any in a model with over largeModel bytes of constants, of which it keeps a second copy.
+	// largeGain is for any in a large model, of whose weights it keeps a second copy.
 	largeGain = 4.0
 )
-
-const largeModel = 1 << 30
 
 // A balancer is the state of one pass.
 type balancer struct {
@@ -69,11 +62,7 @@ func pass(name, doc string, rewrite func(*balancer, *graph.Node) error) passes.P
 		if env.Table.Overrides == nil {
 			env.Table.Overrides = map[string]calib.Range{}
 		}
-		bytes := 0
-		for _, v := range g.Constants() {
-			bytes += len(v.Const().Bytes())
-		}
-		if bytes > largeModel {
+		if layer.Large(g) {
 			b.leastGain = largeGain
 		}
 		nodes := slices.Collect(g.Walk())
@@ -109,7 +98,7 @@ func (b *balancer) equalize(n *graph.Node) error {
 	if err != nil {
 		return err
 	}
-	factors, err := b.choose(w, b.leastGain, 0)
+	factors, err := w.choose(b.leastGain, 0)
 	if err != nil || !b.Allow(b.name, n) {
 		return err
 	}
@@ -120,25 +109,39 @@ func (b *balancer) equalize(n *graph.Node) error {
 	return nil
 }
 
+// smoothFloat smooths an input that is computed in float whatever is done to it.
+func (b *balancer) smoothFloat(n *graph.Node) error {
+	if staysQuantized(n) {
+		return nil
+	}
+	return b.smooth(n, mulGain, 0)
+}
+
+// smoothInt8 smooths any other, unless it is a feature map that more than layers read. That may be a residual stream,
+// all of which would then be in float.
+func (b *balancer) smoothInt8(n *graph.Node) error {
+	if !staysQuantized(n) {
+		return nil
+	}
+	other := func(u graph.Use) bool { return u.Node != nil && !layer.Is(u.Node) && !u.Node.Is("Shape", "Size") }
+	if _, trailing, _ := layer.Outputs(n); trailing > 0 && slices.ContainsFunc(n.Input(0).Uses(), other) {
+		return fmt.Errorf("the other readers of %q would leave 8 bits too", n.Input(0).Name())
+	}
+	return b.smooth(n, floatGain, floatNoise)
+}
+
 // smooth rewrites, for all the layers that read x,
 //
 //	Layer(x, w)  to  Layer(x*f, w/f)
 //
-// It returns why it declined.
-func (b *balancer) smooth(n *graph.Node, mayFloat bool) error {
+// if that divides the noise by gain and lessens it by saving. It returns why it declined.
+func (b *balancer) smooth(n *graph.Node, gain, saving float64) error {
 	x := n.Input(0)
 	w, err := b.strand(n)
 	if err != nil {
 		return err
 	}
-	gain, noise := mulGain, 0.0
-	if w.trailing > 0 || staysQuantized(x) {
-		if !mayFloat {
-			return errors.New("the value would no longer stay in 8 bits")
-		}
-		gain, noise = floatGain, floatNoise
-	}
-	factors, err := b.choose(w, max(gain, b.leastGain), noise)
+	factors, err := w.choose(max(gain, b.leastGain), saving)
 	if err != nil || !b.Allow(b.name, n) {
 		return err
 	}
@@ -154,9 +157,14 @@ func (b *balancer) smooth(n *graph.Node, mayFloat bool) error {
 	return nil
 }
 
-// staysQuantized reports whether v could come in 8 bits from the layers before it.
-func staysQuantized(v *graph.Value) bool {
+// staysQuantized reports whether a layer's input could come in 8 bits from the layers before it. A convolution's is
+// always taken to.
+func staysQuantized(reader *graph.Node) bool {
+	if _, trailing, _ := layer.Outputs(reader); trailing > 0 {
+		return true
+	}
 	const farthest = 8
+	v := reader.Input(0)
 	for range farthest {
 		n := v.Producer()
 		if n == nil || n.Op().Quantize == nil {

@@ -109,6 +109,11 @@ func TestBalance(t *testing.T) {
 			edit: func(table *calib.Table) { table.Stats("b").Observe(tensor.Scalar[float32](1)) },
 		},
 		{
+			name:     "residual that can't be equalized",
+			body:     uneven + "h = HardSwish(a); b = Conv(h, $narrow[4,1,1,1]) {group: 4}; y = Add(h, b); return y",
+			declined: "would leave 8 bits too",
+		},
+		{
 			name: "gate", body: uneven + "g = Sigmoid(x); v = Mul(g, a); " + depthwise,
 			ops: "Conv Sigmoid Mul Conv", rescaled: "a v",
 		},
@@ -196,7 +201,7 @@ func TestBalance(t *testing.T) {
 func checkRange(t *testing.T, derived calib.Range, stats *calib.Stats) {
 	t.Helper()
 	seen := stats.Range()
-	if derived.Max < 0.99*seen.Max || derived.Max > 2.01*seen.Max {
+	if derived.Max < 0.99*seen.Max || derived.Max > 2.01*calib.Auto().Range("", stats).Max {
 		t.Errorf("the range is %v for a value that spans %v", derived, seen)
 	}
 	for c, r := range stats.Channels() {

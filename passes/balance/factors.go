@@ -11,34 +11,42 @@ import (
 
 const (
 	// weightLevels is the number of steps up to a row's largest weight that plain rounding would need, in order to do
-	// as well as the real one does in safe groups.
+	// as well as the real one does in safe groups. It is twice that for a convolution, whose inputs correlate more.
 	weightLevels = 128
 	// Every factor is within these bounds. At 1, the widest channel stays as it is.
 	minFactor, maxFactor = 0.25, 256
+	// settled is the doubt under which calibration is taken to have seen each channel's peak.
+	settled = 0.05
 )
 
 // strengths returns those to try. Stopping short of 1 leaves room to spare in the channels that are amplified most. The
 // noise model knows nothing of clipping on new data, to which a convolution's rare features are the more prone.
 func (w *web) strengths() []float64 {
-	if w.trailing > 0 {
-		return []float64{0.5, 0.625}
+	all := []float64{0.5, 0.625, 0.75, 0.875, 1}
+	switch {
+	case w.trailing == 0:
+		return all[:4]
+	case slices.ContainsFunc(w.members, func(m *member) bool { return m.doubt > settled }):
+		return all[:2]
 	}
-	return []float64{0.5, 0.625, 0.75, 0.875}
+	return all
 }
 
 // sampledRows is the most output channels on which the noise of a layer's weights is estimated.
 const sampledRows = 32
 
 // choose returns the factors with the least noise, if they divide it by gain and lessen it by saving.
-func (b *balancer) choose(w *web, gain, saving float64) ([]float32, error) {
+func (w *web) choose(gain, saving float64) ([]float32, error) {
 	m := newModel(w)
 	best := slices.Repeat([]float32{1}, w.width)
 	before := m.noise(best)
 	least := before
-	for _, strength := range w.strengths() {
-		factors := m.factors(strength)
-		if noise := m.noise(factors); noise < least {
-			best, least = factors, noise
+	for _, sizes := range m.sizes() {
+		for _, strength := range w.strengths() {
+			factors := m.factors(sizes, strength)
+			if noise := m.noise(factors); noise < least {
+				best, least = factors, noise
+			}
 		}
 	}
 	if worth := before >= gain*least && before-least > saving; !worth {
@@ -53,8 +61,8 @@ type model struct {
 	members []*member   // those that may be quantized
 	needs   [][]float64 // for each, by channel, the noise that a unit of noise there causes
 	need    []float64   // their mean over the members that layers read, which the others take for their own
-	size    []float64   // by channel, the greatest share of any member's range that it takes
 	rows    []row
+	levels  float64 // of the weights
 }
 
 // A row stands for some output channels of a layer.
@@ -65,8 +73,10 @@ type row struct {
 }
 
 func newModel(w *web) *model {
-	m := &model{need: make([]float64, w.width), size: make([]float64, w.width)}
-	readers := 0.0
+	m, readers := &model{need: make([]float64, w.width), levels: weightLevels}, 0.0
+	if w.trailing > 0 {
+		m.levels *= 2
+	}
 	for _, v := range w.members {
 		readers += min(float64(len(v.readers)), 1)
 	}
@@ -74,7 +84,8 @@ func newModel(w *web) *model {
 		if v.channels == nil {
 			continue
 		}
-		largest, need := slices.Max(v.sizes), m.need
+		v.allow()
+		need := m.need
 		if v.readers != nil {
 			need = make([]float64, w.width)
 			for _, n := range v.readers {
@@ -83,9 +94,6 @@ func newModel(w *web) *model {
 			for c := range need {
 				m.need[c] += need[c] / readers
 			}
-		}
-		for c, size := range v.sizes {
-			m.size[c] = max(m.size[c], size/largest)
 		}
 		m.members, m.needs = append(m.members, v), append(m.needs, need)
 	}
@@ -139,7 +147,7 @@ func (m *model) noise(factors []float32) (total float64) {
 		var step, power float64
 		for c, f := range factors {
 			if r.peaks[c] > 0 {
-				step, power = max(step, r.peaks[c]/float64(f)/weightLevels), power+r.powers[c]*float64(f*f)
+				step, power = max(step, r.peaks[c]/float64(f)/m.levels), power+r.powers[c]*float64(f*f)
 			}
 		}
 		total += step * step / 12 * power * r.weight
@@ -147,15 +155,31 @@ func (m *model) noise(factors []float32) (total float64) {
 	return total
 }
 
+// sizes returns two measures of the share of the range that each channel takes, in the member where it takes most. By
+// the first no member's range grows. By the second all may grow to the widest's, which suits a stream that swells.
+func (m *model) sizes() [][]float64 {
+	own, common, widest := make([]float64, len(m.need)), make([]float64, len(m.need)), 0.0
+	for _, v := range m.members {
+		widest = max(widest, slices.Max(v.sizes))
+	}
+	for _, v := range m.members {
+		largest := slices.Max(v.sizes)
+		for c, size := range v.sizes {
+			own[c], common[c] = max(own[c], size/largest), max(common[c], size/widest)
+		}
+	}
+	return slices.CompactFunc([][]float64{own, common}, slices.Equal)
+}
+
 // factors returns those of a strength. At 1 every channel fills the range, which is best for the activations; at 0 the
 // weights of every channel would be of one size, which is best for them (Xiao et al., SmoothQuant, 2023).
-func (m *model) factors(strength float64) []float32 {
-	contributions := make([]float64, len(m.size))
-	for c, size := range m.size {
+func (m *model) factors(sizes []float64, strength float64) []float32 {
+	contributions := make([]float64, len(sizes))
+	for c, size := range sizes {
 		contributions[c] = size * math.Sqrt(m.need[c])
 	}
-	greatest, factors := slices.Max(contributions), make([]float32, len(m.size))
-	for c, size := range m.size {
+	greatest, factors := slices.Max(contributions), make([]float32, len(sizes))
+	for c, size := range sizes {
 		filled := math.Pow(contributions[c]/greatest, 1-strength)
 		factors[c] = float32(min(max(filled/size, minFactor), maxFactor))
 	}

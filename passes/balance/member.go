@@ -14,11 +14,14 @@ type member struct {
 	*graph.Value
 	readers []*graph.Node // the layers that multiply it
 
-	// The rest is by channel, and is set if the value may be quantized.
+	// The rest is set if the value may be quantized.
 
-	channels []calib.Range // what calibration saw, clipped as the value's histogram would have it
-	sizes    []float64     // the magnitudes to allow for
-	powers   []float64
+	stats    *calib.Stats
+	channels []calib.Range // what calibration saw, clipped as the observer clips the whole value
+	room     float64       // the factor by which the observer widens the whole value, if it does
+	sizes    []float64     // by channel, the magnitude to allow for
+	powers   []float64     // by channel
+	doubt    float64       // how far new data may pass the channels' peaks: see surprise
 }
 
 // describe gives m its statistics, or returns why its range could not follow a change.
@@ -42,13 +45,35 @@ func (b *balancer) describe(w *web, m *member) error {
 	if len(channels) != w.width || m.readers == nil && w.trailing == 0 { // only a layer knows a last axis for channels
 		return fmt.Errorf("the table has no range for each channel of %q", name)
 	}
-	whole := calib.Auto().Range(name, stats)
+	whole, _ := b.Table.Range(name, b.Observer)
 	for _, r := range channels {
 		r = calib.Range{Min: min(max(r.Min, whole.Min), 0), Max: max(min(r.Max, whole.Max), 0)}
-		m.channels, m.sizes = append(m.channels, r), append(m.sizes, magnitude(r))
+		m.channels = append(m.channels, r)
 	}
-	m.allow(stats)
+	m.stats, m.room = stats, max(1, magnitude(whole)/magnitude(stats.Range()))
 	return nil
+}
+
+// trim takes from each term of a rectified sum the negative tail that the other term could never make up for. That is
+// often far the longest part of a channel, and no factor need make room for it.
+func (w *web) trim() {
+	members := map[*graph.Value]*member{}
+	for _, m := range w.members {
+		members[m.Value] = m
+	}
+	for _, m := range w.members {
+		sum := m.Consumer()
+		if !sum.Is("Add") || !sum.Output(0).Consumer().Is("Relu") || m.channels == nil {
+			continue
+		}
+		other := members[sum.Input(0)]
+		if other == m {
+			other = members[sum.Input(1)]
+		}
+		for c, r := range other.channels {
+			m.channels[c].Min = max(m.channels[c].Min, -r.Max)
+		}
+	}
 }
 
 func magnitude(r calib.Range) float64 { return float64(max(-r.Min, r.Max)) }
@@ -69,7 +94,10 @@ const (
 )
 
 // allow widens the sizes from what was seen to what may come, and shares the value's power by them.
-func (m *member) allow(stats *calib.Stats) {
+func (m *member) allow() {
+	for _, r := range m.channels {
+		m.sizes = append(m.sizes, magnitude(r))
+	}
 	live := slices.DeleteFunc(slices.Sorted(slices.Values(m.sizes)), func(size float64) bool { return size == 0 })
 	if len(live) == 0 {
 		live = []float64{1}
@@ -80,14 +108,14 @@ func (m *member) allow(stats *calib.Stats) {
 		peaks += size * size
 	}
 	width := float64(len(m.sizes))
-	crest := peaks / width / stats.Power()
-	doubt := min(surprise*crest*crest*width/float64(stats.Count()), maxHeadroom)
+	crest := peaks / width / m.stats.Power()
+	m.doubt = min(surprise*crest*crest*width/float64(m.stats.Count()), maxHeadroom)
 	for c, size := range m.sizes {
 		if size == 0 {
 			size = median
 		}
 		size = max(size, quietShare*quartile)
-		m.sizes[c], m.powers = size+margin*median+doubt*decile, append(m.powers, size*size/crest)
+		m.sizes[c], m.powers = size+margin*median+m.doubt*decile, append(m.powers, size*size/crest)
 	}
 }
 
@@ -98,6 +126,6 @@ func (m *member) scaled(factors []float32) (r calib.Range) {
 		r = calib.Range{Min: min(r.Min, own.Min*factors[c]), Max: max(r.Max, own.Max*factors[c])}
 		allowed = max(allowed, m.sizes[c]*float64(factors[c]))
 	}
-	headroom := float32(math.Min(allowed/magnitude(r), maxHeadroom))
+	headroom := float32(m.room * math.Min(allowed/magnitude(r), maxHeadroom))
 	return calib.Range{Min: r.Min * headroom, Max: r.Max * headroom}
 }

@@ -88,6 +88,9 @@ func (b *balancer) spin(n *graph.Node) (*web, error) {
 	for i := 0; i < len(w.members) && err == nil; i++ {
 		err = b.describe(w, w.members[i])
 	}
+	if err == nil {
+		w.trim()
+	}
 	return w, err
 }
 
