@@ -39,6 +39,15 @@ func TestLookUpOneHot(t *testing.T) {
 	}
 }
 
+func TestResidualAsLongAsTheTable(t *testing.T) {
+	check(t, 100, Pipeline(), []testCase{{
+		"four rows", "i: int64[4,1]",
+		"e = Equal(i, [0, 1]); h = Cast(e) {to: 1}; p = qcompile.Linear(h, float32[2,5] {...}); " +
+			"y = Add(p, float32[4,5] {...})",
+		"Equal Cast FloatLinear",
+	}})
+}
+
 func TestRaisePointwise(t *testing.T) {
 	const rows, product = "x: float32[2,5,8]", "p = qcompile.Linear(x, float32[8,4] {...}); "
 	check(t, 100, Pipeline(), []testCase{

@@ -29,6 +29,9 @@ var lookUpOneHot = passes.Rewrite("look-up-one-hot", "Replace products of one-ho
 		if !ok || !closed(nodes, e.indices) {
 			return nil, nil
 		}
+		if m.Root.Input(linear.Residual) != nil {
+			return nil, passes.Decline("its residual differs by position")
+		}
 		weights := m.Root.Input(linear.W).Const().Shape()
 		if e.lo < -maxTable || e.hi > maxTable || (e.hi-e.lo)*slices.Max(weights) > maxTable {
 			return nil, passes.Decline("the table would be too large")

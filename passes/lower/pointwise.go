@@ -3,6 +3,7 @@ package lower
 import (
 	"github.com/qcompile/qcompile/graph"
 	"github.com/qcompile/qcompile/internal/ops/linear"
+	"github.com/qcompile/qcompile/internal/ops/rule"
 	"github.com/qcompile/qcompile/internal/passes/qdq"
 	"github.com/qcompile/qcompile/passes"
 	"github.com/qcompile/qcompile/tensor"
@@ -77,7 +78,7 @@ var shortenGates = passes.Rewrite("shorten-gates", "Fold a skip connection into 
 	Rewrite: func(m *passes.Match) (*graph.Value, error) {
 		x, gate := m.Value("x"), m.Value("gate")
 		for back := 1; back <= x.Type().Rank() && x.Type().DType == tensor.Float32; back++ {
-			if one := graph.Fixed(1); gate.Type().Dim(-back) == one && x.Type().Dim(-back) != one {
+			if rule.Spreads(gate.Type().Dim(-back), x.Type().Dim(-back)) {
 				return m.Op("Mul", x, m.Op("Add", gate, m.Float(1))), nil
 			}
 		}

@@ -76,6 +76,9 @@ func Unify(a, b graph.Dim) (graph.Dim, bool) {
 	return a, true
 }
 
+// Spreads reports whether broadcasting is expected to repeat an axis of size from, to make one of size to.
+func Spreads(from, to graph.Dim) bool { return from == graph.Fixed(1) && to != graph.Fixed(1) }
+
 // Product returns the product of dims: a symbol survives only among ones.
 func Product(dims ...graph.Dim) graph.Dim {
 	product := graph.Fixed(1)

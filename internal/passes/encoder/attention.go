@@ -1,11 +1,13 @@
 package encoder
 
 import (
+	"cmp"
 	"math"
 	"slices"
 
 	"github.com/qcompile/qcompile/graph"
 	"github.com/qcompile/qcompile/internal/ops/attention"
+	"github.com/qcompile/qcompile/internal/ops/rule"
 	"github.com/qcompile/qcompile/passes"
 	"github.com/qcompile/qcompile/tensor"
 )
@@ -123,6 +125,10 @@ func maskedScoresOf(n *graph.Node, depth int) (scores, bool) {
 	last := len(n.Inputs()) - 1
 	for i := range 2 {
 		inner, other := n.Input(last-1+i), n.Input(last-i)
+		if from, to := inner.Type(), n.Output(0).Type(); rule.Spreads(from.Dim(-2), to.Dim(-2)) ||
+			rule.Spreads(from.Dim(-1), to.Dim(-1)) {
+			continue // a mask can't add queries or keys
+		}
 		t := term{value: other, factor: 1}
 		if n.Is("Where") {
 			fill, ok := number(other)
@@ -140,16 +146,20 @@ func maskedScoresOf(n *graph.Node, depth int) (scores, bool) {
 	return scores{}, false
 }
 
-// mask builds the sum of the terms, as the mask of scores that have the given rank. It returns nil if there are none.
+// mask builds the terms, as the mask of scores that have the given rank. It returns nil if there are none. A fill takes
+// the place of the terms before it, as it does in the scores.
 func (s scores) mask(b graph.Builder, rank int) (sum *graph.Value) {
 	for _, t := range s.terms {
 		v, factor := unbroadcast(b, t.value), b.Float(float32(t.factor))
-		switch {
-		case v.Type().DType == tensor.Bool && t.hides:
-			v = b.Op("Where", v, factor, b.Float(0))
-		case v.Type().DType == tensor.Bool:
-			v = b.Op("Where", v, b.Float(0), factor)
-		case t.factor != 1:
+		if v.Type().DType == tensor.Bool {
+			then, otherwise := cmp.Or(sum, b.Float(0)), factor
+			if t.hides {
+				then, otherwise = otherwise, then
+			}
+			sum = b.Op("Where", v, then, otherwise)
+			continue
+		}
+		if t.factor != 1 {
 			v = b.Op("Mul", v, factor)
 		}
 		if sum != nil {

@@ -47,7 +47,7 @@ func positionsIn(v *graph.Value, length graph.Dim, depth int) int {
 			return table.Shape()[axis]
 		}
 	case table != nil && n.Is("Gather") && n.Int("axis") == 0:
-		if countsUp(n.Input(1)) {
+		if countsUp(n.Input(1)) && slices.Contains(n.Input(1).Type().Dims, length) {
 			return table.Shape()[0]
 		}
 		return positionsIn(n.Input(1), length, depth-1)

@@ -55,6 +55,27 @@ func TestLower(t *testing.T) {
 	}
 }
 
+func TestOneSequenceForABatchKeepsItsPadding(t *testing.T) {
+	for _, c := range []struct{ inputs, pooling, declined string }{
+		{"x: float32[1,s,8], mask: int64[b,s]", "y = Gather(h, [0]) {axis: 1}", "one sequence serves all"},
+		{"x: float32[1,s,8], mask: int64[1,s], w: float32[b,s,1]", "y = Mul(h, w)", "may read padded"},
+		{"x: float32[b,1,8], mask: int64[b,1], w: float32[b,s,1]", "y = Mul(h, w)", "may read padded"},
+	} {
+		passtest.Run(t, passtest.Case{
+			Graph: text(c.inputs, "hide = float32[] {-3.4e38}"+layer+c.pooling), Declined: c.declined,
+		}, encoder.RemovePadding)
+	}
+}
+
+func TestATableAlongTheBatchDoesNotLimitTheLength(t *testing.T) {
+	passtest.Run(t, passtest.Case{
+		Graph: text("x: float32[b,s,4], z: float32[b]", `n = Size(z); r = Range(int64[] {0}, n, int64[] {1})
+			g = Gather(float32[3,4] {...}, r); u = Unsqueeze(g, [1]); size = Shape(x); e = Expand(u, size)
+			y = Add(x, e)`),
+		Inputs: map[string]*tensor.Tensor{"x": noise(1, 3, 7, 4)}, Unchanged: true,
+	}, encoder.Lower...)
+}
+
 func TestFuse(t *testing.T) {
 	const (
 		norm     = "n = LayerNormalization(x, float32[8] {...}, float32[8] {...});"

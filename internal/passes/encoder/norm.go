@@ -82,9 +82,11 @@ func meanOf(v *graph.Value) (statistic, bool) {
 // linesUp reports whether v has a value for each of the statistic's, in the shape that broadcasts against x.
 func (s statistic) linesUp(v *graph.Value) bool {
 	dims := slices.Clone(s.x.Type().Dims)
-	whole := slices.Equal(dims, v.Type().Dims)
+	if n := v.Producer(); n.Is("Expand") && slices.Equal(dims, v.Type().Dims) && s.linesUp(n.Input(0)) {
+		return true
+	}
 	dims[s.axis] = graph.Fixed(1)
-	return whole || slices.Equal(dims, v.Type().Dims)
+	return slices.Equal(dims, v.Type().Dims)
 }
 
 func (s statistic) isMean(v *graph.Value) bool {
@@ -155,7 +157,7 @@ func spreadOf(v *graph.Value) (norm, bool) {
 	}
 	n, ok := varianceOf(variance)
 	n.epsilon = epsilon
-	return n, ok && n.linesUp(v)
+	return n, ok && n.linesUp(variance)
 }
 
 func deviationOf(v *graph.Value) (norm, bool) {

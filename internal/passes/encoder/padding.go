@@ -8,6 +8,7 @@ import (
 
 	"github.com/qcompile/qcompile/graph"
 	"github.com/qcompile/qcompile/internal/ops/attention"
+	"github.com/qcompile/qcompile/internal/ops/rule"
 	"github.com/qcompile/qcompile/passes"
 	"github.com/qcompile/qcompile/tensor"
 )
@@ -67,6 +68,9 @@ func stackAround(n *graph.Node, zeroOutputs bool) (*stack, error) {
 	s.source = sources(n.Input(attention.K))
 	if s.source == n.Input(attention.K) || s.source.Const() != nil {
 		return nil, errors.New("the keys are not computed token by token")
+	}
+	if rule.Spreads(s.source.Type().Dim(0), s.mask.Type().Dim(0)) {
+		return nil, errors.New("one sequence serves all the rows of the mask")
 	}
 	for inner := range n.Graph().Nodes() {
 		if v := inner.Output(0); v != s.source && sources(v) == s.source {
@@ -165,7 +169,9 @@ func weightsAt(u graph.Use) *graph.Value {
 	}
 	b := graph.Before(u.Node)
 	w := unbroadcast(b, u.Node.Input(1-u.Index))
-	if t := w.Type(); b.Err() != nil || t.DType != tensor.Float32 || t.Rank() != 3 || t.Dim(2) != graph.Fixed(1) {
+	t, tokens := w.Type(), u.Node.Input(u.Index).Type()
+	if b.Err() != nil || t.DType != tensor.Float32 || t.Rank() != 3 || t.Dim(2) != graph.Fixed(1) ||
+		rule.Spreads(tokens.Dim(0), t.Dim(0)) || rule.Spreads(tokens.Dim(1), t.Dim(1)) {
 		return nil
 	}
 	return w

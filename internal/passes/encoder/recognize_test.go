@@ -44,6 +44,8 @@ func TestNormsAndGelu(t *testing.T) {
 		"a gain for each position": {
 			body: centered + "n = Div(c, d); y = Mul(n, float32[5,1] {...})", want: "LayerNormalization Mul",
 		},
+		"the mean spread again": {want: "LayerNormalization", body: strings.Replace(centered,
+			"c = Sub(x, m)", "size = Shape(x); all = Expand(m, size); c = Sub(x, all)", 1) + "y = Div(c, d)"},
 		"not centered above": {body: centered + "y = Div(x, d)", want: "ReduceMean Sub Pow ReduceMean Add Sqrt Div"},
 
 		"GELU, halved last":  {body: erfGate + "p = Mul(x, g); y = Mul(p, 0.5)", want: "Gelu"},
@@ -64,6 +66,14 @@ func TestNormsAndGelu(t *testing.T) {
 			}, encoder.Recognize...)
 		})
 	}
+}
+
+func TestMeansSpreadAlongTheOtherAxis(t *testing.T) {
+	body := strings.Replace(centered, "m = ReduceMean(x, [-1])",
+		"rows = ReduceMean(x, [-1]) {keepdims: 0}; m = Expand(rows, [1, 4, 4])", 1) + "y = Div(c, d)"
+	passtest.Run(t, passtest.Case{
+		Graph: text("x: float32[1,4,4]", body), WantOps: "ReduceMean Expand Sub RMSNormalization",
+	}, encoder.Recognize...)
 }
 
 const (
@@ -124,6 +134,14 @@ func TestOtherAttention(t *testing.T) {
 	}{
 		"position bias and a mask": {fused: 1, body: heads +
 			"a = Add(raw, float32[1,2,3,3] {...}); m = Where(real, 0, -3.4e38); scores = Add(a, m)" + mixed},
+		"queries and keys filled": {fused: 1, body: heads + `queries = Transpose(real) {perm: [0, 1, 3, 2]}
+			a = Where(queries, raw, -1e9); scores = Where(real, a, -1e9)` + mixed},
+		"a fill after a mask": {fused: 1, body: heads + `queries = Transpose(real) {perm: [0, 1, 3, 2]}
+			m = Where(real, 0, -Inf); a = Add(raw, m); scores = Where(queries, a, -1e9)` + mixed},
+		"a bias by key that is a product too": {fused: 1, body: heads +
+			"bias = MatMul(float32[1,2,1,4] {...}, kt); scores = Add(bias, raw)" + mixed},
+		"one query for many masks": {declined: "not a scaled and masked product", body: heads +
+			"a = MatMul(float32[1,2,1,4] {...}, kt); scores = Add(a, float32[5,3] {...})" + mixed},
 		"heads interleaved": {fused: 1, body: strings.Replace(heads,
 			"q4 = Reshape(q, [0, 0, 2, 4]); qh = Transpose(q4) {perm: [0, 2, 1, 3]}",
 			"q4 = Reshape(q, [0, 0, 4, 2]); qh = Transpose(q4) {perm: [0, 3, 1, 2]}", 1) +

@@ -6,6 +6,7 @@ import (
 
 	"github.com/qcompile/qcompile/graph"
 	rnn "github.com/qcompile/qcompile/internal/ops/recurrent"
+	"github.com/qcompile/qcompile/internal/ops/rule"
 	"github.com/qcompile/qcompile/passes"
 	"github.com/qcompile/qcompile/tensor"
 )
@@ -109,6 +110,10 @@ func (s *sweep) cell() *cell {
 		s.initial[0].Type().Rank() != 2 || s.initial[1].Type().Rank() != 2 {
 		return nil
 	}
+	batch := s.sequence.Type().Dim(s.timeFirstAxes()[1])
+	if rule.Spreads(batch, s.initial[0].Type().Dim(0)) || rule.Spreads(batch, s.initial[1].Type().Dim(0)) {
+		return nil // a layer can't give one sequence to a batch of states
+	}
 	for hidden := range 2 {
 		c := &cell{x: s.item, h: s.before[hidden], hidden: hidden}
 		other := func(st stack) bool { return st.item != s.after[hidden] }
@@ -119,8 +124,11 @@ func (s *sweep) cell() *cell {
 	return nil
 }
 
+// timeFirstAxes returns the sequence's axes of time, of the batch and of an item's elements.
+func (s *sweep) timeFirstAxes() []int { return [][]int{{0, 1, 2}, {1, 0, 2}, {2, 0, 1}}[(s.axis+3)%3] }
+
 func (s *sweep) timeFirst(b graph.Builder) *graph.Value {
-	return transposed(b, s.sequence, [][]int{{0, 1, 2}, {1, 0, 2}, {2, 0, 1}}[(s.axis+3)%3])
+	return transposed(b, s.sequence, s.timeFirstAxes())
 }
 
 func transposed(b graph.Builder, v *graph.Value, perm []int) *graph.Value {

@@ -104,6 +104,7 @@ func TestCellsAreRecognizedHoweverSpelled(t *testing.T) {
 func TestOtherLoopsAreLeftAlone(t *testing.T) {
 	for name, edits := range map[string][]string{
 		"another activation":   {"tg = Tanh(g)", "tg = Relu(g)"},
+		"one input for all":    {"[steps,batch,5]", "[steps,1,5]"},
 		"the old cell state":   {"Tanh(c1)", "Tanh(c)"},
 		"a peephole":           {"sf = Sigmoid(f)", "fc = Add(f, c)  sf = Sigmoid(fc)"},
 		"a biased projection":  {"MatMul(m, float32[4,2] {...})", "Gemm(m, float32[4,2] {...}, float32[2] {...})"},
