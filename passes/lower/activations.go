@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/qcompile/qcompile/graph"
+	"github.com/qcompile/qcompile/internal/ops/emit"
 	"github.com/qcompile/qcompile/internal/ops/quant"
 	"github.com/qcompile/qcompile/internal/passes/qdq"
 	"github.com/qcompile/qcompile/passes"
@@ -45,7 +46,7 @@ var unsignActivations = passes.Rewrite("unsign-activations", "Make int8 activati
 				return nil, nil
 			}
 			inputs := []*graph.Value{unsigned(m.Builder, m.Value("q")), m.Value("w"), unsignedZero(m), m.Value("wZero")}
-			return rebuilt(m.Builder, m.Root, inputs).Output(0), nil
+			return emit.Like(m.Builder, m.Root, inputs...).Output(0), nil
 		},
 	},
 	passes.Rule{
@@ -56,7 +57,8 @@ var unsignActivations = passes.Rewrite("unsign-activations", "Make int8 activati
 			if m.Value("q").Type().DType != tensor.Uint8 {
 				return nil, nil
 			}
-			return m.Op(quant.FlipSign, rebuilt(m.Builder, m.Root, withInput(m.Root, 0, m.Value("q"))).Output(0)), nil
+			codes := emit.Like(m.Builder, m.Root, withInput(m.Root, 0, m.Value("q"))...).Output(0)
+			return m.Op(quant.FlipSign, codes), nil
 		},
 	},
 )
@@ -96,7 +98,7 @@ func moved(b graph.Builder, n *graph.Node, codes *graph.Value, g grid) *graph.No
 		inputs = withInput(n, 2, code(g.zero))
 		inputs[0] = codes
 	}
-	return rebuilt(b, n, inputs)
+	return emit.Like(b, n, inputs...)
 }
 
 func dequantizeLater(m *passes.Match) (*graph.Value, error) {
@@ -139,14 +141,14 @@ func quantizeEarlier(m *passes.Match) (*graph.Value, error) {
 func shapeOfCodes(m *passes.Match) (*graph.Value, error) {
 	x := m.Value("x")
 	if n := x.Producer(); n.Is("DequantizeLinear") {
-		return rebuilt(m.Builder, m.Root, n.Inputs()[:1]).Output(0), nil
+		return emit.Like(m.Builder, m.Root, n.Input(0)).Output(0), nil
 	}
 	for _, u := range x.Uses() {
 		if _, ok := quantizeGrid(u.Node); ok && u.Graph == x.Graph() && u.Index == 0 {
 			b := graph.After(x) // the shape may be read before the codes are made
-			codes := rebuilt(b, u.Node, u.Node.Inputs()).Output(0)
+			codes := emit.Like(b, u.Node, u.Node.Inputs()...).Output(0)
 			m.Replace(u.Node.Output(0), codes)
-			return rebuilt(m.Builder, m.Root, []*graph.Value{codes}).Output(0), b.Err()
+			return emit.Like(m.Builder, m.Root, codes).Output(0), b.Err()
 		}
 	}
 	return nil, nil

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/qcompile/qcompile/graph"
+	"github.com/qcompile/qcompile/internal/ops/emit"
 	"github.com/qcompile/qcompile/internal/ops/linear"
 	"github.com/qcompile/qcompile/internal/ops/quant"
 	"github.com/qcompile/qcompile/passes"
@@ -28,10 +29,10 @@ var channelsLast = passes.Rewrite("channels-last", "Give convolutions their chan
 			attrs["channels_last"] = 1
 			for _, i := range []int{linear.X, linear.Residual} {
 				if n.Input(i) != nil {
-					inputs[i] = transposed(m.Builder, inputs[i], toLast)
+					inputs[i] = emit.Transpose(m.Builder, inputs[i], toLast...)
 				}
 			}
-			return transposed(m.Builder, m.With(attrs).Op(n.Op().Name, inputs...), toFirst), nil
+			return emit.Transpose(m.Builder, m.With(attrs).Op(n.Op().Name, inputs...), toFirst...), nil
 		},
 	},
 	passes.Rule{Name: "dynamic", Match: "DynamicQuantizeLinear|qcompile.QuantizeRows(x)", Rewrite: transposeFirst},
@@ -46,10 +47,6 @@ func channelMoves(rank int) (toLast, toFirst []int) {
 	return append(toLast, 1), toFirst
 }
 
-func transposed(b graph.Builder, x *graph.Value, perm []int) *graph.Value {
-	return b.With(graph.Attrs{"perm": perm}).Op("Transpose", x)
-}
-
 // transposeFirst uses that the range of a tensor, or of a whole sample, is the same in any layout.
 func transposeFirst(m *passes.Match) (*graph.Value, error) {
 	n, rank := m.Root, m.Value("x").Type().Rank()
@@ -60,7 +57,7 @@ func transposeFirst(m *passes.Match) (*graph.Value, error) {
 		n.Is(quant.QuantizeRows) && (n.Int("axis")+rank)%rank != 1 {
 		return nil, nil
 	}
-	turned := rebuilt(m.Builder, n, []*graph.Value{transposed(m.Builder, m.Value("x"), toLast)})
+	turned := emit.Like(m.Builder, n, emit.Transpose(m.Builder, m.Value("x"), toLast...))
 	for _, u := range uses {
 		m.Replace(u.Node.Output(0), turned.Output(0))
 	}

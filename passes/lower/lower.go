@@ -18,7 +18,9 @@ import (
 
 // Pipeline returns the lowering passes, in order. They expect those of package canonical to have run.
 func Pipeline() passes.Pipeline {
-	return slices.Concat(find8Bits, recurrent.Lower, encoder.Lower, swapOperators, foldIntoProducers, encoder.Fuse, chooseLayouts)
+	return slices.Concat(
+		find8Bits, recurrent.Lower, encoder.Lower, swapOperators, foldIntoProducers, encoder.Fuse, chooseLayouts,
+	)
 }
 
 // find8Bits gives each way of holding values in 8 bits one spelling.

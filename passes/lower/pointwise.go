@@ -2,6 +2,7 @@ package lower
 
 import (
 	"github.com/qcompile/qcompile/graph"
+	"github.com/qcompile/qcompile/internal/ops/emit"
 	"github.com/qcompile/qcompile/internal/ops/linear"
 	"github.com/qcompile/qcompile/internal/ops/rule"
 	"github.com/qcompile/qcompile/internal/passes/qdq"
@@ -38,7 +39,8 @@ var raisePointwise = passes.Rule{Name: "raise", Match: "*(...)", Rewrite: func(m
 		}
 	}
 	inputs[at] = move.Input(0)
-	return rebuilt(m.Builder, move, withInput(move, 0, rebuilt(m.Builder, n, inputs).Output(0))).Output(0), nil
+	y := emit.Like(m.Builder, n, inputs...).Output(0)
+	return emit.Like(m.Builder, move, withInput(move, 0, y)...).Output(0), nil
 }}
 
 // soleVariable returns the index of n's one input that is not constant, or -1.

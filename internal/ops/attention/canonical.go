@@ -6,6 +6,7 @@ import (
 	"maps"
 
 	"github.com/qcompile/qcompile/graph"
+	"github.com/qcompile/qcompile/internal/ops/emit"
 	"github.com/qcompile/qcompile/internal/ops/rule"
 	"github.com/qcompile/qcompile/tensor"
 )
@@ -142,7 +143,7 @@ func checkGrid(scales, zero graph.Operand, width graph.Dim) error {
 // expand writes the form that PyTorch exports. Its shapes are constants, so that nothing reads an inner value's.
 func expand(b graph.Builder, n *graph.Node) ([]*graph.Value, error) {
 	heads := n.Int("heads")
-	keys := transpose(b, divide(b, n.Input(K), heads), 0, 2, 3, 1)
+	keys := emit.Transpose(b, divide(b, n.Input(K), heads), 0, 2, 3, 1)
 	scores := b.Op("Mul", b.Op("MatMul", SplitHeads(b, n.Input(Q), heads), keys), b.Float(n.Float("scale")))
 	if mask := n.Input(Mask); mask != nil {
 		scores = b.Op("Add", scores, mask)
@@ -151,17 +152,17 @@ func expand(b graph.Builder, n *graph.Node) ([]*graph.Value, error) {
 	if n.Int("zero_empty") != 0 {
 		weights = b.Op("Where", b.Op("IsNaN", weights), b.Float(0), weights)
 	}
-	return []*graph.Value{MergeHeads(b, b.Op("MatMul", weights, SplitHeads(b, n.Input(V), heads)))}, nil
+	return []*graph.Value{mergeHeads(b, b.Op("MatMul", weights, SplitHeads(b, n.Input(V), heads)))}, nil
 }
 
 // SplitHeads turns [batch, length, heads*size] into [batch, heads, length, size].
 func SplitHeads(b graph.Builder, x *graph.Value, heads int) *graph.Value {
-	return transpose(b, divide(b, x, heads), 0, 2, 1, 3)
+	return emit.Transpose(b, divide(b, x, heads), 0, 2, 1, 3)
 }
 
-// MergeHeads undoes [SplitHeads].
-func MergeHeads(b graph.Builder, x *graph.Value) *graph.Value {
-	return Join(b, transpose(b, x, 0, 2, 1, 3))
+// mergeHeads undoes [SplitHeads].
+func mergeHeads(b graph.Builder, x *graph.Value) *graph.Value {
+	return Join(b, emit.Transpose(b, x, 0, 2, 1, 3))
 }
 
 func divide(b graph.Builder, x *graph.Value, heads int) *graph.Value {
@@ -179,8 +180,4 @@ func Join(b graph.Builder, x *graph.Value) *graph.Value {
 		width = -1
 	}
 	return b.Op("Reshape", x, b.Ints(0, 0, width))
-}
-
-func transpose(b graph.Builder, x *graph.Value, perm ...int) *graph.Value {
-	return b.With(graph.Attrs{"perm": perm}).Op("Transpose", x)
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/qcompile/qcompile/graph"
 	"github.com/qcompile/qcompile/internal/ops/broadcast"
+	"github.com/qcompile/qcompile/internal/ops/emit"
 	"github.com/qcompile/qcompile/internal/ops/rule"
 	"github.com/qcompile/qcompile/tensor"
 )
@@ -124,7 +125,7 @@ func expandStandard(b graph.Builder, n *graph.Node) ([]*graph.Value, error) {
 	q, k, v := operands[Q], operands[K], operands[V]
 
 	var stages [4]*graph.Value // by qk_matmul_output_mode
-	stages[0] = e.Op("Mul", e.Op("MatMul", q, transpose(b, e.repeatHeads(k, q), 0, 1, 3, 2)), e.scale(q))
+	stages[0] = e.Op("Mul", e.Op("MatMul", q, emit.Transpose(b, e.repeatHeads(k, q), 0, 1, 3, 2)), e.scale(q))
 	stages[1] = e.masked(stages[0], q, k)
 	stages[2] = stages[1]
 	if limit := float64(n.Float("softcap")); limit > 0 {
@@ -137,7 +138,7 @@ func expandStandard(b graph.Builder, n *graph.Node) ([]*graph.Value, error) {
 	stages[3] = e.cast(e.Op("Softmax", e.cast(stages[2], precision)), e.dtype)
 	y := e.Op("MatMul", stages[3], e.cast(e.repeatHeads(v, q), e.dtype))
 	if n.Input(Q).Type().Rank() == 3 {
-		y = MergeHeads(b, y)
+		y = mergeHeads(b, y)
 	}
 	return []*graph.Value{y, k, v, stages[n.Int("qk_matmul_output_mode")]}, nil
 }

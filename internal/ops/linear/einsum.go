@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/qcompile/qcompile/graph"
+	"github.com/qcompile/qcompile/internal/ops/emit"
 	"github.com/qcompile/qcompile/internal/ops/rule"
 )
 
@@ -104,10 +105,7 @@ func (t term) arrange(b graph.Builder, labels []rune) *graph.Value {
 			added = append(added, axis)
 		}
 	}
-	v := t.value
-	if !slices.IsSorted(perm) {
-		v = b.With(graph.Attrs{"perm": perm}).Op("Transpose", v)
-	}
+	v := emit.Transpose(b, t.value, perm...)
 	if added != nil {
 		v = b.Op("Unsqueeze", v, b.Ints(added...))
 	}
@@ -147,7 +145,7 @@ func (t term) diagonal(b graph.Builder) term {
 				}
 			}
 			rest = append(rest, label)
-			v := b.With(graph.Attrs{"perm": append(perm, first, axis)}).Op("Transpose", t.value)
+			v := emit.Transpose(b, t.value, append(perm, first, axis)...)
 			v = b.With(graph.Attrs{"upper": 0}).Op("Trilu", b.Op("Trilu", v))
 			return term{v, append(slices.Clone(rest), spareColumn)}.sum(b, rest).diagonal(b)
 		}

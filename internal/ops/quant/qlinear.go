@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/qcompile/qcompile/graph"
+	"github.com/qcompile/qcompile/internal/ops/emit"
 	"github.com/qcompile/qcompile/internal/ops/rule"
 	"github.com/qcompile/qcompile/internal/ops/window"
 	"github.com/qcompile/qcompile/tensor"
@@ -94,7 +95,7 @@ var qgemm = rule.Composite(graph.Op{
 		if n.Int(transposed) == 0 {
 			return v
 		}
-		return b.With(graph.Attrs{"perm": []int{1, 0}}).Op("Transpose", v)
+		return emit.Transpose(b, v, 1, 0)
 	}
 	sums := b.Op("MatMulInteger", matrix(in[0], "transA"), matrix(in[3], "transB"), in[2], in[5])
 	y := scaledSums(b, sums, in[6], b.Op("Mul", b.Op("Mul", in[1], b.Float(n.Float("alpha"))), in[4]))

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/qcompile/qcompile/graph"
+	"github.com/qcompile/qcompile/internal/ops/emit"
 	"github.com/qcompile/qcompile/tensor"
 )
 
@@ -71,7 +72,7 @@ func (p *projected) relaid(v *graph.Value, perm ...int) *graph.Value {
 	if p.node.Int("layout") == 0 {
 		return v
 	}
-	return p.With(graph.Attrs{"perm": perm}).Op("Transpose", v)
+	return emit.Transpose(p.Builder, v, perm...)
 }
 
 // join stacks an output of each direction's Scan along a new axis.
@@ -102,9 +103,7 @@ func equalParts(b graph.Builder, v *graph.Value, count int) []*graph.Value {
 // scan returns a direction's Scan, whose results are the final h and c, and the steps of Y and of Unprojected.
 func (p *projected) scan(d int, backward bool) *graph.Node {
 	own := func(slot int) *graph.Value { return p.Op("Gather", p.in[slot], p.index(d)) }
-	matrix := func(slot int) *graph.Value {
-		return p.With(graph.Attrs{"perm": []int{1, 0}}).Op("Transpose", own(slot))
-	}
+	matrix := func(slot int) *graph.Value { return emit.Transpose(p.Builder, own(slot), 1, 0) }
 	products := p.Op("MatMul", p.in[X], matrix(W))
 	if p.in[B] != nil {
 		products = p.Op("Add", products, p.Op("Add", equalParts(p.Builder, own(B), 2)...))

@@ -63,11 +63,7 @@ func (p pool) vector(c *graph.Call, rows, cols path) (graph.Step, error) {
 	}
 	moved := func(t *tensor.Tensor) (scratch *tensor.Tensor, first, last strided.View) {
 		pixels := t.Len() / (batch * channels)
-		if t.DType() == tensor.Float32 {
-			scratch = tensor.Of(split.Scratch[float32](c, t.Len()))
-		} else {
-			scratch = tensor.Of(c.Scratch(t.Len()))
-		}
+		scratch = split.Tensor(c, t.DType(), t.Len())
 		return scratch, strided.As(t, batch, channels, pixels), strided.As(scratch, batch, pixels, channels)
 	}
 	src, xFirst, xLast := moved(x)

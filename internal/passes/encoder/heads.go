@@ -5,6 +5,7 @@ import (
 
 	"github.com/qcompile/qcompile/graph"
 	"github.com/qcompile/qcompile/internal/ops/attention"
+	"github.com/qcompile/qcompile/internal/ops/emit"
 	"github.com/qcompile/qcompile/internal/ops/rule"
 )
 
@@ -123,7 +124,7 @@ func merge(b graph.Builder, v *graph.Value, roles []role, scalable bool) (*graph
 		for _, r := range slices.Sorted(slices.Values(roles)) {
 			perm = append(perm, slices.Index(roles, r))
 		}
-		found = transposed(b, v, perm)
+		found = emit.Transpose(b, v, perm...)
 	}
 	if found.Type().Rank() == 4 {
 		found = attention.Join(b, found)

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/qcompile/qcompile/graph"
+	"github.com/qcompile/qcompile/internal/ops/emit"
 	"github.com/qcompile/qcompile/passes"
 	"github.com/qcompile/qcompile/tensor"
 )
@@ -207,24 +208,13 @@ func (n norm) build(m *passes.Match) (*graph.Value, error) {
 	if n.centered {
 		op = "LayerNormalization"
 	}
-	swap, last := make([]int, x.Type().Rank()), x.Type().Rank()-1
-	for i := range swap {
-		swap[i] = i
-	}
-	swap[n.axis], swap[last] = last, n.axis
+	swap := emit.Swap(x.Type().Rank(), n.axis, x.Type().Rank()-1)
 	ones := m.Const(tensor.Of(slices.Repeat([]float32{1}, size)))
-	y := m.With(graph.Attrs{"epsilon": float32(n.epsilon)}).Op(op, transposed(m.Builder, x, swap), ones)
-	if y = transposed(m.Builder, y, swap); n.gamma != nil {
+	y := m.With(graph.Attrs{"epsilon": float32(n.epsilon)}).Op(op, emit.Transpose(m.Builder, x, swap...), ones)
+	if y = emit.Transpose(m.Builder, y, swap...); n.gamma != nil {
 		y = m.Op("Mul", y, n.gamma)
 	}
 	return y, nil
-}
-
-func transposed(b graph.Builder, x *graph.Value, perm []int) *graph.Value {
-	if slices.IsSorted(perm) {
-		return x
-	}
-	return b.With(graph.Attrs{"perm": perm}).Op("Transpose", x)
 }
 
 // lastAxis reports whether n works along the last axis of its input alone.
@@ -261,5 +251,5 @@ func foldIntoNorm(m *passes.Match) (*graph.Value, error) {
 	if shifted {
 		inputs[2] = m.Const(tensor.Of(beta))
 	}
-	return transposed(m.Builder, m.Named(n.Name()).With(n.Attrs()).Op(n.Op().Name, inputs...), perm), nil
+	return emit.Transpose(m.Builder, emit.Like(m.Builder, n, inputs...).Output(0), perm...), nil
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/qcompile/qcompile/graph"
 	"github.com/qcompile/qcompile/internal/ops/attention"
+	"github.com/qcompile/qcompile/internal/ops/emit"
 	"github.com/qcompile/qcompile/internal/ops/rule"
 	"github.com/qcompile/qcompile/passes"
 	"github.com/qcompile/qcompile/tensor"
@@ -18,8 +19,8 @@ import (
 // encoder takes first tokens, or multiplies by weights for each token.
 var RemovePadding = unpadding("remove-padding", "Run encoders on real tokens only, where no result changes.", false)
 
-// ZeroPadding is [RemovePadding] for models that have an output for each token, and is meant to
-// replace it on request. Unlike any other pass it changes results: the rows of padded positions come back as zeros.
+// ZeroPadding is [RemovePadding] for models that have an output for each token, and replaces it on request. Unlike any
+// other pass it changes results: the rows of padded positions come back as zeros.
 var ZeroPadding = unpadding("zero-padding", "Run encoders on real tokens only, and return zeros for padding.", true)
 
 func unpadding(name, doc string, zeroOutputs bool) passes.Pass {
@@ -213,7 +214,7 @@ func (s *stack) pack() error {
 		for _, i := range tokenInputs(n) {
 			inputs[i] = packed[inputs[i]]
 		}
-		for i, v := range b.Named(n.Name()).With(n.Attrs()).Node(n.Op().Name, len(n.Outputs()), inputs...).Outputs() {
+		for i, v := range emit.Like(b, n, inputs...).Outputs() {
 			packed[n.Output(i)] = v
 			v.SetName(n.Output(i).Name())
 		}

@@ -7,6 +7,7 @@ import (
 	"github.com/qcompile/qcompile/graph"
 	"github.com/qcompile/qcompile/internal/kernels/gemm"
 	"github.com/qcompile/qcompile/internal/ops/attention"
+	"github.com/qcompile/qcompile/internal/ops/emit"
 	"github.com/qcompile/qcompile/internal/ops/linear"
 	"github.com/qcompile/qcompile/passes"
 	"github.com/qcompile/qcompile/tensor"
@@ -106,7 +107,7 @@ func mergeProducts(b graph.Builder, products []*graph.Node) *graph.Value {
 			inputs[slot] = b.Const(sideBySide(products, slot, products[at].Input(slot).Type().DType))
 		}
 	}
-	return b.Named(first.Name()).With(first.Attrs()).Op(first.Op().Name, inputs...)
+	return emit.Like(b, first, inputs...).Output(0)
 }
 
 // sideBySide joins one constant of each product along its channels. An omitted one is zeros.

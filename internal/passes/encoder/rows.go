@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/qcompile/qcompile/graph"
+	"github.com/qcompile/qcompile/internal/ops/emit"
 	"github.com/qcompile/qcompile/internal/ops/linear"
 	"github.com/qcompile/qcompile/internal/ops/quant"
 )
@@ -62,5 +63,5 @@ func selecting(b graph.Builder, v *graph.Value, pick func(*graph.Value) *graph.V
 	for _, i := range tokenInputs(n) {
 		inputs[i] = pick(inputs[i])
 	}
-	return b.Named(n.Name()).With(n.Attrs()).Op(n.Op().Name, inputs...)
+	return emit.Like(b, n, inputs...).Output(0)
 }

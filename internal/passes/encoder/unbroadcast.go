@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/qcompile/qcompile/graph"
+	"github.com/qcompile/qcompile/internal/ops/emit"
 	"github.com/qcompile/qcompile/tensor"
 )
 
@@ -49,7 +50,7 @@ func (s shrinker) shrunk(v *graph.Value, depth int) *graph.Value {
 			inputs[i] = s.shrink(input, depth-1)
 		}
 		if !slices.Equal(inputs, n.Inputs()) {
-			return s.Named(n.Name()).With(n.Attrs()).Op(n.Op().Name, inputs...)
+			return emit.Like(s.Builder, n, inputs...).Output(0)
 		}
 	}
 	return v

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/qcompile/qcompile/graph"
+	"github.com/qcompile/qcompile/internal/ops/emit"
 	"github.com/qcompile/qcompile/passes"
 	"github.com/qcompile/qcompile/runtime"
 	"github.com/qcompile/qcompile/tensor"
@@ -21,8 +22,8 @@ func constants(name string, eligible func(*graph.Node) bool) passes.Pass {
 	const doc = "Evaluate nodes whose inputs are known, and inline branches whose condition is."
 	return passes.Pass{Name: name, Doc: doc, Run: func(ctx context.Context, g *graph.Graph, env *passes.Env) error {
 		f := folder{eligible, &budget{room: env.Limits.WithDefaults().FoldBytes, spent: map[*graph.Value]bool{}}}
-		evaluate := passes.Rule{Name: "evaluate", Match: "*(...)", Rewrite: f.fold}
-		return passes.Rewrite(name, doc, knownShape, knownBranch, evaluate).Run(ctx, g, env)
+		knownInputs := passes.Rule{Name: "evaluate", Match: "*(...)", Rewrite: f.fold}
+		return passes.Rewrite(name, doc, knownShape, knownBranch, knownInputs).Run(ctx, g, env)
 	}}
 }
 
@@ -66,7 +67,7 @@ func (f folder) fold(m *passes.Match) (*graph.Value, error) {
 	}
 	limits := m.Env.Limits.WithDefaults()
 	limits.TensorBytes = min(limits.TensorBytes, f.largest(n))
-	results, err := Evaluate(m.Context(), n, limits)
+	results, err := evaluate(m.Context(), n, limits)
 	if err != nil { // the node may be in a branch that no run takes; if not, the run will report it
 		return nil, passes.Decline("%w", err)
 	}
@@ -81,8 +82,8 @@ func (f folder) fold(m *passes.Match) (*graph.Value, error) {
 	return nil, nil
 }
 
-// Evaluate returns the outputs of a node without bodies whose inputs are all constants.
-func Evaluate(ctx context.Context, n *graph.Node, limits graph.Limits) ([]*tensor.Tensor, error) {
+// evaluate returns the outputs of a node without bodies whose inputs are all constants.
+func evaluate(ctx context.Context, n *graph.Node, limits graph.Limits) ([]*tensor.Tensor, error) {
 	if shape, ok := n.Output(0).Type().Shape(); ok && n.Op().View {
 		return []*tensor.Tensor{n.Input(0).Const().Reshape(shape...)}, nil
 	}
@@ -94,7 +95,7 @@ func Evaluate(ctx context.Context, n *graph.Node, limits graph.Limits) ([]*tenso
 	}
 	g := graph.New(n.Graph().Ops())
 	b := g.Append()
-	g.Return(b.Named(n.Name()).With(n.Attrs()).Node(n.Op().Name, len(n.Outputs()), inputs...).Outputs()...)
+	g.Return(emit.Like(b, n, inputs...).Outputs()...)
 	if err := b.Err(); err != nil {
 		return nil, err
 	}

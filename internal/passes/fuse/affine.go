@@ -6,41 +6,22 @@ import (
 
 	"github.com/qcompile/qcompile/graph"
 	"github.com/qcompile/qcompile/internal/layer"
+	"github.com/qcompile/qcompile/internal/ops/emit"
 	"github.com/qcompile/qcompile/passes"
 	"github.com/qcompile/qcompile/tensor"
 )
 
 // Affine rewrites
 //
-//	BatchNormalization(Layer(x, w, b), ...), Layer(x, w, b) * c, Layer(x, w, b) + c  to  Layer(x, w', b')
+//	Layer(x, w, b) * c, Layer(x, w, b) + c  to  Layer(x, w', b')
 //
-// where c has at most one value for each output channel.
+// where c has at most one value for each output channel. A batch norm has been expanded to those two by then.
 var Affine = passes.Rewrite("fold-affine", "Fold batch norms and constant arithmetic into the layer before them.",
-	batchNorm, arithmetic)
-
-const anyLayer = "layer:Conv|ConvTranspose|qcompile.Linear(x, w, #b?)"
-
-var batchNorm = passes.Rule{
-	Name:  "batch-norm",
-	Match: "BatchNormalization(" + anyLayer + ", #gamma, #beta, #mean, #variance)",
-	Rewrite: func(m *passes.Match) (*graph.Value, error) {
-		if m.Producer("layer").Is(linear) && m.Value("layer").Type().Rank() != 2 {
-			return nil, passes.Decline("the normalized axis is not the layer's channels")
-		}
-		wide := func(name string) []float64 { return tensor.Data[float64](m.Data(name).Cast(tensor.Float64)) }
-		gamma, beta, mean, variance := wide("gamma"), wide("beta"), wide("mean"), wide("variance")
-		scale, shift := make([]float32, len(gamma)), make([]float32, len(gamma))
-		for i := range gamma {
-			factor := gamma[i] / math.Sqrt(variance[i]+float64(m.Root.Float("epsilon")))
-			scale[i], shift[i] = float32(factor), float32(beta[i]-float64(mean[i]*factor))
-		}
-		return foldAffine(m, scale, shift)
-	},
-}
+	arithmetic)
 
 var arithmetic = passes.Rule{
 	Name:  "arithmetic",
-	Match: "Add|Sub|Mul|Div(" + anyLayer + ", #c)",
+	Match: "Add|Sub|Mul|Div(layer:Conv|ConvTranspose|qcompile.Linear(x, w, #b?), #c)",
 	Rewrite: func(m *passes.Match) (*graph.Value, error) {
 		c, ok := layer.PerChannel(m.Producer("layer"), m.Data("c"))
 		if !ok {
@@ -86,5 +67,5 @@ func foldAffine(m *passes.Match, scale, shift []float32) (*graph.Value, error) {
 	for i := range shift {
 		bias[i] += shift[i]
 	}
-	return m.Named(n.Name()).With(n.Attrs()).Op(n.Op().Name, m.Value("x"), w, m.Const(tensor.Of(bias))), nil
+	return emit.Like(m.Builder, n, m.Value("x"), w, m.Const(tensor.Of(bias))).Output(0), nil
 }

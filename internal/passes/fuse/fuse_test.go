@@ -44,13 +44,13 @@ func TestLinear(t *testing.T) {
 
 func TestAffine(t *testing.T) {
 	const norm = " y = BatchNormalization(a, b, float32[4] {...}, float32[4] {...}, float32[4] {1, 2, 3, 0})"
-	check(t, passes.Pipeline{fuse.Affine}, [][2]string{
+	check(t, passes.Pipeline{fold.Expand, fold.Constants, fuse.Affine}, [][2]string{
 		{"a = Conv(x, w, b)" + norm, "Conv"},
 		{"a = Conv(x, float32[4,1,3,3] {...}) {group: 4}" + norm, "Conv"},
 		{"a = ConvTranspose(x, float32[4,2,2,2] {...}, b) {group: 2}" + norm, "ConvTranspose"},
 		{"a = qcompile.Linear(v, m)" + norm, "Linear"},
-		{"a = qcompile.Linear(x, m)" + norm, ""},
-		{"a = Conv(x, k)" + norm, ""},
+		{"a = qcompile.Linear(x, m)" + norm, "Linear Mul Add"},
+		{"a = Conv(x, k)" + norm, "Conv Mul Add"},
 		{"a = Conv(x, w, b)  p = Mul(each, a)  q = Sub(p, each)  r = Div(q, 3)  y = Add(r, each)", "Conv"},
 		{"a = Conv(x, k)  y = Add(a, each)", "Conv"},
 		{"a = qcompile.Linear(x, m)  y = Add(b, a)", "Linear"},

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/qcompile/qcompile/graph"
+	"github.com/qcompile/qcompile/internal/ops/emit"
 	"github.com/qcompile/qcompile/passes"
 	"github.com/qcompile/qcompile/tensor"
 )
@@ -62,17 +63,12 @@ var leftMatMul = passes.Rule{
 	Match: "MatMul(#w, x)",
 	Rewrite: func(m *passes.Match) (*graph.Value, error) {
 		w, x := m.Value("w"), m.Value("x")
-		rank := x.Type().Rank()
-		if !stored(w, 2) || w.Const().Len() < minLeftWeights || rank < 2 {
+		if !stored(w, 2) || w.Const().Len() < minLeftWeights || x.Type().Rank() < 2 {
 			return nil, nil
 		}
 		swap := func(v *graph.Value) *graph.Value {
-			perm := make([]int, v.Type().Rank())
-			for i := range perm {
-				perm[i] = i
-			}
-			slices.Reverse(perm[len(perm)-2:])
-			return m.Named(m.Root.Name()+"_swap").With(graph.Attrs{"perm": perm}).Op("Transpose", v)
+			rank := v.Type().Rank()
+			return emit.Transpose(m.Named(m.Root.Name()+"_swap"), v, emit.Swap(rank, rank-2, rank-1)...)
 		}
 		return swap(m.Op(linear, swap(x), swap(w))), nil
 	},
@@ -86,12 +82,11 @@ var gemm = passes.Rule{
 		if !stored(w, 2) {
 			return nil, nil
 		}
-		transpose := m.With(graph.Attrs{"perm": []int{1, 0}})
 		if m.Root.Int("transA") != 0 {
-			x = transpose.Op("Transpose", x)
+			x = emit.Transpose(m.Builder, x, 1, 0)
 		}
 		if m.Root.Int("transB") != 0 {
-			w = transpose.Op("Transpose", w)
+			w = emit.Transpose(m.Builder, w, 1, 0)
 			w.SetName(m.Value("w").Name())
 		}
 		alpha, beta := m.Root.Float("alpha"), m.Root.Float("beta")

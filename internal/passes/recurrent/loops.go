@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/qcompile/qcompile/graph"
+	"github.com/qcompile/qcompile/internal/ops/emit"
 	rnn "github.com/qcompile/qcompile/internal/ops/recurrent"
 	"github.com/qcompile/qcompile/internal/ops/rule"
 	"github.com/qcompile/qcompile/passes"
@@ -128,14 +129,7 @@ func (s *sweep) cell() *cell {
 func (s *sweep) timeFirstAxes() []int { return [][]int{{0, 1, 2}, {1, 0, 2}, {2, 0, 1}}[(s.axis+3)%3] }
 
 func (s *sweep) timeFirst(b graph.Builder) *graph.Value {
-	return transposed(b, s.sequence, s.timeFirstAxes())
-}
-
-func transposed(b graph.Builder, v *graph.Value, perm []int) *graph.Value {
-	if slices.IsSorted(perm) {
-		return v
-	}
-	return b.With(graph.Attrs{"perm": perm}).Op("Transpose", v)
+	return emit.Transpose(b, s.sequence, s.timeFirstAxes()...)
 }
 
 // replace builds the layer, and puts its results in the place of the loop's.
@@ -153,7 +147,8 @@ func (s *sweep) replace(m *passes.Match, c *cell) {
 		if st.backward != s.backward {
 			y = m.Op("Slice", y, m.Ints(-1), m.Ints(math.MinInt32), m.Ints(0), m.Ints(-1))
 		}
-		results = append(results, transposed(m.Builder, y, [][]int{{0, 1, 2}, {1, 0, 2}, {1, 2, 0}}[(st.axis+3)%3]))
+		perm := [][]int{{0, 1, 2}, {1, 0, 2}, {1, 2, 0}}[(st.axis+3)%3]
+		results = append(results, emit.Transpose(m.Builder, y, perm...))
 	}
 	for i, v := range m.Root.Outputs() {
 		m.Replace(v, results[i])

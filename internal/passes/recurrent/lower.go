@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/qcompile/qcompile/graph"
+	"github.com/qcompile/qcompile/internal/ops/emit"
 	"github.com/qcompile/qcompile/internal/ops/quant"
 	rnn "github.com/qcompile/qcompile/internal/ops/recurrent"
 	"github.com/qcompile/qcompile/internal/passes/qdq"
@@ -152,7 +153,7 @@ var handOverCodes = passes.Rewrite("hand-over-codes", "Have recurrent layers qua
 		}
 		y = results[rnn.Y]
 		for _, n := range slices.Backward(moves) {
-			y = m.Named(n.Name()).With(n.Attrs()).Op(n.Op().Name, append([]*graph.Value{y}, n.Inputs()[1:]...)...)
+			y = emit.Like(m.Builder, n, append([]*graph.Value{y}, n.Inputs()[1:]...)...).Output(0)
 		}
 		return y, b.Err()
 	},

@@ -2,6 +2,7 @@ package recurrent
 
 import (
 	"github.com/qcompile/qcompile/graph"
+	"github.com/qcompile/qcompile/internal/ops/emit"
 	rnn "github.com/qcompile/qcompile/internal/ops/recurrent"
 	"github.com/qcompile/qcompile/passes"
 	"github.com/qcompile/qcompile/tensor"
@@ -23,7 +24,7 @@ var explicitStates = passes.Rewrite("explicit-states", "Give recurrent layers a 
 			}
 			in := inputsOf(m.Root)
 			in[rnn.InitialH] = rnn.ZeroState(m.Builder, m.Root, width)
-			return replace(m, m.With(m.Root.Attrs()).Node(m.Root.Op().Name, len(m.Root.Outputs()), in...))
+			return replace(m, emit.Like(m.Builder, m.Root, in...))
 		},
 	},
 	passes.Rule{

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/qcompile/qcompile/graph"
+	"github.com/qcompile/qcompile/internal/ops/emit"
 	"github.com/qcompile/qcompile/internal/ops/layout"
 )
 
@@ -78,10 +79,7 @@ func (p permutation) apply(b graph.Builder, x *graph.Value) *graph.Value {
 	if first := permutationOf(x.Producer()); first != nil {
 		p, x = first.then(p), x.Producer().Input(0)
 	}
-	if p.identity() {
-		return x
-	}
-	return b.With(graph.Attrs{"perm": []int(p)}).Op("Transpose", x)
+	return emit.Transpose(b, x, p...)
 }
 
 func firstAxes(count int) []int {

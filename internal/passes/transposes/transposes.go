@@ -10,7 +10,7 @@ import (
 )
 
 // Pipeline has the passes of this package in the order in which they are meant to run.
-var Pipeline = passes.Pipeline{Merge, Propagate, Views}
+var Pipeline = passes.Pipeline{Merge, propagation, views}
 
 // Merge never adds to the bytes that are transposed.
 var Merge = passes.Rewrite("merge-transposes", "Join consecutive transposes, and drop those that change nothing.",
@@ -44,8 +44,8 @@ func squeezeFirst(m *passes.Match) (*graph.Value, error) {
 	return p.without(axes).apply(m.Builder, m.Op("Squeeze", m.Value("x"), m.Ints(axes...))), nil
 }
 
-// Views comes last, since [Propagate] learns from these transposes too which order a value is wanted in.
-var Views = passes.Rewrite("transposes-to-views", "Replace transposes that move only axes of size 1 by views.",
+// views comes last, since [propagation] learns from these transposes too which order a value is wanted in.
+var views = passes.Rewrite("transposes-to-views", "Replace transposes that move only axes of size 1 by views.",
 	passes.Rule{Name: "transpose-to-view", Match: "Transpose(x)", Rewrite: toView})
 
 func toView(m *passes.Match) (*graph.Value, error) {
