@@ -28,8 +28,8 @@ var names = [...]string{"go", "avx2", "avxvnni", "avx512", "avx512vnni", "neon"}
 
 func (t Tier) String() string { return names[t] }
 
-// Variable is the environment variable that forces a tier by name.
-const Variable = "QCOMPILE_TIER"
+// variable is the environment variable that forces a tier by name.
+const variable = "QCOMPILE_TIER"
 
 // Supported returns the tiers that this CPU and this build can run, slowest first.
 func Supported() []Tier {
@@ -51,9 +51,9 @@ func Supported() []Tier {
 	return tiers
 }
 
-// Allowed returns the supported tiers up to the one that [Variable] forces, slowest first. If the variable names no
+// Allowed returns the supported tiers up to the one that QCOMPILE_TIER forces, slowest first. If that names no
 // supported tier, it returns all of them and an error for the user.
-var Allowed = sync.OnceValues(func() ([]Tier, error) { return allow(Supported(), os.Getenv(Variable)) })
+var Allowed = sync.OnceValues(func() ([]Tier, error) { return allow(Supported(), os.Getenv(variable)) })
 
 func allow(supported []Tier, forced string) ([]Tier, error) {
 	if forced == "" {
@@ -62,7 +62,7 @@ func allow(supported []Tier, forced string) ([]Tier, error) {
 	i := slices.IndexFunc(supported, func(t Tier) bool { return strings.EqualFold(t.String(), forced) })
 	if i < 0 {
 		return supported, fmt.Errorf("%s=%q is not a tier that this CPU and build can run: choose from %v",
-			Variable, forced, supported)
+			variable, forced, supported)
 	}
 	return supported[:i+1], nil
 }

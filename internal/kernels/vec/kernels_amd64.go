@@ -381,36 +381,36 @@ func maxAbs(x []float32) float32 {
 }
 
 //go:noescape
-func softmaxAVX2(dst []float32, src []float32, mask []float32, scale float32, normalize bool) (peak float32, sum float32)
+func softmaxAVX2(dst []float32, src []float32, normalize bool) (peak float32, sum float32)
 
 //go:noescape
-func softmaxAVX512(dst []float32, src []float32, mask []float32, scale float32, normalize bool) (peak float32, sum float32)
+func softmaxAVX512(dst []float32, src []float32, normalize bool) (peak float32, sum float32)
 
-func softmax(dst []float32, src []float32, mask []float32, scale float32, normalize bool) (peak float32, sum float32) {
+func softmax(dst []float32, src []float32, normalize bool) (peak float32, sum float32) {
 	switch tier {
 	case isa.AVX2, isa.AVXVNNI:
-		return softmaxAVX2(dst, src, mask, scale, normalize)
+		return softmaxAVX2(dst, src, normalize)
 	case isa.AVX512, isa.AVX512VNNI:
-		return softmaxAVX512(dst, src, mask, scale, normalize)
+		return softmaxAVX512(dst, src, normalize)
 	default:
-		return softmaxGo(dst, src, mask, scale, normalize)
+		return softmaxGo(dst, src, normalize)
 	}
 }
 
 //go:noescape
-func layerNormAVX2(dst []float32, src []float32, residual []float32, gamma []float32, beta []float32, epsilon float32, rows int)
+func layerNormAVX2(dst []float32, src []float32, gamma []float32, beta []float32, epsilon float32, rows int)
 
 //go:noescape
-func layerNormAVX512(dst []float32, src []float32, residual []float32, gamma []float32, beta []float32, epsilon float32, rows int)
+func layerNormAVX512(dst []float32, src []float32, gamma []float32, beta []float32, epsilon float32, rows int)
 
-func layerNorm(dst []float32, src []float32, residual []float32, gamma []float32, beta []float32, epsilon float32, rows int) {
+func layerNorm(dst []float32, src []float32, gamma []float32, beta []float32, epsilon float32, rows int) {
 	switch tier {
 	case isa.AVX2, isa.AVXVNNI:
-		layerNormAVX2(dst, src, residual, gamma, beta, epsilon, rows)
+		layerNormAVX2(dst, src, gamma, beta, epsilon, rows)
 	case isa.AVX512, isa.AVX512VNNI:
-		layerNormAVX512(dst, src, residual, gamma, beta, epsilon, rows)
+		layerNormAVX512(dst, src, gamma, beta, epsilon, rows)
 	default:
-		layerNormGo(dst, src, residual, gamma, beta, epsilon, rows)
+		layerNormGo(dst, src, gamma, beta, epsilon, rows)
 	}
 }
 

@@ -10607,147 +10607,72 @@ skip5:
 	VZEROUPPER
 	RET
 
-// func softmaxAVX2(dst []float32, src []float32, mask []float32, scale float32, normalize bool) (peak float32, sum float32)
+// func softmaxAVX2(dst []float32, src []float32, normalize bool) (peak float32, sum float32)
 // Requires: AVX, AVX2, FMA3
-TEXT ·softmaxAVX2(SB), NOSPLIT, $0-88
+TEXT ·softmaxAVX2(SB), NOSPLIT, $0-64
 	MOVQ         dst_base+0(FP), DX
 	MOVQ         src_base+24(FP), BX
-	MOVQ         mask_base+48(FP), SI
-	MOVL         scale+72(FP), DI
-	VMOVD        DI, X0
-	VPBROADCASTD X0, Y0
-	VBROADCASTSS constants<>+172(SB), Y1
-	MOVQ         mask_len+56(FP), DI
-	CMPQ         DI, $0x00
-	JEQ          skip1
-	MOVQ         dst_len+8(FP), DI
-	MOVQ         $+0, R8
-	CMPQ         DI, $0x10
-	JLT          skip2
+	VBROADCASTSS constants<>+172(SB), Y0
+	MOVQ         dst_len+8(FP), SI
+	MOVQ         $+0, DI
+	CMPQ         SI, $0x10
+	JLT          skip1
 
-loop3:
-	VMOVUPS (BX)(R8*4), Y2
-	VMOVUPS 32(BX)(R8*4), Y3
-	VMULPS  Y0, Y2, Y2
-	VMULPS  Y0, Y3, Y3
-	VMOVUPS (SI)(R8*4), Y4
-	VMOVUPS 32(SI)(R8*4), Y5
-	VADDPS  Y4, Y2, Y2
-	VADDPS  Y5, Y3, Y3
-	VMOVUPS Y2, (DX)(R8*4)
-	VMOVUPS Y3, 32(DX)(R8*4)
-	VMAXPS  Y2, Y3, Y2
+loop2:
+	VMOVUPS (BX)(DI*4), Y1
+	VMOVUPS 32(BX)(DI*4), Y2
 	VMAXPS  Y1, Y2, Y1
-	ADDQ    $0x10, R8
-	ADDQ    $-16, DI
-	CMPQ    DI, $0x10
-	JGE     loop3
-
-skip2:
-	CMPQ DI, $0x08
-	JLT  skip4
-
-loop5:
-	VMOVUPS (BX)(R8*4), Y2
-	VMULPS  Y0, Y2, Y2
-	VMOVUPS (SI)(R8*4), Y3
-	VADDPS  Y3, Y2, Y2
-	VMOVUPS Y2, (DX)(R8*4)
-	VMAXPS  Y1, Y2, Y1
-	ADDQ    $0x08, R8
-	ADDQ    $-8, DI
-	CMPQ    DI, $0x08
-	JGE     loop5
-
-skip4:
-	CMPQ         DI, $0x00
-	JEQ          skip6
-	LEAQ         constants<>+96(SB), AX
-	MOVQ         DI, CX
-	NEGQ         CX
-	VMOVUPS      (AX)(CX*4), Y15
-	VMASKMOVPS   (BX)(R8*4), Y15, Y2
-	VMULPS       Y0, Y2, Y2
-	VMASKMOVPS   (SI)(R8*4), Y15, Y3
-	VADDPS       Y3, Y2, Y2
-	VMASKMOVPS   Y2, Y15, (DX)(R8*4)
-	VBROADCASTSS constants<>+172(SB), Y3
-	VBLENDVPS    Y15, Y2, Y3, Y2
-	VMAXPS       Y1, Y2, Y1
-
-skip6:
-	JMP done7
-
-skip1:
-	MOVQ dst_len+8(FP), SI
-	MOVQ $+0, DI
-	CMPQ SI, $0x10
-	JLT  skip8
-
-loop9:
-	VMOVUPS (BX)(DI*4), Y2
-	VMOVUPS 32(BX)(DI*4), Y3
-	VMULPS  Y0, Y2, Y2
-	VMULPS  Y0, Y3, Y3
-	VMOVUPS Y2, (DX)(DI*4)
-	VMOVUPS Y3, 32(DX)(DI*4)
-	VMAXPS  Y2, Y3, Y2
-	VMAXPS  Y1, Y2, Y1
+	VMAXPS  Y0, Y1, Y0
 	ADDQ    $0x10, DI
 	ADDQ    $-16, SI
 	CMPQ    SI, $0x10
-	JGE     loop9
+	JGE     loop2
 
-skip8:
+skip1:
 	CMPQ SI, $0x08
-	JLT  skip10
+	JLT  skip3
 
-loop11:
-	VMOVUPS (BX)(DI*4), Y2
-	VMULPS  Y0, Y2, Y2
-	VMOVUPS Y2, (DX)(DI*4)
-	VMAXPS  Y1, Y2, Y1
+loop4:
+	VMOVUPS (BX)(DI*4), Y1
+	VMAXPS  Y0, Y1, Y0
 	ADDQ    $0x08, DI
 	ADDQ    $-8, SI
 	CMPQ    SI, $0x08
-	JGE     loop11
+	JGE     loop4
 
-skip10:
+skip3:
 	CMPQ         SI, $0x00
-	JEQ          skip12
+	JEQ          skip5
 	LEAQ         constants<>+96(SB), AX
 	MOVQ         SI, CX
 	NEGQ         CX
 	VMOVUPS      (AX)(CX*4), Y15
-	VMASKMOVPS   (BX)(DI*4), Y15, Y2
-	VMULPS       Y0, Y2, Y2
-	VMASKMOVPS   Y2, Y15, (DX)(DI*4)
-	VBROADCASTSS constants<>+172(SB), Y0
-	VBLENDVPS    Y15, Y2, Y0, Y2
-	VMAXPS       Y1, Y2, Y1
+	VMASKMOVPS   (BX)(DI*4), Y15, Y1
+	VBROADCASTSS constants<>+172(SB), Y2
+	VBLENDVPS    Y15, Y1, Y2, Y1
+	VMAXPS       Y0, Y1, Y0
 
-skip12:
-done7:
-	VPERM2F128   $0x01, Y1, Y1, Y0
-	VMAXPS       Y1, Y0, Y1
-	VPERMILPS    $0x4e, Y1, Y0
-	VMAXPS       Y1, Y0, Y1
-	VPERMILPS    $0xb1, Y1, Y0
-	VMAXPS       Y1, Y0, Y1
-	VMOVSS       X1, peak+80(FP)
-	VBROADCASTSS constants<>+300(SB), Y0
-	VMAXPS       Y1, Y0, Y1
-	MOVQ         dst_len+8(FP), BX
-	VXORPS       X0, X0, X0
-	MOVQ         $+0, SI
-	CMPQ         BX, $0x10
-	JLT          skip13
+skip5:
+	VPERM2F128   $0x01, Y0, Y0, Y1
+	VMAXPS       Y0, Y1, Y0
+	VPERMILPS    $0x4e, Y0, Y1
+	VMAXPS       Y0, Y1, Y0
+	VPERMILPS    $0xb1, Y0, Y1
+	VMAXPS       Y0, Y1, Y0
+	VMOVSS       X0, peak+56(FP)
+	VBROADCASTSS constants<>+300(SB), Y1
+	VMAXPS       Y0, Y1, Y0
+	MOVQ         dst_len+8(FP), SI
+	VXORPS       X1, X1, X1
+	MOVQ         $+0, DI
+	CMPQ         SI, $0x10
+	JLT          skip6
 
-loop14:
-	VMOVUPS      (DX)(SI*4), Y2
-	VMOVUPS      32(DX)(SI*4), Y3
-	VSUBPS       Y1, Y2, Y2
-	VSUBPS       Y1, Y3, Y3
+loop7:
+	VMOVUPS      (BX)(DI*4), Y2
+	VMOVUPS      32(BX)(DI*4), Y3
+	VSUBPS       Y0, Y2, Y2
+	VSUBPS       Y0, Y3, Y3
 	VBROADCASTSS constants<>+304(SB), Y4
 	VBROADCASTSS constants<>+4(SB), Y5
 	VCMPPS       $0x11, Y4, Y2, Y14
@@ -10791,22 +10716,22 @@ loop14:
 	VPSLLD       $0x17, Y4, Y4
 	VFMADD213PS  Y6, Y6, Y8
 	VFMADD213PS  Y4, Y4, Y2
-	VMOVUPS      Y8, (DX)(SI*4)
-	VMOVUPS      Y2, 32(DX)(SI*4)
+	VMOVUPS      Y8, (DX)(DI*4)
+	VMOVUPS      Y2, 32(DX)(DI*4)
 	VADDPS       Y2, Y8, Y8
-	VADDPS       Y8, Y0, Y0
-	ADDQ         $0x10, SI
-	ADDQ         $-16, BX
-	CMPQ         BX, $0x10
-	JGE          loop14
+	VADDPS       Y8, Y1, Y1
+	ADDQ         $0x10, DI
+	ADDQ         $-16, SI
+	CMPQ         SI, $0x10
+	JGE          loop7
 
-skip13:
-	CMPQ BX, $0x08
-	JLT  skip15
+skip6:
+	CMPQ SI, $0x08
+	JLT  skip8
 
-loop16:
-	VMOVUPS      (DX)(SI*4), Y2
-	VSUBPS       Y1, Y2, Y2
+loop9:
+	VMOVUPS      (BX)(DI*4), Y2
+	VSUBPS       Y0, Y2, Y2
 	VBROADCASTSS constants<>+304(SB), Y3
 	VBROADCASTSS constants<>+4(SB), Y4
 	VCMPPS       $0x11, Y3, Y2, Y14
@@ -10834,31 +10759,31 @@ loop16:
 	VMULPS       Y4, Y2, Y2
 	VPSLLD       $0x17, Y3, Y3
 	VFMADD213PS  Y3, Y3, Y2
-	VMOVUPS      Y2, (DX)(SI*4)
-	VADDPS       Y2, Y0, Y0
-	ADDQ         $0x08, SI
-	ADDQ         $-8, BX
-	CMPQ         BX, $0x08
-	JGE          loop16
+	VMOVUPS      Y2, (DX)(DI*4)
+	VADDPS       Y2, Y1, Y1
+	ADDQ         $0x08, DI
+	ADDQ         $-8, SI
+	CMPQ         SI, $0x08
+	JGE          loop9
 
-skip15:
-	CMPQ         BX, $0x00
-	JEQ          skip17
+skip8:
+	CMPQ         SI, $0x00
+	JEQ          skip10
 	LEAQ         constants<>+96(SB), AX
-	MOVQ         BX, CX
+	MOVQ         SI, CX
 	NEGQ         CX
 	VMOVUPS      (AX)(CX*4), Y15
-	VMASKMOVPS   (DX)(SI*4), Y15, Y2
-	VSUBPS       Y1, Y2, Y2
-	VBROADCASTSS constants<>+304(SB), Y1
+	VMASKMOVPS   (BX)(DI*4), Y15, Y2
+	VSUBPS       Y0, Y2, Y2
+	VBROADCASTSS constants<>+304(SB), Y0
 	VBROADCASTSS constants<>+4(SB), Y3
-	VCMPPS       $0x11, Y1, Y2, Y14
+	VCMPPS       $0x11, Y0, Y2, Y14
 	VBLENDVPS    Y14, Y3, Y2, Y2
-	VBROADCASTSS constants<>+24(SB), Y1
+	VBROADCASTSS constants<>+24(SB), Y0
 	VBROADCASTSS constants<>+16(SB), Y3
-	VFMADD213PS  Y3, Y2, Y1
+	VFMADD213PS  Y3, Y2, Y0
 	VBROADCASTSS constants<>+16(SB), Y3
-	VSUBPS       Y3, Y1, Y3
+	VSUBPS       Y3, Y0, Y3
 	VBROADCASTSS constants<>+28(SB), Y4
 	VFMADD213PS  Y2, Y3, Y4
 	VBROADCASTSS constants<>+32(SB), Y2
@@ -10875,238 +10800,148 @@ skip15:
 	VBROADCASTSS constants<>+12(SB), Y4
 	VFMADD213PS  Y4, Y3, Y2
 	VMULPS       Y3, Y2, Y2
-	VPSLLD       $0x17, Y1, Y1
-	VFMADD213PS  Y1, Y1, Y2
-	VMASKMOVPS   Y2, Y15, (DX)(SI*4)
-	VXORPS       X1, X1, X1
-	VBLENDVPS    Y15, Y2, Y1, Y2
-	VADDPS       Y2, Y0, Y0
+	VPSLLD       $0x17, Y0, Y0
+	VFMADD213PS  Y0, Y0, Y2
+	VMASKMOVPS   Y2, Y15, (DX)(DI*4)
+	VXORPS       X0, X0, X0
+	VBLENDVPS    Y15, Y2, Y0, Y2
+	VADDPS       Y2, Y1, Y1
 
-skip17:
-	VPERM2F128   $0x01, Y0, Y0, Y1
-	VADDPS       Y1, Y0, Y0
-	VPERMILPS    $0x4e, Y0, Y1
-	VADDPS       Y1, Y0, Y0
-	VPERMILPS    $0xb1, Y0, Y1
-	VADDPS       Y1, Y0, Y0
-	VMOVSS       X0, sum+84(FP)
-	MOVBLZX      normalize+76(FP), BX
+skip10:
+	VPERM2F128   $0x01, Y1, Y1, Y0
+	VADDPS       Y0, Y1, Y1
+	VPERMILPS    $0x4e, Y1, Y0
+	VADDPS       Y0, Y1, Y1
+	VPERMILPS    $0xb1, Y1, Y0
+	VADDPS       Y0, Y1, Y1
+	VMOVSS       X1, sum+60(FP)
+	MOVBLZX      normalize+48(FP), BX
 	CMPQ         BX, $0x00
-	JEQ          skip18
-	VBROADCASTSS constants<>+12(SB), Y1
-	VDIVPS       Y0, Y1, Y1
+	JEQ          skip11
+	VBROADCASTSS constants<>+12(SB), Y0
+	VDIVPS       Y1, Y0, Y0
 	MOVQ         dst_len+8(FP), BX
 	MOVQ         $+0, SI
 	CMPQ         BX, $0x10
-	JLT          skip19
+	JLT          skip12
 
-loop20:
-	VMOVUPS (DX)(SI*4), Y0
+loop13:
+	VMOVUPS (DX)(SI*4), Y1
 	VMOVUPS 32(DX)(SI*4), Y2
-	VMULPS  Y1, Y0, Y0
-	VMULPS  Y1, Y2, Y2
-	VMOVUPS Y0, (DX)(SI*4)
+	VMULPS  Y0, Y1, Y1
+	VMULPS  Y0, Y2, Y2
+	VMOVUPS Y1, (DX)(SI*4)
 	VMOVUPS Y2, 32(DX)(SI*4)
 	ADDQ    $0x10, SI
 	ADDQ    $-16, BX
 	CMPQ    BX, $0x10
-	JGE     loop20
+	JGE     loop13
 
-skip19:
+skip12:
 	CMPQ BX, $0x08
-	JLT  skip21
+	JLT  skip14
 
-loop22:
-	VMOVUPS (DX)(SI*4), Y0
-	VMULPS  Y1, Y0, Y0
-	VMOVUPS Y0, (DX)(SI*4)
+loop15:
+	VMOVUPS (DX)(SI*4), Y1
+	VMULPS  Y0, Y1, Y1
+	VMOVUPS Y1, (DX)(SI*4)
 	ADDQ    $0x08, SI
 	ADDQ    $-8, BX
 	CMPQ    BX, $0x08
-	JGE     loop22
+	JGE     loop15
 
-skip21:
+skip14:
 	CMPQ       BX, $0x00
-	JEQ        skip23
+	JEQ        skip16
 	LEAQ       constants<>+96(SB), AX
 	MOVQ       BX, CX
 	NEGQ       CX
 	VMOVUPS    (AX)(CX*4), Y15
-	VMASKMOVPS (DX)(SI*4), Y15, Y0
-	VMULPS     Y1, Y0, Y0
-	VMASKMOVPS Y0, Y15, (DX)(SI*4)
+	VMASKMOVPS (DX)(SI*4), Y15, Y1
+	VMULPS     Y0, Y1, Y1
+	VMASKMOVPS Y1, Y15, (DX)(SI*4)
 
-skip23:
-skip18:
+skip16:
+skip11:
 	VZEROUPPER
 	RET
 
-// func softmaxAVX512(dst []float32, src []float32, mask []float32, scale float32, normalize bool) (peak float32, sum float32)
+// func softmaxAVX512(dst []float32, src []float32, normalize bool) (peak float32, sum float32)
 // Requires: AVX, AVX512F
-TEXT ·softmaxAVX512(SB), NOSPLIT, $0-88
+TEXT ·softmaxAVX512(SB), NOSPLIT, $0-64
 	MOVQ         dst_base+0(FP), DX
 	MOVQ         src_base+24(FP), BX
-	MOVQ         mask_base+48(FP), SI
-	MOVL         scale+72(FP), DI
-	VPBROADCASTD DI, Z0
-	VBROADCASTSS constants<>+172(SB), Z1
-	MOVQ         mask_len+56(FP), DI
-	CMPQ         DI, $0x00
-	JEQ          skip1
-	MOVQ         dst_len+8(FP), DI
-	MOVQ         $+0, R8
-	CMPQ         DI, $0x40
-	JLT          skip2
+	VBROADCASTSS constants<>+172(SB), Z0
+	MOVQ         dst_len+8(FP), SI
+	MOVQ         $+0, DI
+	CMPQ         SI, $0x40
+	JLT          skip1
 
-loop3:
-	VMOVUPS (BX)(R8*4), Z2
-	VMOVUPS 64(BX)(R8*4), Z3
-	VMOVUPS 128(BX)(R8*4), Z4
-	VMOVUPS 192(BX)(R8*4), Z5
-	VMULPS  Z0, Z2, Z2
-	VMULPS  Z0, Z3, Z3
-	VMULPS  Z0, Z4, Z4
-	VMULPS  Z0, Z5, Z5
-	VMOVUPS (SI)(R8*4), Z6
-	VMOVUPS 64(SI)(R8*4), Z7
-	VMOVUPS 128(SI)(R8*4), Z8
-	VMOVUPS 192(SI)(R8*4), Z9
-	VADDPS  Z6, Z2, Z2
-	VADDPS  Z7, Z3, Z3
-	VADDPS  Z8, Z4, Z4
-	VADDPS  Z9, Z5, Z5
-	VMOVUPS Z2, (DX)(R8*4)
-	VMOVUPS Z3, 64(DX)(R8*4)
-	VMOVUPS Z4, 128(DX)(R8*4)
-	VMOVUPS Z5, 192(DX)(R8*4)
+loop2:
+	VMOVUPS (BX)(DI*4), Z1
+	VMOVUPS 64(BX)(DI*4), Z2
+	VMOVUPS 128(BX)(DI*4), Z3
+	VMOVUPS 192(BX)(DI*4), Z4
+	VMAXPS  Z1, Z3, Z1
 	VMAXPS  Z2, Z4, Z2
-	VMAXPS  Z3, Z5, Z3
-	VMAXPS  Z2, Z3, Z2
 	VMAXPS  Z1, Z2, Z1
-	ADDQ    $0x40, R8
-	ADDQ    $-64, DI
-	CMPQ    DI, $0x40
-	JGE     loop3
-
-skip2:
-	CMPQ DI, $0x10
-	JLT  skip4
-
-loop5:
-	VMOVUPS (BX)(R8*4), Z2
-	VMULPS  Z0, Z2, Z2
-	VMOVUPS (SI)(R8*4), Z3
-	VADDPS  Z3, Z2, Z2
-	VMOVUPS Z2, (DX)(R8*4)
-	VMAXPS  Z1, Z2, Z1
-	ADDQ    $0x10, R8
-	ADDQ    $-16, DI
-	CMPQ    DI, $0x10
-	JGE     loop5
-
-skip4:
-	CMPQ         DI, $0x00
-	JEQ          skip6
-	XORL         AX, AX
-	BTSL         DI, AX
-	DECL         AX
-	KMOVW        AX, K1
-	VMOVUPS.Z    (BX)(R8*4), K1, Z2
-	VMULPS       Z0, Z2, Z2
-	VMOVUPS.Z    (SI)(R8*4), K1, Z3
-	VADDPS       Z3, Z2, Z2
-	VMOVUPS      Z2, K1, (DX)(R8*4)
-	VBROADCASTSS constants<>+172(SB), Z3
-	VBLENDMPS    Z2, Z3, K1, Z2
-	VMAXPS       Z1, Z2, Z1
-
-skip6:
-	JMP done7
-
-skip1:
-	MOVQ dst_len+8(FP), SI
-	MOVQ $+0, DI
-	CMPQ SI, $0x40
-	JLT  skip8
-
-loop9:
-	VMOVUPS (BX)(DI*4), Z2
-	VMOVUPS 64(BX)(DI*4), Z3
-	VMOVUPS 128(BX)(DI*4), Z4
-	VMOVUPS 192(BX)(DI*4), Z5
-	VMULPS  Z0, Z2, Z2
-	VMULPS  Z0, Z3, Z3
-	VMULPS  Z0, Z4, Z4
-	VMULPS  Z0, Z5, Z5
-	VMOVUPS Z2, (DX)(DI*4)
-	VMOVUPS Z3, 64(DX)(DI*4)
-	VMOVUPS Z4, 128(DX)(DI*4)
-	VMOVUPS Z5, 192(DX)(DI*4)
-	VMAXPS  Z2, Z4, Z2
-	VMAXPS  Z3, Z5, Z3
-	VMAXPS  Z2, Z3, Z2
-	VMAXPS  Z1, Z2, Z1
+	VMAXPS  Z0, Z1, Z0
 	ADDQ    $0x40, DI
 	ADDQ    $-64, SI
 	CMPQ    SI, $0x40
-	JGE     loop9
+	JGE     loop2
 
-skip8:
+skip1:
 	CMPQ SI, $0x10
-	JLT  skip10
+	JLT  skip3
 
-loop11:
-	VMOVUPS (BX)(DI*4), Z2
-	VMULPS  Z0, Z2, Z2
-	VMOVUPS Z2, (DX)(DI*4)
-	VMAXPS  Z1, Z2, Z1
+loop4:
+	VMOVUPS (BX)(DI*4), Z1
+	VMAXPS  Z0, Z1, Z0
 	ADDQ    $0x10, DI
 	ADDQ    $-16, SI
 	CMPQ    SI, $0x10
-	JGE     loop11
+	JGE     loop4
 
-skip10:
+skip3:
 	CMPQ         SI, $0x00
-	JEQ          skip12
+	JEQ          skip5
 	XORL         AX, AX
 	BTSL         SI, AX
 	DECL         AX
 	KMOVW        AX, K1
-	VMOVUPS.Z    (BX)(DI*4), K1, Z2
-	VMULPS       Z0, Z2, Z2
-	VMOVUPS      Z2, K1, (DX)(DI*4)
-	VBROADCASTSS constants<>+172(SB), Z0
-	VBLENDMPS    Z2, Z0, K1, Z2
-	VMAXPS       Z1, Z2, Z1
+	VMOVUPS.Z    (BX)(DI*4), K1, Z1
+	VBROADCASTSS constants<>+172(SB), Z2
+	VBLENDMPS    Z1, Z2, K1, Z1
+	VMAXPS       Z0, Z1, Z0
 
-skip12:
-done7:
-	VSHUFF32X4   $0x4e, Z1, Z1, Z0
-	VMAXPS       Z1, Z0, Z1
-	VSHUFF32X4   $0xb1, Z1, Z1, Z0
-	VMAXPS       Z1, Z0, Z1
-	VPERMILPS    $0x4e, Z1, Z0
-	VMAXPS       Z1, Z0, Z1
-	VPERMILPS    $0xb1, Z1, Z0
-	VMAXPS       Z1, Z0, Z1
-	VMOVSS       X1, peak+80(FP)
-	VBROADCASTSS constants<>+300(SB), Z0
-	VMAXPS       Z1, Z0, Z1
-	MOVQ         dst_len+8(FP), BX
-	VXORPS       X0, X0, X0
-	MOVQ         $+0, SI
-	CMPQ         BX, $0x40
-	JLT          skip13
+skip5:
+	VSHUFF32X4   $0x4e, Z0, Z0, Z1
+	VMAXPS       Z0, Z1, Z0
+	VSHUFF32X4   $0xb1, Z0, Z0, Z1
+	VMAXPS       Z0, Z1, Z0
+	VPERMILPS    $0x4e, Z0, Z1
+	VMAXPS       Z0, Z1, Z0
+	VPERMILPS    $0xb1, Z0, Z1
+	VMAXPS       Z0, Z1, Z0
+	VMOVSS       X0, peak+56(FP)
+	VBROADCASTSS constants<>+300(SB), Z1
+	VMAXPS       Z0, Z1, Z0
+	MOVQ         dst_len+8(FP), SI
+	VXORPS       X1, X1, X1
+	MOVQ         $+0, DI
+	CMPQ         SI, $0x40
+	JLT          skip6
 
-loop14:
-	VMOVUPS      (DX)(SI*4), Z2
-	VMOVUPS      64(DX)(SI*4), Z3
-	VMOVUPS      128(DX)(SI*4), Z4
-	VMOVUPS      192(DX)(SI*4), Z5
-	VSUBPS       Z1, Z2, Z2
-	VSUBPS       Z1, Z3, Z3
-	VSUBPS       Z1, Z4, Z4
-	VSUBPS       Z1, Z5, Z5
+loop7:
+	VMOVUPS      (BX)(DI*4), Z2
+	VMOVUPS      64(BX)(DI*4), Z3
+	VMOVUPS      128(BX)(DI*4), Z4
+	VMOVUPS      192(BX)(DI*4), Z5
+	VSUBPS       Z0, Z2, Z2
+	VSUBPS       Z0, Z3, Z3
+	VSUBPS       Z0, Z4, Z4
+	VSUBPS       Z0, Z5, Z5
 	VBROADCASTSS constants<>+304(SB), Z6
 	VBROADCASTSS constants<>+4(SB), Z7
 	VCMPPS       $0x11, Z6, Z2, K2
@@ -11182,26 +11017,26 @@ loop14:
 	VFMADD213PS  Z9, Z9, Z5
 	VFMADD213PS  Z10, Z10, Z16
 	VFMADD213PS  Z6, Z6, Z2
-	VMOVUPS      Z4, (DX)(SI*4)
-	VMOVUPS      Z5, 64(DX)(SI*4)
-	VMOVUPS      Z16, 128(DX)(SI*4)
-	VMOVUPS      Z2, 192(DX)(SI*4)
+	VMOVUPS      Z4, (DX)(DI*4)
+	VMOVUPS      Z5, 64(DX)(DI*4)
+	VMOVUPS      Z16, 128(DX)(DI*4)
+	VMOVUPS      Z2, 192(DX)(DI*4)
 	VADDPS       Z16, Z4, Z4
 	VADDPS       Z2, Z5, Z5
 	VADDPS       Z5, Z4, Z4
-	VADDPS       Z4, Z0, Z0
-	ADDQ         $0x40, SI
-	ADDQ         $-64, BX
-	CMPQ         BX, $0x40
-	JGE          loop14
+	VADDPS       Z4, Z1, Z1
+	ADDQ         $0x40, DI
+	ADDQ         $-64, SI
+	CMPQ         SI, $0x40
+	JGE          loop7
 
-skip13:
-	CMPQ BX, $0x10
-	JLT  skip15
+skip6:
+	CMPQ SI, $0x10
+	JLT  skip8
 
-loop16:
-	VMOVUPS      (DX)(SI*4), Z2
-	VSUBPS       Z1, Z2, Z2
+loop9:
+	VMOVUPS      (BX)(DI*4), Z2
+	VSUBPS       Z0, Z2, Z2
 	VBROADCASTSS constants<>+304(SB), Z3
 	VBROADCASTSS constants<>+4(SB), Z4
 	VCMPPS       $0x11, Z3, Z2, K2
@@ -11229,31 +11064,31 @@ loop16:
 	VMULPS       Z4, Z2, Z2
 	VPSLLD       $0x17, Z3, Z3
 	VFMADD213PS  Z3, Z3, Z2
-	VMOVUPS      Z2, (DX)(SI*4)
-	VADDPS       Z2, Z0, Z0
-	ADDQ         $0x10, SI
-	ADDQ         $-16, BX
-	CMPQ         BX, $0x10
-	JGE          loop16
+	VMOVUPS      Z2, (DX)(DI*4)
+	VADDPS       Z2, Z1, Z1
+	ADDQ         $0x10, DI
+	ADDQ         $-16, SI
+	CMPQ         SI, $0x10
+	JGE          loop9
 
-skip15:
-	CMPQ         BX, $0x00
-	JEQ          skip17
+skip8:
+	CMPQ         SI, $0x00
+	JEQ          skip10
 	XORL         AX, AX
-	BTSL         BX, AX
+	BTSL         SI, AX
 	DECL         AX
 	KMOVW        AX, K1
-	VMOVUPS.Z    (DX)(SI*4), K1, Z2
-	VSUBPS       Z1, Z2, Z2
-	VBROADCASTSS constants<>+304(SB), Z1
+	VMOVUPS.Z    (BX)(DI*4), K1, Z2
+	VSUBPS       Z0, Z2, Z2
+	VBROADCASTSS constants<>+304(SB), Z0
 	VBROADCASTSS constants<>+4(SB), Z3
-	VCMPPS       $0x11, Z1, Z2, K2
+	VCMPPS       $0x11, Z0, Z2, K2
 	VBLENDMPS    Z3, Z2, K2, Z2
-	VBROADCASTSS constants<>+24(SB), Z1
+	VBROADCASTSS constants<>+24(SB), Z0
 	VBROADCASTSS constants<>+16(SB), Z3
-	VFMADD213PS  Z3, Z2, Z1
+	VFMADD213PS  Z3, Z2, Z0
 	VBROADCASTSS constants<>+16(SB), Z3
-	VSUBPS       Z3, Z1, Z3
+	VSUBPS       Z3, Z0, Z3
 	VBROADCASTSS constants<>+28(SB), Z4
 	VFMADD213PS  Z2, Z3, Z4
 	VBROADCASTSS constants<>+32(SB), Z2
@@ -11270,235 +11105,159 @@ skip15:
 	VBROADCASTSS constants<>+12(SB), Z4
 	VFMADD213PS  Z4, Z3, Z2
 	VMULPS       Z3, Z2, Z2
-	VPSLLD       $0x17, Z1, Z1
-	VFMADD213PS  Z1, Z1, Z2
-	VMOVUPS      Z2, K1, (DX)(SI*4)
-	VXORPS       X1, X1, X1
-	VBLENDMPS    Z2, Z1, K1, Z2
-	VADDPS       Z2, Z0, Z0
+	VPSLLD       $0x17, Z0, Z0
+	VFMADD213PS  Z0, Z0, Z2
+	VMOVUPS      Z2, K1, (DX)(DI*4)
+	VXORPS       X0, X0, X0
+	VBLENDMPS    Z2, Z0, K1, Z2
+	VADDPS       Z2, Z1, Z1
 
-skip17:
-	VSHUFF32X4   $0x4e, Z0, Z0, Z1
-	VADDPS       Z1, Z0, Z0
-	VSHUFF32X4   $0xb1, Z0, Z0, Z1
-	VADDPS       Z1, Z0, Z0
-	VPERMILPS    $0x4e, Z0, Z1
-	VADDPS       Z1, Z0, Z0
-	VPERMILPS    $0xb1, Z0, Z1
-	VADDPS       Z1, Z0, Z0
-	VMOVSS       X0, sum+84(FP)
-	MOVBLZX      normalize+76(FP), BX
+skip10:
+	VSHUFF32X4   $0x4e, Z1, Z1, Z0
+	VADDPS       Z0, Z1, Z1
+	VSHUFF32X4   $0xb1, Z1, Z1, Z0
+	VADDPS       Z0, Z1, Z1
+	VPERMILPS    $0x4e, Z1, Z0
+	VADDPS       Z0, Z1, Z1
+	VPERMILPS    $0xb1, Z1, Z0
+	VADDPS       Z0, Z1, Z1
+	VMOVSS       X1, sum+60(FP)
+	MOVBLZX      normalize+48(FP), BX
 	CMPQ         BX, $0x00
-	JEQ          skip18
-	VBROADCASTSS constants<>+12(SB), Z1
-	VDIVPS       Z0, Z1, Z1
+	JEQ          skip11
+	VBROADCASTSS constants<>+12(SB), Z0
+	VDIVPS       Z1, Z0, Z0
 	MOVQ         dst_len+8(FP), BX
 	MOVQ         $+0, SI
 	CMPQ         BX, $0x40
-	JLT          skip19
+	JLT          skip12
 
-loop20:
-	VMOVUPS (DX)(SI*4), Z0
+loop13:
+	VMOVUPS (DX)(SI*4), Z1
 	VMOVUPS 64(DX)(SI*4), Z2
 	VMOVUPS 128(DX)(SI*4), Z3
 	VMOVUPS 192(DX)(SI*4), Z4
-	VMULPS  Z1, Z0, Z0
-	VMULPS  Z1, Z2, Z2
-	VMULPS  Z1, Z3, Z3
-	VMULPS  Z1, Z4, Z4
-	VMOVUPS Z0, (DX)(SI*4)
+	VMULPS  Z0, Z1, Z1
+	VMULPS  Z0, Z2, Z2
+	VMULPS  Z0, Z3, Z3
+	VMULPS  Z0, Z4, Z4
+	VMOVUPS Z1, (DX)(SI*4)
 	VMOVUPS Z2, 64(DX)(SI*4)
 	VMOVUPS Z3, 128(DX)(SI*4)
 	VMOVUPS Z4, 192(DX)(SI*4)
 	ADDQ    $0x40, SI
 	ADDQ    $-64, BX
 	CMPQ    BX, $0x40
-	JGE     loop20
+	JGE     loop13
 
-skip19:
+skip12:
 	CMPQ BX, $0x10
-	JLT  skip21
+	JLT  skip14
 
-loop22:
-	VMOVUPS (DX)(SI*4), Z0
-	VMULPS  Z1, Z0, Z0
-	VMOVUPS Z0, (DX)(SI*4)
+loop15:
+	VMOVUPS (DX)(SI*4), Z1
+	VMULPS  Z0, Z1, Z1
+	VMOVUPS Z1, (DX)(SI*4)
 	ADDQ    $0x10, SI
 	ADDQ    $-16, BX
 	CMPQ    BX, $0x10
-	JGE     loop22
+	JGE     loop15
 
-skip21:
+skip14:
 	CMPQ      BX, $0x00
-	JEQ       skip23
+	JEQ       skip16
 	XORL      AX, AX
 	BTSL      BX, AX
 	DECL      AX
 	KMOVW     AX, K1
-	VMOVUPS.Z (DX)(SI*4), K1, Z0
-	VMULPS    Z1, Z0, Z0
-	VMOVUPS   Z0, K1, (DX)(SI*4)
+	VMOVUPS.Z (DX)(SI*4), K1, Z1
+	VMULPS    Z0, Z1, Z1
+	VMOVUPS   Z1, K1, (DX)(SI*4)
 
-skip23:
-skip18:
+skip16:
+skip11:
 	VZEROUPPER
 	RET
 
-// func layerNormAVX2(dst []float32, src []float32, residual []float32, gamma []float32, beta []float32, epsilon float32, rows int)
+// func layerNormAVX2(dst []float32, src []float32, gamma []float32, beta []float32, epsilon float32, rows int)
 // Requires: AVX, AVX2, FMA3
-TEXT ·layerNormAVX2(SB), NOSPLIT, $0-136
+TEXT ·layerNormAVX2(SB), NOSPLIT, $0-112
 	MOVQ dst_base+0(FP), DX
 	MOVQ src_base+24(FP), BX
-	MOVQ residual_base+48(FP), SI
-	MOVQ gamma_base+72(FP), DI
-	MOVQ beta_base+96(FP), R8
-	MOVQ gamma_len+80(FP), R9
-	MOVQ rows+128(FP), R10
-	CMPQ R10, $0x01
+	MOVQ gamma_base+48(FP), SI
+	MOVQ beta_base+72(FP), DI
+	MOVQ gamma_len+56(FP), R8
+	MOVQ rows+104(FP), R9
+	CMPQ R9, $0x01
 	JLT  skip1
 
 loop2:
+	MOVQ   R8, R10
 	VXORPS X0, X0, X0
-	MOVQ   residual_len+56(FP), R11
-	CMPQ   R11, $0x00
-	JEQ    skip3
-	MOVQ   R9, R11
-	MOVQ   $+0, R12
-	CMPQ   R11, $0x20
-	JLT    skip4
+	MOVQ   $+0, R11
+	CMPQ   R10, $0x20
+	JLT    skip3
 
-loop5:
-	VMOVUPS (BX)(R12*4), Y1
-	VMOVUPS 32(BX)(R12*4), Y2
-	VMOVUPS 64(BX)(R12*4), Y3
-	VMOVUPS 96(BX)(R12*4), Y4
-	VMOVUPS (SI)(R12*4), Y5
-	VMOVUPS 32(SI)(R12*4), Y6
-	VMOVUPS 64(SI)(R12*4), Y7
-	VMOVUPS 96(SI)(R12*4), Y8
-	VADDPS  Y5, Y1, Y1
-	VADDPS  Y6, Y2, Y2
-	VADDPS  Y7, Y3, Y3
-	VADDPS  Y8, Y4, Y4
-	VMOVUPS Y1, (DX)(R12*4)
-	VMOVUPS Y2, 32(DX)(R12*4)
-	VMOVUPS Y3, 64(DX)(R12*4)
-	VMOVUPS Y4, 96(DX)(R12*4)
+loop4:
+	VMOVUPS (BX)(R11*4), Y1
+	VMOVUPS 32(BX)(R11*4), Y2
+	VMOVUPS 64(BX)(R11*4), Y3
+	VMOVUPS 96(BX)(R11*4), Y4
 	VADDPS  Y3, Y1, Y1
 	VADDPS  Y4, Y2, Y2
 	VADDPS  Y2, Y1, Y1
 	VADDPS  Y1, Y0, Y0
-	ADDQ    $0x20, R12
-	ADDQ    $-32, R11
-	CMPQ    R11, $0x20
-	JGE     loop5
-
-skip4:
-	CMPQ R11, $0x08
-	JLT  skip6
-
-loop7:
-	VMOVUPS (BX)(R12*4), Y1
-	VMOVUPS (SI)(R12*4), Y2
-	VADDPS  Y2, Y1, Y1
-	VMOVUPS Y1, (DX)(R12*4)
-	VADDPS  Y1, Y0, Y0
-	ADDQ    $0x08, R12
-	ADDQ    $-8, R11
-	CMPQ    R11, $0x08
-	JGE     loop7
-
-skip6:
-	CMPQ       R11, $0x00
-	JEQ        skip8
-	LEAQ       constants<>+96(SB), AX
-	MOVQ       R11, CX
-	NEGQ       CX
-	VMOVUPS    (AX)(CX*4), Y15
-	VMASKMOVPS (BX)(R12*4), Y15, Y1
-	VMASKMOVPS (SI)(R12*4), Y15, Y2
-	VADDPS     Y2, Y1, Y1
-	VMASKMOVPS Y1, Y15, (DX)(R12*4)
-	VXORPS     X2, X2, X2
-	VBLENDVPS  Y15, Y1, Y2, Y1
-	VADDPS     Y1, Y0, Y0
-
-skip8:
-	JMP done9
+	ADDQ    $0x20, R11
+	ADDQ    $-32, R10
+	CMPQ    R10, $0x20
+	JGE     loop4
 
 skip3:
-	MOVQ R9, R11
-	MOVQ $+0, R12
-	CMPQ R11, $0x20
-	JLT  skip10
+	CMPQ R10, $0x08
+	JLT  skip5
 
-loop11:
-	VMOVUPS (BX)(R12*4), Y1
-	VMOVUPS 32(BX)(R12*4), Y2
-	VMOVUPS 64(BX)(R12*4), Y3
-	VMOVUPS 96(BX)(R12*4), Y4
-	VMOVUPS Y1, (DX)(R12*4)
-	VMOVUPS Y2, 32(DX)(R12*4)
-	VMOVUPS Y3, 64(DX)(R12*4)
-	VMOVUPS Y4, 96(DX)(R12*4)
-	VADDPS  Y3, Y1, Y1
-	VADDPS  Y4, Y2, Y2
-	VADDPS  Y2, Y1, Y1
+loop6:
+	VMOVUPS (BX)(R11*4), Y1
 	VADDPS  Y1, Y0, Y0
-	ADDQ    $0x20, R12
-	ADDQ    $-32, R11
-	CMPQ    R11, $0x20
-	JGE     loop11
+	ADDQ    $0x08, R11
+	ADDQ    $-8, R10
+	CMPQ    R10, $0x08
+	JGE     loop6
 
-skip10:
-	CMPQ R11, $0x08
-	JLT  skip12
-
-loop13:
-	VMOVUPS (BX)(R12*4), Y1
-	VMOVUPS Y1, (DX)(R12*4)
-	VADDPS  Y1, Y0, Y0
-	ADDQ    $0x08, R12
-	ADDQ    $-8, R11
-	CMPQ    R11, $0x08
-	JGE     loop13
-
-skip12:
-	CMPQ       R11, $0x00
-	JEQ        skip14
+skip5:
+	CMPQ       R10, $0x00
+	JEQ        skip7
 	LEAQ       constants<>+96(SB), AX
-	MOVQ       R11, CX
+	MOVQ       R10, CX
 	NEGQ       CX
 	VMOVUPS    (AX)(CX*4), Y15
-	VMASKMOVPS (BX)(R12*4), Y15, Y1
-	VMASKMOVPS Y1, Y15, (DX)(R12*4)
+	VMASKMOVPS (BX)(R11*4), Y15, Y1
 	VXORPS     X2, X2, X2
 	VBLENDVPS  Y15, Y1, Y2, Y1
 	VADDPS     Y1, Y0, Y0
 
-skip14:
-done9:
+skip7:
 	VPERM2F128   $0x01, Y0, Y0, Y1
 	VADDPS       Y1, Y0, Y0
 	VPERMILPS    $0x4e, Y0, Y1
 	VADDPS       Y1, Y0, Y0
 	VPERMILPS    $0xb1, Y0, Y1
 	VADDPS       Y1, Y0, Y0
-	VMOVD        R9, X1
+	VMOVD        R8, X1
 	VPBROADCASTD X1, Y1
 	VCVTDQ2PS    Y1, Y1
 	VDIVPS       Y1, Y0, Y0
-	MOVQ         R9, R11
+	MOVQ         R8, R10
 	VXORPS       X1, X1, X1
-	MOVQ         $+0, R12
-	CMPQ         R11, $0x20
-	JLT          skip15
+	MOVQ         $+0, R11
+	CMPQ         R10, $0x20
+	JLT          skip8
 
-loop16:
-	VMOVUPS (DX)(R12*4), Y2
-	VMOVUPS 32(DX)(R12*4), Y3
-	VMOVUPS 64(DX)(R12*4), Y4
-	VMOVUPS 96(DX)(R12*4), Y5
+loop9:
+	VMOVUPS (BX)(R11*4), Y2
+	VMOVUPS 32(BX)(R11*4), Y3
+	VMOVUPS 64(BX)(R11*4), Y4
+	VMOVUPS 96(BX)(R11*4), Y5
 	VSUBPS  Y0, Y2, Y2
 	VSUBPS  Y0, Y3, Y3
 	VSUBPS  Y0, Y4, Y4
@@ -11511,40 +11270,40 @@ loop16:
 	VADDPS  Y5, Y3, Y3
 	VADDPS  Y3, Y2, Y2
 	VADDPS  Y2, Y1, Y1
-	ADDQ    $0x20, R12
-	ADDQ    $-32, R11
-	CMPQ    R11, $0x20
-	JGE     loop16
+	ADDQ    $0x20, R11
+	ADDQ    $-32, R10
+	CMPQ    R10, $0x20
+	JGE     loop9
 
-skip15:
-	CMPQ R11, $0x08
-	JLT  skip17
+skip8:
+	CMPQ R10, $0x08
+	JLT  skip10
 
-loop18:
-	VMOVUPS (DX)(R12*4), Y2
+loop11:
+	VMOVUPS (BX)(R11*4), Y2
 	VSUBPS  Y0, Y2, Y2
 	VMULPS  Y2, Y2, Y2
 	VADDPS  Y2, Y1, Y1
-	ADDQ    $0x08, R12
-	ADDQ    $-8, R11
-	CMPQ    R11, $0x08
-	JGE     loop18
+	ADDQ    $0x08, R11
+	ADDQ    $-8, R10
+	CMPQ    R10, $0x08
+	JGE     loop11
 
-skip17:
-	CMPQ       R11, $0x00
-	JEQ        skip19
+skip10:
+	CMPQ       R10, $0x00
+	JEQ        skip12
 	LEAQ       constants<>+96(SB), AX
-	MOVQ       R11, CX
+	MOVQ       R10, CX
 	NEGQ       CX
 	VMOVUPS    (AX)(CX*4), Y15
-	VMASKMOVPS (DX)(R12*4), Y15, Y2
+	VMASKMOVPS (BX)(R11*4), Y15, Y2
 	VSUBPS     Y0, Y2, Y2
 	VMULPS     Y2, Y2, Y2
 	VXORPS     X3, X3, X3
 	VBLENDVPS  Y15, Y2, Y3, Y2
 	VADDPS     Y2, Y1, Y1
 
-skip19:
+skip12:
 	VPERM2F128   $0x01, Y1, Y1, Y2
 	VADDPS       Y2, Y1, Y1
 	VPERMILPS    $0x4e, Y1, Y2
@@ -11552,29 +11311,29 @@ skip19:
 	VPERMILPS    $0xb1, Y1, Y2
 	VADDPS       Y2, Y1, Y1
 	VBROADCASTSS constants<>+12(SB), Y2
-	VMOVD        R9, X3
+	VMOVD        R8, X3
 	VPBROADCASTD X3, Y3
 	VCVTDQ2PS    Y3, Y3
 	VDIVPS       Y3, Y1, Y1
-	MOVL         epsilon+120(FP), R11
-	VMOVD        R11, X3
+	MOVL         epsilon+96(FP), R10
+	VMOVD        R10, X3
 	VPBROADCASTD X3, Y3
 	VADDPS       Y3, Y1, Y1
 	VSQRTPS      Y1, Y1
 	VDIVPS       Y1, Y2, Y2
-	MOVQ         beta_len+104(FP), R11
-	CMPQ         R11, $0x00
-	JEQ          skip20
-	MOVQ         R9, R11
-	MOVQ         $+0, R12
-	CMPQ         R11, $0x20
-	JLT          skip21
+	MOVQ         beta_len+80(FP), R10
+	CMPQ         R10, $0x00
+	JEQ          skip13
+	MOVQ         R8, R10
+	MOVQ         $+0, R11
+	CMPQ         R10, $0x20
+	JLT          skip14
 
-loop22:
-	VMOVUPS     (DX)(R12*4), Y1
-	VMOVUPS     32(DX)(R12*4), Y3
-	VMOVUPS     64(DX)(R12*4), Y4
-	VMOVUPS     96(DX)(R12*4), Y5
+loop15:
+	VMOVUPS     (BX)(R11*4), Y1
+	VMOVUPS     32(BX)(R11*4), Y3
+	VMOVUPS     64(BX)(R11*4), Y4
+	VMOVUPS     96(BX)(R11*4), Y5
 	VSUBPS      Y0, Y1, Y1
 	VSUBPS      Y0, Y3, Y3
 	VSUBPS      Y0, Y4, Y4
@@ -11583,73 +11342,73 @@ loop22:
 	VMULPS      Y2, Y3, Y3
 	VMULPS      Y2, Y4, Y4
 	VMULPS      Y2, Y5, Y5
-	VMOVUPS     (DI)(R12*4), Y6
-	VMOVUPS     32(DI)(R12*4), Y7
-	VMOVUPS     64(DI)(R12*4), Y8
-	VMOVUPS     96(DI)(R12*4), Y9
-	VMOVUPS     (R8)(R12*4), Y10
-	VMOVUPS     32(R8)(R12*4), Y11
-	VMOVUPS     64(R8)(R12*4), Y12
-	VMOVUPS     96(R8)(R12*4), Y13
+	VMOVUPS     (SI)(R11*4), Y6
+	VMOVUPS     32(SI)(R11*4), Y7
+	VMOVUPS     64(SI)(R11*4), Y8
+	VMOVUPS     96(SI)(R11*4), Y9
+	VMOVUPS     (DI)(R11*4), Y10
+	VMOVUPS     32(DI)(R11*4), Y11
+	VMOVUPS     64(DI)(R11*4), Y12
+	VMOVUPS     96(DI)(R11*4), Y13
 	VFMADD213PS Y10, Y6, Y1
 	VFMADD213PS Y11, Y7, Y3
 	VFMADD213PS Y12, Y8, Y4
 	VFMADD213PS Y13, Y9, Y5
-	VMOVUPS     Y1, (DX)(R12*4)
-	VMOVUPS     Y3, 32(DX)(R12*4)
-	VMOVUPS     Y4, 64(DX)(R12*4)
-	VMOVUPS     Y5, 96(DX)(R12*4)
-	ADDQ        $0x20, R12
-	ADDQ        $-32, R11
-	CMPQ        R11, $0x20
-	JGE         loop22
+	VMOVUPS     Y1, (DX)(R11*4)
+	VMOVUPS     Y3, 32(DX)(R11*4)
+	VMOVUPS     Y4, 64(DX)(R11*4)
+	VMOVUPS     Y5, 96(DX)(R11*4)
+	ADDQ        $0x20, R11
+	ADDQ        $-32, R10
+	CMPQ        R10, $0x20
+	JGE         loop15
 
-skip21:
-	CMPQ R11, $0x08
-	JLT  skip23
+skip14:
+	CMPQ R10, $0x08
+	JLT  skip16
 
-loop24:
-	VMOVUPS     (DX)(R12*4), Y1
+loop17:
+	VMOVUPS     (BX)(R11*4), Y1
 	VSUBPS      Y0, Y1, Y1
 	VMULPS      Y2, Y1, Y1
-	VMOVUPS     (DI)(R12*4), Y3
-	VMOVUPS     (R8)(R12*4), Y4
+	VMOVUPS     (SI)(R11*4), Y3
+	VMOVUPS     (DI)(R11*4), Y4
 	VFMADD213PS Y4, Y3, Y1
-	VMOVUPS     Y1, (DX)(R12*4)
-	ADDQ        $0x08, R12
-	ADDQ        $-8, R11
-	CMPQ        R11, $0x08
-	JGE         loop24
+	VMOVUPS     Y1, (DX)(R11*4)
+	ADDQ        $0x08, R11
+	ADDQ        $-8, R10
+	CMPQ        R10, $0x08
+	JGE         loop17
 
-skip23:
-	CMPQ        R11, $0x00
-	JEQ         skip25
+skip16:
+	CMPQ        R10, $0x00
+	JEQ         skip18
 	LEAQ        constants<>+96(SB), AX
-	MOVQ        R11, CX
+	MOVQ        R10, CX
 	NEGQ        CX
 	VMOVUPS     (AX)(CX*4), Y15
-	VMASKMOVPS  (DX)(R12*4), Y15, Y1
+	VMASKMOVPS  (BX)(R11*4), Y15, Y1
 	VSUBPS      Y0, Y1, Y1
 	VMULPS      Y2, Y1, Y1
-	VMASKMOVPS  (DI)(R12*4), Y15, Y3
-	VMASKMOVPS  (R8)(R12*4), Y15, Y4
+	VMASKMOVPS  (SI)(R11*4), Y15, Y3
+	VMASKMOVPS  (DI)(R11*4), Y15, Y4
 	VFMADD213PS Y4, Y3, Y1
-	VMASKMOVPS  Y1, Y15, (DX)(R12*4)
+	VMASKMOVPS  Y1, Y15, (DX)(R11*4)
 
-skip25:
-	JMP done26
+skip18:
+	JMP done19
 
-skip20:
-	MOVQ R9, R11
-	MOVQ $+0, R12
-	CMPQ R11, $0x20
-	JLT  skip27
+skip13:
+	MOVQ R8, R10
+	MOVQ $+0, R11
+	CMPQ R10, $0x20
+	JLT  skip20
 
-loop28:
-	VMOVUPS (DX)(R12*4), Y1
-	VMOVUPS 32(DX)(R12*4), Y3
-	VMOVUPS 64(DX)(R12*4), Y4
-	VMOVUPS 96(DX)(R12*4), Y5
+loop21:
+	VMOVUPS (BX)(R11*4), Y1
+	VMOVUPS 32(BX)(R11*4), Y3
+	VMOVUPS 64(BX)(R11*4), Y4
+	VMOVUPS 96(BX)(R11*4), Y5
 	VSUBPS  Y0, Y1, Y1
 	VSUBPS  Y0, Y3, Y3
 	VSUBPS  Y0, Y4, Y4
@@ -11658,200 +11417,123 @@ loop28:
 	VMULPS  Y2, Y3, Y3
 	VMULPS  Y2, Y4, Y4
 	VMULPS  Y2, Y5, Y5
-	VMOVUPS (DI)(R12*4), Y6
-	VMOVUPS 32(DI)(R12*4), Y7
-	VMOVUPS 64(DI)(R12*4), Y8
-	VMOVUPS 96(DI)(R12*4), Y9
+	VMOVUPS (SI)(R11*4), Y6
+	VMOVUPS 32(SI)(R11*4), Y7
+	VMOVUPS 64(SI)(R11*4), Y8
+	VMOVUPS 96(SI)(R11*4), Y9
 	VMULPS  Y6, Y1, Y1
 	VMULPS  Y7, Y3, Y3
 	VMULPS  Y8, Y4, Y4
 	VMULPS  Y9, Y5, Y5
-	VMOVUPS Y1, (DX)(R12*4)
-	VMOVUPS Y3, 32(DX)(R12*4)
-	VMOVUPS Y4, 64(DX)(R12*4)
-	VMOVUPS Y5, 96(DX)(R12*4)
-	ADDQ    $0x20, R12
-	ADDQ    $-32, R11
-	CMPQ    R11, $0x20
-	JGE     loop28
+	VMOVUPS Y1, (DX)(R11*4)
+	VMOVUPS Y3, 32(DX)(R11*4)
+	VMOVUPS Y4, 64(DX)(R11*4)
+	VMOVUPS Y5, 96(DX)(R11*4)
+	ADDQ    $0x20, R11
+	ADDQ    $-32, R10
+	CMPQ    R10, $0x20
+	JGE     loop21
 
-skip27:
-	CMPQ R11, $0x08
-	JLT  skip29
+skip20:
+	CMPQ R10, $0x08
+	JLT  skip22
 
-loop30:
-	VMOVUPS (DX)(R12*4), Y1
+loop23:
+	VMOVUPS (BX)(R11*4), Y1
 	VSUBPS  Y0, Y1, Y1
 	VMULPS  Y2, Y1, Y1
-	VMOVUPS (DI)(R12*4), Y3
+	VMOVUPS (SI)(R11*4), Y3
 	VMULPS  Y3, Y1, Y1
-	VMOVUPS Y1, (DX)(R12*4)
-	ADDQ    $0x08, R12
-	ADDQ    $-8, R11
-	CMPQ    R11, $0x08
-	JGE     loop30
+	VMOVUPS Y1, (DX)(R11*4)
+	ADDQ    $0x08, R11
+	ADDQ    $-8, R10
+	CMPQ    R10, $0x08
+	JGE     loop23
 
-skip29:
-	CMPQ       R11, $0x00
-	JEQ        skip31
+skip22:
+	CMPQ       R10, $0x00
+	JEQ        skip24
 	LEAQ       constants<>+96(SB), AX
-	MOVQ       R11, CX
+	MOVQ       R10, CX
 	NEGQ       CX
 	VMOVUPS    (AX)(CX*4), Y15
-	VMASKMOVPS (DX)(R12*4), Y15, Y1
+	VMASKMOVPS (BX)(R11*4), Y15, Y1
 	VSUBPS     Y0, Y1, Y1
 	VMULPS     Y2, Y1, Y1
-	VMASKMOVPS (DI)(R12*4), Y15, Y0
+	VMASKMOVPS (SI)(R11*4), Y15, Y0
 	VMULPS     Y0, Y1, Y1
-	VMASKMOVPS Y1, Y15, (DX)(R12*4)
+	VMASKMOVPS Y1, Y15, (DX)(R11*4)
 
-skip31:
-done26:
-	LEAQ (DX)(R9*4), DX
-	LEAQ (BX)(R9*4), BX
-	LEAQ (SI)(R9*4), SI
-	ADDQ $-1, R10
-	CMPQ R10, $0x01
+skip24:
+done19:
+	LEAQ (DX)(R8*4), DX
+	LEAQ (BX)(R8*4), BX
+	ADDQ $-1, R9
+	CMPQ R9, $0x01
 	JGE  loop2
 
 skip1:
 	VZEROUPPER
 	RET
 
-// func layerNormAVX512(dst []float32, src []float32, residual []float32, gamma []float32, beta []float32, epsilon float32, rows int)
+// func layerNormAVX512(dst []float32, src []float32, gamma []float32, beta []float32, epsilon float32, rows int)
 // Requires: AVX, AVX512F
-TEXT ·layerNormAVX512(SB), NOSPLIT, $0-136
+TEXT ·layerNormAVX512(SB), NOSPLIT, $0-112
 	MOVQ dst_base+0(FP), DX
 	MOVQ src_base+24(FP), BX
-	MOVQ residual_base+48(FP), SI
-	MOVQ gamma_base+72(FP), DI
-	MOVQ beta_base+96(FP), R8
-	MOVQ gamma_len+80(FP), R9
-	MOVQ rows+128(FP), R10
-	CMPQ R10, $0x01
+	MOVQ gamma_base+48(FP), SI
+	MOVQ beta_base+72(FP), DI
+	MOVQ gamma_len+56(FP), R8
+	MOVQ rows+104(FP), R9
+	CMPQ R9, $0x01
 	JLT  skip1
 
 loop2:
+	MOVQ   R8, R10
 	VXORPS X0, X0, X0
-	MOVQ   residual_len+56(FP), R11
-	CMPQ   R11, $0x00
-	JEQ    skip3
-	MOVQ   R9, R11
-	MOVQ   $+0, R12
-	CMPQ   R11, $0x40
-	JLT    skip4
+	MOVQ   $+0, R11
+	CMPQ   R10, $0x40
+	JLT    skip3
 
-loop5:
-	VMOVUPS (BX)(R12*4), Z1
-	VMOVUPS 64(BX)(R12*4), Z2
-	VMOVUPS 128(BX)(R12*4), Z3
-	VMOVUPS 192(BX)(R12*4), Z4
-	VMOVUPS (SI)(R12*4), Z5
-	VMOVUPS 64(SI)(R12*4), Z6
-	VMOVUPS 128(SI)(R12*4), Z7
-	VMOVUPS 192(SI)(R12*4), Z8
-	VADDPS  Z5, Z1, Z1
-	VADDPS  Z6, Z2, Z2
-	VADDPS  Z7, Z3, Z3
-	VADDPS  Z8, Z4, Z4
-	VMOVUPS Z1, (DX)(R12*4)
-	VMOVUPS Z2, 64(DX)(R12*4)
-	VMOVUPS Z3, 128(DX)(R12*4)
-	VMOVUPS Z4, 192(DX)(R12*4)
+loop4:
+	VMOVUPS (BX)(R11*4), Z1
+	VMOVUPS 64(BX)(R11*4), Z2
+	VMOVUPS 128(BX)(R11*4), Z3
+	VMOVUPS 192(BX)(R11*4), Z4
 	VADDPS  Z3, Z1, Z1
 	VADDPS  Z4, Z2, Z2
 	VADDPS  Z2, Z1, Z1
 	VADDPS  Z1, Z0, Z0
-	ADDQ    $0x40, R12
-	ADDQ    $-64, R11
-	CMPQ    R11, $0x40
-	JGE     loop5
-
-skip4:
-	CMPQ R11, $0x10
-	JLT  skip6
-
-loop7:
-	VMOVUPS (BX)(R12*4), Z1
-	VMOVUPS (SI)(R12*4), Z2
-	VADDPS  Z2, Z1, Z1
-	VMOVUPS Z1, (DX)(R12*4)
-	VADDPS  Z1, Z0, Z0
-	ADDQ    $0x10, R12
-	ADDQ    $-16, R11
-	CMPQ    R11, $0x10
-	JGE     loop7
-
-skip6:
-	CMPQ      R11, $0x00
-	JEQ       skip8
-	XORL      AX, AX
-	BTSL      R11, AX
-	DECL      AX
-	KMOVW     AX, K1
-	VMOVUPS.Z (BX)(R12*4), K1, Z1
-	VMOVUPS.Z (SI)(R12*4), K1, Z2
-	VADDPS    Z2, Z1, Z1
-	VMOVUPS   Z1, K1, (DX)(R12*4)
-	VXORPS    X2, X2, X2
-	VBLENDMPS Z1, Z2, K1, Z1
-	VADDPS    Z1, Z0, Z0
-
-skip8:
-	JMP done9
+	ADDQ    $0x40, R11
+	ADDQ    $-64, R10
+	CMPQ    R10, $0x40
+	JGE     loop4
 
 skip3:
-	MOVQ R9, R11
-	MOVQ $+0, R12
-	CMPQ R11, $0x40
-	JLT  skip10
+	CMPQ R10, $0x10
+	JLT  skip5
 
-loop11:
-	VMOVUPS (BX)(R12*4), Z1
-	VMOVUPS 64(BX)(R12*4), Z2
-	VMOVUPS 128(BX)(R12*4), Z3
-	VMOVUPS 192(BX)(R12*4), Z4
-	VMOVUPS Z1, (DX)(R12*4)
-	VMOVUPS Z2, 64(DX)(R12*4)
-	VMOVUPS Z3, 128(DX)(R12*4)
-	VMOVUPS Z4, 192(DX)(R12*4)
-	VADDPS  Z3, Z1, Z1
-	VADDPS  Z4, Z2, Z2
-	VADDPS  Z2, Z1, Z1
+loop6:
+	VMOVUPS (BX)(R11*4), Z1
 	VADDPS  Z1, Z0, Z0
-	ADDQ    $0x40, R12
-	ADDQ    $-64, R11
-	CMPQ    R11, $0x40
-	JGE     loop11
+	ADDQ    $0x10, R11
+	ADDQ    $-16, R10
+	CMPQ    R10, $0x10
+	JGE     loop6
 
-skip10:
-	CMPQ R11, $0x10
-	JLT  skip12
-
-loop13:
-	VMOVUPS (BX)(R12*4), Z1
-	VMOVUPS Z1, (DX)(R12*4)
-	VADDPS  Z1, Z0, Z0
-	ADDQ    $0x10, R12
-	ADDQ    $-16, R11
-	CMPQ    R11, $0x10
-	JGE     loop13
-
-skip12:
-	CMPQ      R11, $0x00
-	JEQ       skip14
+skip5:
+	CMPQ      R10, $0x00
+	JEQ       skip7
 	XORL      AX, AX
-	BTSL      R11, AX
+	BTSL      R10, AX
 	DECL      AX
 	KMOVW     AX, K1
-	VMOVUPS.Z (BX)(R12*4), K1, Z1
-	VMOVUPS   Z1, K1, (DX)(R12*4)
+	VMOVUPS.Z (BX)(R11*4), K1, Z1
 	VXORPS    X2, X2, X2
 	VBLENDMPS Z1, Z2, K1, Z1
 	VADDPS    Z1, Z0, Z0
 
-skip14:
-done9:
+skip7:
 	VSHUFF32X4   $0x4e, Z0, Z0, Z1
 	VADDPS       Z1, Z0, Z0
 	VSHUFF32X4   $0xb1, Z0, Z0, Z1
@@ -11860,20 +11542,20 @@ done9:
 	VADDPS       Z1, Z0, Z0
 	VPERMILPS    $0xb1, Z0, Z1
 	VADDPS       Z1, Z0, Z0
-	VPBROADCASTD R9, Z1
+	VPBROADCASTD R8, Z1
 	VCVTDQ2PS    Z1, Z1
 	VDIVPS       Z1, Z0, Z0
-	MOVQ         R9, R11
+	MOVQ         R8, R10
 	VXORPS       X1, X1, X1
-	MOVQ         $+0, R12
-	CMPQ         R11, $0x40
-	JLT          skip15
+	MOVQ         $+0, R11
+	CMPQ         R10, $0x40
+	JLT          skip8
 
-loop16:
-	VMOVUPS (DX)(R12*4), Z2
-	VMOVUPS 64(DX)(R12*4), Z3
-	VMOVUPS 128(DX)(R12*4), Z4
-	VMOVUPS 192(DX)(R12*4), Z5
+loop9:
+	VMOVUPS (BX)(R11*4), Z2
+	VMOVUPS 64(BX)(R11*4), Z3
+	VMOVUPS 128(BX)(R11*4), Z4
+	VMOVUPS 192(BX)(R11*4), Z5
 	VSUBPS  Z0, Z2, Z2
 	VSUBPS  Z0, Z3, Z3
 	VSUBPS  Z0, Z4, Z4
@@ -11886,40 +11568,40 @@ loop16:
 	VADDPS  Z5, Z3, Z3
 	VADDPS  Z3, Z2, Z2
 	VADDPS  Z2, Z1, Z1
-	ADDQ    $0x40, R12
-	ADDQ    $-64, R11
-	CMPQ    R11, $0x40
-	JGE     loop16
+	ADDQ    $0x40, R11
+	ADDQ    $-64, R10
+	CMPQ    R10, $0x40
+	JGE     loop9
 
-skip15:
-	CMPQ R11, $0x10
-	JLT  skip17
+skip8:
+	CMPQ R10, $0x10
+	JLT  skip10
 
-loop18:
-	VMOVUPS (DX)(R12*4), Z2
+loop11:
+	VMOVUPS (BX)(R11*4), Z2
 	VSUBPS  Z0, Z2, Z2
 	VMULPS  Z2, Z2, Z2
 	VADDPS  Z2, Z1, Z1
-	ADDQ    $0x10, R12
-	ADDQ    $-16, R11
-	CMPQ    R11, $0x10
-	JGE     loop18
+	ADDQ    $0x10, R11
+	ADDQ    $-16, R10
+	CMPQ    R10, $0x10
+	JGE     loop11
 
-skip17:
-	CMPQ      R11, $0x00
-	JEQ       skip19
+skip10:
+	CMPQ      R10, $0x00
+	JEQ       skip12
 	XORL      AX, AX
-	BTSL      R11, AX
+	BTSL      R10, AX
 	DECL      AX
 	KMOVW     AX, K1
-	VMOVUPS.Z (DX)(R12*4), K1, Z2
+	VMOVUPS.Z (BX)(R11*4), K1, Z2
 	VSUBPS    Z0, Z2, Z2
 	VMULPS    Z2, Z2, Z2
 	VXORPS    X3, X3, X3
 	VBLENDMPS Z2, Z3, K1, Z2
 	VADDPS    Z2, Z1, Z1
 
-skip19:
+skip12:
 	VSHUFF32X4   $0x4e, Z1, Z1, Z2
 	VADDPS       Z2, Z1, Z1
 	VSHUFF32X4   $0xb1, Z1, Z1, Z2
@@ -11929,27 +11611,27 @@ skip19:
 	VPERMILPS    $0xb1, Z1, Z2
 	VADDPS       Z2, Z1, Z1
 	VBROADCASTSS constants<>+12(SB), Z2
-	VPBROADCASTD R9, Z3
+	VPBROADCASTD R8, Z3
 	VCVTDQ2PS    Z3, Z3
 	VDIVPS       Z3, Z1, Z1
-	MOVL         epsilon+120(FP), R11
-	VPBROADCASTD R11, Z3
+	MOVL         epsilon+96(FP), R10
+	VPBROADCASTD R10, Z3
 	VADDPS       Z3, Z1, Z1
 	VSQRTPS      Z1, Z1
 	VDIVPS       Z1, Z2, Z2
-	MOVQ         beta_len+104(FP), R11
-	CMPQ         R11, $0x00
-	JEQ          skip20
-	MOVQ         R9, R11
-	MOVQ         $+0, R12
-	CMPQ         R11, $0x40
-	JLT          skip21
+	MOVQ         beta_len+80(FP), R10
+	CMPQ         R10, $0x00
+	JEQ          skip13
+	MOVQ         R8, R10
+	MOVQ         $+0, R11
+	CMPQ         R10, $0x40
+	JLT          skip14
 
-loop22:
-	VMOVUPS     (DX)(R12*4), Z1
-	VMOVUPS     64(DX)(R12*4), Z3
-	VMOVUPS     128(DX)(R12*4), Z4
-	VMOVUPS     192(DX)(R12*4), Z5
+loop15:
+	VMOVUPS     (BX)(R11*4), Z1
+	VMOVUPS     64(BX)(R11*4), Z3
+	VMOVUPS     128(BX)(R11*4), Z4
+	VMOVUPS     192(BX)(R11*4), Z5
 	VSUBPS      Z0, Z1, Z1
 	VSUBPS      Z0, Z3, Z3
 	VSUBPS      Z0, Z4, Z4
@@ -11958,73 +11640,73 @@ loop22:
 	VMULPS      Z2, Z3, Z3
 	VMULPS      Z2, Z4, Z4
 	VMULPS      Z2, Z5, Z5
-	VMOVUPS     (DI)(R12*4), Z6
-	VMOVUPS     64(DI)(R12*4), Z7
-	VMOVUPS     128(DI)(R12*4), Z8
-	VMOVUPS     192(DI)(R12*4), Z9
-	VMOVUPS     (R8)(R12*4), Z10
-	VMOVUPS     64(R8)(R12*4), Z11
-	VMOVUPS     128(R8)(R12*4), Z12
-	VMOVUPS     192(R8)(R12*4), Z13
+	VMOVUPS     (SI)(R11*4), Z6
+	VMOVUPS     64(SI)(R11*4), Z7
+	VMOVUPS     128(SI)(R11*4), Z8
+	VMOVUPS     192(SI)(R11*4), Z9
+	VMOVUPS     (DI)(R11*4), Z10
+	VMOVUPS     64(DI)(R11*4), Z11
+	VMOVUPS     128(DI)(R11*4), Z12
+	VMOVUPS     192(DI)(R11*4), Z13
 	VFMADD213PS Z10, Z6, Z1
 	VFMADD213PS Z11, Z7, Z3
 	VFMADD213PS Z12, Z8, Z4
 	VFMADD213PS Z13, Z9, Z5
-	VMOVUPS     Z1, (DX)(R12*4)
-	VMOVUPS     Z3, 64(DX)(R12*4)
-	VMOVUPS     Z4, 128(DX)(R12*4)
-	VMOVUPS     Z5, 192(DX)(R12*4)
-	ADDQ        $0x40, R12
-	ADDQ        $-64, R11
-	CMPQ        R11, $0x40
-	JGE         loop22
+	VMOVUPS     Z1, (DX)(R11*4)
+	VMOVUPS     Z3, 64(DX)(R11*4)
+	VMOVUPS     Z4, 128(DX)(R11*4)
+	VMOVUPS     Z5, 192(DX)(R11*4)
+	ADDQ        $0x40, R11
+	ADDQ        $-64, R10
+	CMPQ        R10, $0x40
+	JGE         loop15
 
-skip21:
-	CMPQ R11, $0x10
-	JLT  skip23
+skip14:
+	CMPQ R10, $0x10
+	JLT  skip16
 
-loop24:
-	VMOVUPS     (DX)(R12*4), Z1
+loop17:
+	VMOVUPS     (BX)(R11*4), Z1
 	VSUBPS      Z0, Z1, Z1
 	VMULPS      Z2, Z1, Z1
-	VMOVUPS     (DI)(R12*4), Z3
-	VMOVUPS     (R8)(R12*4), Z4
+	VMOVUPS     (SI)(R11*4), Z3
+	VMOVUPS     (DI)(R11*4), Z4
 	VFMADD213PS Z4, Z3, Z1
-	VMOVUPS     Z1, (DX)(R12*4)
-	ADDQ        $0x10, R12
-	ADDQ        $-16, R11
-	CMPQ        R11, $0x10
-	JGE         loop24
+	VMOVUPS     Z1, (DX)(R11*4)
+	ADDQ        $0x10, R11
+	ADDQ        $-16, R10
+	CMPQ        R10, $0x10
+	JGE         loop17
 
-skip23:
-	CMPQ        R11, $0x00
-	JEQ         skip25
+skip16:
+	CMPQ        R10, $0x00
+	JEQ         skip18
 	XORL        AX, AX
-	BTSL        R11, AX
+	BTSL        R10, AX
 	DECL        AX
 	KMOVW       AX, K1
-	VMOVUPS.Z   (DX)(R12*4), K1, Z1
+	VMOVUPS.Z   (BX)(R11*4), K1, Z1
 	VSUBPS      Z0, Z1, Z1
 	VMULPS      Z2, Z1, Z1
-	VMOVUPS.Z   (DI)(R12*4), K1, Z3
-	VMOVUPS.Z   (R8)(R12*4), K1, Z4
+	VMOVUPS.Z   (SI)(R11*4), K1, Z3
+	VMOVUPS.Z   (DI)(R11*4), K1, Z4
 	VFMADD213PS Z4, Z3, Z1
-	VMOVUPS     Z1, K1, (DX)(R12*4)
+	VMOVUPS     Z1, K1, (DX)(R11*4)
 
-skip25:
-	JMP done26
+skip18:
+	JMP done19
 
-skip20:
-	MOVQ R9, R11
-	MOVQ $+0, R12
-	CMPQ R11, $0x40
-	JLT  skip27
+skip13:
+	MOVQ R8, R10
+	MOVQ $+0, R11
+	CMPQ R10, $0x40
+	JLT  skip20
 
-loop28:
-	VMOVUPS (DX)(R12*4), Z1
-	VMOVUPS 64(DX)(R12*4), Z3
-	VMOVUPS 128(DX)(R12*4), Z4
-	VMOVUPS 192(DX)(R12*4), Z5
+loop21:
+	VMOVUPS (BX)(R11*4), Z1
+	VMOVUPS 64(BX)(R11*4), Z3
+	VMOVUPS 128(BX)(R11*4), Z4
+	VMOVUPS 192(BX)(R11*4), Z5
 	VSUBPS  Z0, Z1, Z1
 	VSUBPS  Z0, Z3, Z3
 	VSUBPS  Z0, Z4, Z4
@@ -12033,60 +11715,59 @@ loop28:
 	VMULPS  Z2, Z3, Z3
 	VMULPS  Z2, Z4, Z4
 	VMULPS  Z2, Z5, Z5
-	VMOVUPS (DI)(R12*4), Z6
-	VMOVUPS 64(DI)(R12*4), Z7
-	VMOVUPS 128(DI)(R12*4), Z8
-	VMOVUPS 192(DI)(R12*4), Z9
+	VMOVUPS (SI)(R11*4), Z6
+	VMOVUPS 64(SI)(R11*4), Z7
+	VMOVUPS 128(SI)(R11*4), Z8
+	VMOVUPS 192(SI)(R11*4), Z9
 	VMULPS  Z6, Z1, Z1
 	VMULPS  Z7, Z3, Z3
 	VMULPS  Z8, Z4, Z4
 	VMULPS  Z9, Z5, Z5
-	VMOVUPS Z1, (DX)(R12*4)
-	VMOVUPS Z3, 64(DX)(R12*4)
-	VMOVUPS Z4, 128(DX)(R12*4)
-	VMOVUPS Z5, 192(DX)(R12*4)
-	ADDQ    $0x40, R12
-	ADDQ    $-64, R11
-	CMPQ    R11, $0x40
-	JGE     loop28
+	VMOVUPS Z1, (DX)(R11*4)
+	VMOVUPS Z3, 64(DX)(R11*4)
+	VMOVUPS Z4, 128(DX)(R11*4)
+	VMOVUPS Z5, 192(DX)(R11*4)
+	ADDQ    $0x40, R11
+	ADDQ    $-64, R10
+	CMPQ    R10, $0x40
+	JGE     loop21
 
-skip27:
-	CMPQ R11, $0x10
-	JLT  skip29
+skip20:
+	CMPQ R10, $0x10
+	JLT  skip22
 
-loop30:
-	VMOVUPS (DX)(R12*4), Z1
+loop23:
+	VMOVUPS (BX)(R11*4), Z1
 	VSUBPS  Z0, Z1, Z1
 	VMULPS  Z2, Z1, Z1
-	VMOVUPS (DI)(R12*4), Z3
+	VMOVUPS (SI)(R11*4), Z3
 	VMULPS  Z3, Z1, Z1
-	VMOVUPS Z1, (DX)(R12*4)
-	ADDQ    $0x10, R12
-	ADDQ    $-16, R11
-	CMPQ    R11, $0x10
-	JGE     loop30
+	VMOVUPS Z1, (DX)(R11*4)
+	ADDQ    $0x10, R11
+	ADDQ    $-16, R10
+	CMPQ    R10, $0x10
+	JGE     loop23
 
-skip29:
-	CMPQ      R11, $0x00
-	JEQ       skip31
+skip22:
+	CMPQ      R10, $0x00
+	JEQ       skip24
 	XORL      AX, AX
-	BTSL      R11, AX
+	BTSL      R10, AX
 	DECL      AX
 	KMOVW     AX, K1
-	VMOVUPS.Z (DX)(R12*4), K1, Z1
+	VMOVUPS.Z (BX)(R11*4), K1, Z1
 	VSUBPS    Z0, Z1, Z1
 	VMULPS    Z2, Z1, Z1
-	VMOVUPS.Z (DI)(R12*4), K1, Z0
+	VMOVUPS.Z (SI)(R11*4), K1, Z0
 	VMULPS    Z0, Z1, Z1
-	VMOVUPS   Z1, K1, (DX)(R12*4)
+	VMOVUPS   Z1, K1, (DX)(R11*4)
 
-skip31:
-done26:
-	LEAQ (DX)(R9*4), DX
-	LEAQ (BX)(R9*4), BX
-	LEAQ (SI)(R9*4), SI
-	ADDQ $-1, R10
-	CMPQ R10, $0x01
+skip24:
+done19:
+	LEAQ (DX)(R8*4), DX
+	LEAQ (BX)(R8*4), BX
+	ADDQ $-1, R9
+	CMPQ R9, $0x01
 	JGE  loop2
 
 skip1:

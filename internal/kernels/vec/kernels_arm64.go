@@ -271,26 +271,26 @@ func maxAbs(x []float32) float32 {
 }
 
 //go:noescape
-func softmaxNEON(dst []float32, src []float32, mask []float32, scale float32, normalize bool) (peak float32, sum float32)
+func softmaxNEON(dst []float32, src []float32, normalize bool) (peak float32, sum float32)
 
-func softmax(dst []float32, src []float32, mask []float32, scale float32, normalize bool) (peak float32, sum float32) {
+func softmax(dst []float32, src []float32, normalize bool) (peak float32, sum float32) {
 	switch tier {
 	case isa.NEON:
-		return softmaxNEON(dst, src, mask, scale, normalize)
+		return softmaxNEON(dst, src, normalize)
 	default:
-		return softmaxGo(dst, src, mask, scale, normalize)
+		return softmaxGo(dst, src, normalize)
 	}
 }
 
 //go:noescape
-func layerNormNEON(dst []float32, src []float32, residual []float32, gamma []float32, beta []float32, epsilon float32, rows int)
+func layerNormNEON(dst []float32, src []float32, gamma []float32, beta []float32, epsilon float32, rows int)
 
-func layerNorm(dst []float32, src []float32, residual []float32, gamma []float32, beta []float32, epsilon float32, rows int) {
+func layerNorm(dst []float32, src []float32, gamma []float32, beta []float32, epsilon float32, rows int) {
 	switch tier {
 	case isa.NEON:
-		layerNormNEON(dst, src, residual, gamma, beta, epsilon, rows)
+		layerNormNEON(dst, src, gamma, beta, epsilon, rows)
 	default:
-		layerNormGo(dst, src, residual, gamma, beta, epsilon, rows)
+		layerNormGo(dst, src, gamma, beta, epsilon, rows)
 	}
 }
 

@@ -7134,206 +7134,82 @@ skip5:
 	FMOVS F0, ret+24(FP)
 	RET
 
-// func softmaxNEON(dst []float32, src []float32, mask []float32, scale float32, normalize bool) (peak float32, sum float32)
-TEXT ·softmaxNEON(SB), NOSPLIT, $0-88
+// func softmaxNEON(dst []float32, src []float32, normalize bool) (peak float32, sum float32)
+TEXT ·softmaxNEON(SB), NOSPLIT, $0-64
 	MOVD $constants<>(SB), R19
 	MOVD dst_base+0(FP), R0
 	MOVD src_base+24(FP), R1
-	MOVD mask_base+48(FP), R2
-	MOVWU scale+72(FP), R3
-	WORD $0x4e040c60 // dup v0.4s, w3
-	WORD $0x3dc07261 // ldr q1, [x19, #448]
-	MOVD mask_len+56(FP), R3
-	CMP $0, R3
-	BEQ skip1
-	MOVD dst_len+8(FP), R3
-	MOVD $0, R4
-	CMP $16, R3
-	BLT skip2
-loop3:
-	ADD R4<<2, R1, R16
-	WORD $0x3dc00202 // ldr q2, [x16, #0]
-	WORD $0x3dc00603 // ldr q3, [x16, #16]
-	WORD $0x3dc00a04 // ldr q4, [x16, #32]
-	WORD $0x3dc00e05 // ldr q5, [x16, #48]
-	WORD $0x6e20dc42 // fmul v2.4s, v2.4s, v0.4s
-	WORD $0x6e20dc63 // fmul v3.4s, v3.4s, v0.4s
-	WORD $0x6e20dc84 // fmul v4.4s, v4.4s, v0.4s
-	WORD $0x6e20dca5 // fmul v5.4s, v5.4s, v0.4s
-	ADD R4<<2, R2, R16
-	WORD $0x3dc00206 // ldr q6, [x16, #0]
-	WORD $0x3dc00607 // ldr q7, [x16, #16]
-	WORD $0x3dc00a08 // ldr q8, [x16, #32]
-	WORD $0x3dc00e09 // ldr q9, [x16, #48]
-	WORD $0x4e26d442 // fadd v2.4s, v2.4s, v6.4s
-	WORD $0x4e27d463 // fadd v3.4s, v3.4s, v7.4s
-	WORD $0x4e28d484 // fadd v4.4s, v4.4s, v8.4s
-	WORD $0x4e29d4a5 // fadd v5.4s, v5.4s, v9.4s
-	ADD R4<<2, R0, R16
-	WORD $0x3d800202 // str q2, [x16, #0]
-	WORD $0x3d800603 // str q3, [x16, #16]
-	WORD $0x3d800a04 // str q4, [x16, #32]
-	WORD $0x3d800e05 // str q5, [x16, #48]
-	WORD $0x4e24f442 // fmax v2.4s, v2.4s, v4.4s
-	WORD $0x4e25f463 // fmax v3.4s, v3.4s, v5.4s
-	WORD $0x4e23f442 // fmax v2.4s, v2.4s, v3.4s
-	WORD $0x4e22f421 // fmax v1.4s, v1.4s, v2.4s
-	ADD $16, R4
-	ADD $-16, R3
-	CMP $16, R3
-	BGE loop3
-skip2:
-	CMP $4, R3
-	BLT skip4
-loop5:
-	ADD R4<<2, R1, R16
-	WORD $0x3dc00202 // ldr q2, [x16, #0]
-	WORD $0x6e20dc42 // fmul v2.4s, v2.4s, v0.4s
-	ADD R4<<2, R2, R16
-	WORD $0x3dc00203 // ldr q3, [x16, #0]
-	WORD $0x4e23d442 // fadd v2.4s, v2.4s, v3.4s
-	ADD R4<<2, R0, R16
-	WORD $0x3d800202 // str q2, [x16, #0]
-	WORD $0x4e22f421 // fmax v1.4s, v1.4s, v2.4s
-	ADD $4, R4
-	ADD $-4, R3
-	CMP $4, R3
-	BGE loop5
-skip4:
-	CMP $0, R3
-	BEQ skip6
-	SUB R3<<2, R19, R16
-	WORD $0x3dc0061f // ldr q31, [x16, #16]
-	ADD R4<<2, R1, R16
-	WORD $0x6e221c42 // eor v2.16b, v2.16b, v2.16b
-	ADD R3<<2, R16
-	MOVD R3, R17
-element1:
-	ADD $-4, R16
-	WORD $0x6e026042 // ext v2.16b, v2.16b, v2.16b, #12
-	WORD $0x0d408202 // ld1 {v2.s}[0], [x16]
-	ADD $-1, R17
-	CBNZ R17, element1
-	WORD $0x6e20dc42 // fmul v2.4s, v2.4s, v0.4s
-	ADD R4<<2, R2, R16
-	WORD $0x6e231c63 // eor v3.16b, v3.16b, v3.16b
-	ADD R3<<2, R16
-	MOVD R3, R17
-element2:
-	ADD $-4, R16
-	WORD $0x6e036063 // ext v3.16b, v3.16b, v3.16b, #12
-	WORD $0x0d408203 // ld1 {v3.s}[0], [x16]
-	ADD $-1, R17
-	CBNZ R17, element2
-	WORD $0x4e23d442 // fadd v2.4s, v2.4s, v3.4s
-	ADD R4<<2, R0, R16
-	WORD $0x4ea21c5d // orr v29.16b, v2.16b, v2.16b
-	MOVD R3, R17
-element3:
-	WORD $0xbd00021d // str s29, [x16, #0]
-	WORD $0x6e1d23bd // ext v29.16b, v29.16b, v29.16b, #4
-	ADD $4, R16
-	ADD $-1, R17
-	CBNZ R17, element3
-	WORD $0x3dc07263 // ldr q3, [x19, #448]
-	WORD $0x6eff1c62 // bif v2.16b, v3.16b, v31.16b
-	WORD $0x4e22f421 // fmax v1.4s, v1.4s, v2.4s
-skip6:
-	B done7
-skip1:
+	WORD $0x3dc07260 // ldr q0, [x19, #448]
 	MOVD dst_len+8(FP), R2
 	MOVD $0, R3
 	CMP $16, R2
-	BLT skip8
-loop9:
+	BLT skip1
+loop2:
 	ADD R3<<2, R1, R16
-	WORD $0x3dc00202 // ldr q2, [x16, #0]
-	WORD $0x3dc00603 // ldr q3, [x16, #16]
-	WORD $0x3dc00a04 // ldr q4, [x16, #32]
-	WORD $0x3dc00e05 // ldr q5, [x16, #48]
-	WORD $0x6e20dc42 // fmul v2.4s, v2.4s, v0.4s
-	WORD $0x6e20dc63 // fmul v3.4s, v3.4s, v0.4s
-	WORD $0x6e20dc84 // fmul v4.4s, v4.4s, v0.4s
-	WORD $0x6e20dca5 // fmul v5.4s, v5.4s, v0.4s
-	ADD R3<<2, R0, R16
-	WORD $0x3d800202 // str q2, [x16, #0]
-	WORD $0x3d800603 // str q3, [x16, #16]
-	WORD $0x3d800a04 // str q4, [x16, #32]
-	WORD $0x3d800e05 // str q5, [x16, #48]
+	WORD $0x3dc00201 // ldr q1, [x16, #0]
+	WORD $0x3dc00602 // ldr q2, [x16, #16]
+	WORD $0x3dc00a03 // ldr q3, [x16, #32]
+	WORD $0x3dc00e04 // ldr q4, [x16, #48]
+	WORD $0x4e23f421 // fmax v1.4s, v1.4s, v3.4s
 	WORD $0x4e24f442 // fmax v2.4s, v2.4s, v4.4s
-	WORD $0x4e25f463 // fmax v3.4s, v3.4s, v5.4s
-	WORD $0x4e23f442 // fmax v2.4s, v2.4s, v3.4s
 	WORD $0x4e22f421 // fmax v1.4s, v1.4s, v2.4s
+	WORD $0x4e21f400 // fmax v0.4s, v0.4s, v1.4s
 	ADD $16, R3
 	ADD $-16, R2
 	CMP $16, R2
-	BGE loop9
-skip8:
+	BGE loop2
+skip1:
 	CMP $4, R2
-	BLT skip10
-loop11:
+	BLT skip3
+loop4:
 	ADD R3<<2, R1, R16
-	WORD $0x3dc00202 // ldr q2, [x16, #0]
-	WORD $0x6e20dc42 // fmul v2.4s, v2.4s, v0.4s
-	ADD R3<<2, R0, R16
-	WORD $0x3d800202 // str q2, [x16, #0]
-	WORD $0x4e22f421 // fmax v1.4s, v1.4s, v2.4s
+	WORD $0x3dc00201 // ldr q1, [x16, #0]
+	WORD $0x4e21f400 // fmax v0.4s, v0.4s, v1.4s
 	ADD $4, R3
 	ADD $-4, R2
 	CMP $4, R2
-	BGE loop11
-skip10:
+	BGE loop4
+skip3:
 	CMP $0, R2
-	BEQ skip12
+	BEQ skip5
 	SUB R2<<2, R19, R16
 	WORD $0x3dc0061f // ldr q31, [x16, #16]
 	ADD R3<<2, R1, R16
-	WORD $0x6e221c42 // eor v2.16b, v2.16b, v2.16b
+	WORD $0x6e211c21 // eor v1.16b, v1.16b, v1.16b
 	ADD R2<<2, R16
 	MOVD R2, R17
-element4:
+element1:
 	ADD $-4, R16
-	WORD $0x6e026042 // ext v2.16b, v2.16b, v2.16b, #12
-	WORD $0x0d408202 // ld1 {v2.s}[0], [x16]
+	WORD $0x6e016021 // ext v1.16b, v1.16b, v1.16b, #12
+	WORD $0x0d408201 // ld1 {v1.s}[0], [x16]
 	ADD $-1, R17
-	CBNZ R17, element4
-	WORD $0x6e20dc42 // fmul v2.4s, v2.4s, v0.4s
-	ADD R3<<2, R0, R16
-	WORD $0x4ea21c5d // orr v29.16b, v2.16b, v2.16b
-	MOVD R2, R17
-element5:
-	WORD $0xbd00021d // str s29, [x16, #0]
-	WORD $0x6e1d23bd // ext v29.16b, v29.16b, v29.16b, #4
-	ADD $4, R16
-	ADD $-1, R17
-	CBNZ R17, element5
-	WORD $0x3dc07260 // ldr q0, [x19, #448]
-	WORD $0x6eff1c02 // bif v2.16b, v0.16b, v31.16b
-	WORD $0x4e22f421 // fmax v1.4s, v1.4s, v2.4s
-skip12:
-done7:
-	WORD $0x6e014020 // ext v0.16b, v1.16b, v1.16b, #8
-	WORD $0x4e20f421 // fmax v1.4s, v1.4s, v0.4s
-	WORD $0x4ea00820 // rev64 v0.4s, v1.4s
-	WORD $0x4e20f421 // fmax v1.4s, v1.4s, v0.4s
-	FMOVS F1, peak+80(FP)
-	WORD $0x3dc0f260 // ldr q0, [x19, #960]
-	WORD $0x4e20f421 // fmax v1.4s, v1.4s, v0.4s
-	MOVD dst_len+8(FP), R1
-	WORD $0x3dc00660 // ldr q0, [x19, #16]
-	MOVD $0, R2
-	CMP $16, R1
-	BLT skip13
-loop14:
-	ADD R2<<2, R0, R16
+	CBNZ R17, element1
+	WORD $0x3dc07262 // ldr q2, [x19, #448]
+	WORD $0x6eff1c41 // bif v1.16b, v2.16b, v31.16b
+	WORD $0x4e21f400 // fmax v0.4s, v0.4s, v1.4s
+skip5:
+	WORD $0x6e004001 // ext v1.16b, v0.16b, v0.16b, #8
+	WORD $0x4e21f400 // fmax v0.4s, v0.4s, v1.4s
+	WORD $0x4ea00801 // rev64 v1.4s, v0.4s
+	WORD $0x4e21f400 // fmax v0.4s, v0.4s, v1.4s
+	FMOVS F0, peak+56(FP)
+	WORD $0x3dc0f261 // ldr q1, [x19, #960]
+	WORD $0x4e21f400 // fmax v0.4s, v0.4s, v1.4s
+	MOVD dst_len+8(FP), R2
+	WORD $0x3dc00661 // ldr q1, [x19, #16]
+	MOVD $0, R3
+	CMP $16, R2
+	BLT skip6
+loop7:
+	ADD R3<<2, R1, R16
 	WORD $0x3dc00202 // ldr q2, [x16, #0]
 	WORD $0x3dc00603 // ldr q3, [x16, #16]
 	WORD $0x3dc00a04 // ldr q4, [x16, #32]
 	WORD $0x3dc00e05 // ldr q5, [x16, #48]
-	WORD $0x4ea1d442 // fsub v2.4s, v2.4s, v1.4s
-	WORD $0x4ea1d463 // fsub v3.4s, v3.4s, v1.4s
-	WORD $0x4ea1d484 // fsub v4.4s, v4.4s, v1.4s
-	WORD $0x4ea1d4a5 // fsub v5.4s, v5.4s, v1.4s
+	WORD $0x4ea0d442 // fsub v2.4s, v2.4s, v0.4s
+	WORD $0x4ea0d463 // fsub v3.4s, v3.4s, v0.4s
+	WORD $0x4ea0d484 // fsub v4.4s, v4.4s, v0.4s
+	WORD $0x4ea0d4a5 // fsub v5.4s, v5.4s, v0.4s
 	WORD $0x3dc0f666 // ldr q6, [x19, #976]
 	WORD $0x3dc00e67 // ldr q7, [x19, #48]
 	WORD $0x6ea2e4dd // fcmgt v29.4s, v6.4s, v2.4s
@@ -7463,7 +7339,7 @@ loop14:
 	WORD $0x4ea61cdd // orr v29.16b, v6.16b, v6.16b
 	WORD $0x4e26cc5d // fmla v29.4s, v2.4s, v6.4s
 	WORD $0x4ebd1fa2 // orr v2.16b, v29.16b, v29.16b
-	ADD R2<<2, R0, R16
+	ADD R3<<2, R0, R16
 	WORD $0x3d800204 // str q4, [x16, #0]
 	WORD $0x3d800605 // str q5, [x16, #16]
 	WORD $0x3d800a0e // str q14, [x16, #32]
@@ -7471,18 +7347,18 @@ loop14:
 	WORD $0x4e2ed484 // fadd v4.4s, v4.4s, v14.4s
 	WORD $0x4e22d4a5 // fadd v5.4s, v5.4s, v2.4s
 	WORD $0x4e25d484 // fadd v4.4s, v4.4s, v5.4s
-	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
-	ADD $16, R2
-	ADD $-16, R1
-	CMP $16, R1
-	BGE loop14
-skip13:
-	CMP $4, R1
-	BLT skip15
-loop16:
-	ADD R2<<2, R0, R16
+	WORD $0x4e24d421 // fadd v1.4s, v1.4s, v4.4s
+	ADD $16, R3
+	ADD $-16, R2
+	CMP $16, R2
+	BGE loop7
+skip6:
+	CMP $4, R2
+	BLT skip8
+loop9:
+	ADD R3<<2, R1, R16
 	WORD $0x3dc00202 // ldr q2, [x16, #0]
-	WORD $0x4ea1d442 // fsub v2.4s, v2.4s, v1.4s
+	WORD $0x4ea0d442 // fsub v2.4s, v2.4s, v0.4s
 	WORD $0x3dc0f663 // ldr q3, [x19, #976]
 	WORD $0x3dc00e64 // ldr q4, [x19, #48]
 	WORD $0x6ea2e47d // fcmgt v29.4s, v3.4s, v2.4s
@@ -7528,40 +7404,40 @@ loop16:
 	WORD $0x4ea31c7d // orr v29.16b, v3.16b, v3.16b
 	WORD $0x4e23cc5d // fmla v29.4s, v2.4s, v3.4s
 	WORD $0x4ebd1fa2 // orr v2.16b, v29.16b, v29.16b
-	ADD R2<<2, R0, R16
+	ADD R3<<2, R0, R16
 	WORD $0x3d800202 // str q2, [x16, #0]
-	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
-	ADD $4, R2
-	ADD $-4, R1
-	CMP $4, R1
-	BGE loop16
-skip15:
-	CMP $0, R1
-	BEQ skip17
-	SUB R1<<2, R19, R16
+	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
+	ADD $4, R3
+	ADD $-4, R2
+	CMP $4, R2
+	BGE loop9
+skip8:
+	CMP $0, R2
+	BEQ skip10
+	SUB R2<<2, R19, R16
 	WORD $0x3dc0061f // ldr q31, [x16, #16]
-	ADD R2<<2, R0, R16
+	ADD R3<<2, R1, R16
 	WORD $0x6e221c42 // eor v2.16b, v2.16b, v2.16b
-	ADD R1<<2, R16
-	MOVD R1, R17
-element6:
+	ADD R2<<2, R16
+	MOVD R2, R17
+element2:
 	ADD $-4, R16
 	WORD $0x6e026042 // ext v2.16b, v2.16b, v2.16b, #12
 	WORD $0x0d408202 // ld1 {v2.s}[0], [x16]
 	ADD $-1, R17
-	CBNZ R17, element6
-	WORD $0x4ea1d442 // fsub v2.4s, v2.4s, v1.4s
-	WORD $0x3dc0f661 // ldr q1, [x19, #976]
+	CBNZ R17, element2
+	WORD $0x4ea0d442 // fsub v2.4s, v2.4s, v0.4s
+	WORD $0x3dc0f660 // ldr q0, [x19, #976]
 	WORD $0x3dc00e63 // ldr q3, [x19, #48]
-	WORD $0x6ea2e43d // fcmgt v29.4s, v1.4s, v2.4s
+	WORD $0x6ea2e41d // fcmgt v29.4s, v0.4s, v2.4s
 	WORD $0x6ebd1c62 // bit v2.16b, v3.16b, v29.16b
-	WORD $0x3dc02261 // ldr q1, [x19, #128]
+	WORD $0x3dc02260 // ldr q0, [x19, #128]
 	WORD $0x3dc01a63 // ldr q3, [x19, #96]
 	WORD $0x4ea31c7d // orr v29.16b, v3.16b, v3.16b
-	WORD $0x4e21cc5d // fmla v29.4s, v2.4s, v1.4s
-	WORD $0x4ebd1fa1 // orr v1.16b, v29.16b, v29.16b
+	WORD $0x4e20cc5d // fmla v29.4s, v2.4s, v0.4s
+	WORD $0x4ebd1fa0 // orr v0.16b, v29.16b, v29.16b
 	WORD $0x3dc01a63 // ldr q3, [x19, #96]
-	WORD $0x4ea3d423 // fsub v3.4s, v1.4s, v3.4s
+	WORD $0x4ea3d403 // fsub v3.4s, v0.4s, v3.4s
 	WORD $0x3dc02664 // ldr q4, [x19, #144]
 	WORD $0x4ea21c5d // orr v29.16b, v2.16b, v2.16b
 	WORD $0x4e24cc7d // fmla v29.4s, v3.4s, v4.4s
@@ -7592,283 +7468,173 @@ element6:
 	WORD $0x4e23cc5d // fmla v29.4s, v2.4s, v3.4s
 	WORD $0x4ebd1fa2 // orr v2.16b, v29.16b, v29.16b
 	WORD $0x6e23dc42 // fmul v2.4s, v2.4s, v3.4s
-	WORD $0x4f375421 // shl v1.4s, v1.4s, #23
-	WORD $0x4ea11c3d // orr v29.16b, v1.16b, v1.16b
-	WORD $0x4e21cc5d // fmla v29.4s, v2.4s, v1.4s
-	WORD $0x4ebd1fa2 // orr v2.16b, v29.16b, v29.16b
-	ADD R2<<2, R0, R16
-	WORD $0x4ea21c5d // orr v29.16b, v2.16b, v2.16b
-	MOVD R1, R17
-element7:
-	WORD $0xbd00021d // str s29, [x16, #0]
-	WORD $0x6e1d23bd // ext v29.16b, v29.16b, v29.16b, #4
-	ADD $4, R16
-	ADD $-1, R17
-	CBNZ R17, element7
-	WORD $0x3dc00661 // ldr q1, [x19, #16]
-	WORD $0x6eff1c22 // bif v2.16b, v1.16b, v31.16b
-	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
-skip17:
-	WORD $0x6e004001 // ext v1.16b, v0.16b, v0.16b, #8
-	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
-	WORD $0x4ea00801 // rev64 v1.4s, v0.4s
-	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
-	FMOVS F0, sum+84(FP)
-	MOVBU normalize+76(FP), R1
-	CMP $0, R1
-	BEQ skip18
-	WORD $0x3dc01661 // ldr q1, [x19, #80]
-	WORD $0x6e20fc21 // fdiv v1.4s, v1.4s, v0.4s
-	MOVD dst_len+8(FP), R1
-	MOVD $0, R2
-	CMP $16, R1
-	BLT skip19
-loop20:
-	ADD R2<<2, R0, R16
-	WORD $0x3dc00200 // ldr q0, [x16, #0]
-	WORD $0x3dc00602 // ldr q2, [x16, #16]
-	WORD $0x3dc00a03 // ldr q3, [x16, #32]
-	WORD $0x3dc00e04 // ldr q4, [x16, #48]
-	WORD $0x6e21dc00 // fmul v0.4s, v0.4s, v1.4s
-	WORD $0x6e21dc42 // fmul v2.4s, v2.4s, v1.4s
-	WORD $0x6e21dc63 // fmul v3.4s, v3.4s, v1.4s
-	WORD $0x6e21dc84 // fmul v4.4s, v4.4s, v1.4s
-	ADD R2<<2, R0, R16
-	WORD $0x3d800200 // str q0, [x16, #0]
-	WORD $0x3d800602 // str q2, [x16, #16]
-	WORD $0x3d800a03 // str q3, [x16, #32]
-	WORD $0x3d800e04 // str q4, [x16, #48]
-	ADD $16, R2
-	ADD $-16, R1
-	CMP $16, R1
-	BGE loop20
-skip19:
-	CMP $4, R1
-	BLT skip21
-loop22:
-	ADD R2<<2, R0, R16
-	WORD $0x3dc00200 // ldr q0, [x16, #0]
-	WORD $0x6e21dc00 // fmul v0.4s, v0.4s, v1.4s
-	ADD R2<<2, R0, R16
-	WORD $0x3d800200 // str q0, [x16, #0]
-	ADD $4, R2
-	ADD $-4, R1
-	CMP $4, R1
-	BGE loop22
-skip21:
-	CMP $0, R1
-	BEQ skip23
-	SUB R1<<2, R19, R16
-	WORD $0x3dc0061f // ldr q31, [x16, #16]
-	ADD R2<<2, R0, R16
-	WORD $0x6e201c00 // eor v0.16b, v0.16b, v0.16b
-	ADD R1<<2, R16
-	MOVD R1, R17
-element8:
-	ADD $-4, R16
-	WORD $0x6e006000 // ext v0.16b, v0.16b, v0.16b, #12
-	WORD $0x0d408200 // ld1 {v0.s}[0], [x16]
-	ADD $-1, R17
-	CBNZ R17, element8
-	WORD $0x6e21dc00 // fmul v0.4s, v0.4s, v1.4s
-	ADD R2<<2, R0, R16
+	WORD $0x4f375400 // shl v0.4s, v0.4s, #23
 	WORD $0x4ea01c1d // orr v29.16b, v0.16b, v0.16b
-	MOVD R1, R17
-element9:
-	WORD $0xbd00021d // str s29, [x16, #0]
-	WORD $0x6e1d23bd // ext v29.16b, v29.16b, v29.16b, #4
-	ADD $4, R16
-	ADD $-1, R17
-	CBNZ R17, element9
-skip23:
-skip18:
-	RET
-
-// func layerNormNEON(dst []float32, src []float32, residual []float32, gamma []float32, beta []float32, epsilon float32, rows int)
-TEXT ·layerNormNEON(SB), NOSPLIT, $0-136
-	MOVD $constants<>(SB), R19
-	MOVD dst_base+0(FP), R0
-	MOVD src_base+24(FP), R1
-	MOVD residual_base+48(FP), R2
-	MOVD gamma_base+72(FP), R3
-	MOVD beta_base+96(FP), R4
-	MOVD gamma_len+80(FP), R5
-	MOVD rows+128(FP), R6
-	CMP $1, R6
-	BLT skip1
-loop2:
-	WORD $0x3dc00660 // ldr q0, [x19, #16]
-	MOVD residual_len+56(FP), R7
-	CMP $0, R7
-	BEQ skip3
-	MOVD R5, R7
-	MOVD $0, R8
-	CMP $16, R7
-	BLT skip4
-loop5:
-	ADD R8<<2, R1, R16
-	WORD $0x3dc00201 // ldr q1, [x16, #0]
-	WORD $0x3dc00602 // ldr q2, [x16, #16]
-	WORD $0x3dc00a03 // ldr q3, [x16, #32]
-	WORD $0x3dc00e04 // ldr q4, [x16, #48]
-	ADD R8<<2, R2, R16
-	WORD $0x3dc00205 // ldr q5, [x16, #0]
-	WORD $0x3dc00606 // ldr q6, [x16, #16]
-	WORD $0x3dc00a07 // ldr q7, [x16, #32]
-	WORD $0x3dc00e08 // ldr q8, [x16, #48]
-	WORD $0x4e25d421 // fadd v1.4s, v1.4s, v5.4s
-	WORD $0x4e26d442 // fadd v2.4s, v2.4s, v6.4s
-	WORD $0x4e27d463 // fadd v3.4s, v3.4s, v7.4s
-	WORD $0x4e28d484 // fadd v4.4s, v4.4s, v8.4s
-	ADD R8<<2, R0, R16
-	WORD $0x3d800201 // str q1, [x16, #0]
-	WORD $0x3d800602 // str q2, [x16, #16]
-	WORD $0x3d800a03 // str q3, [x16, #32]
-	WORD $0x3d800e04 // str q4, [x16, #48]
-	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
-	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
-	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
-	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
-	ADD $16, R8
-	ADD $-16, R7
-	CMP $16, R7
-	BGE loop5
-skip4:
-	CMP $4, R7
-	BLT skip6
-loop7:
-	ADD R8<<2, R1, R16
-	WORD $0x3dc00201 // ldr q1, [x16, #0]
-	ADD R8<<2, R2, R16
-	WORD $0x3dc00202 // ldr q2, [x16, #0]
-	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
-	ADD R8<<2, R0, R16
-	WORD $0x3d800201 // str q1, [x16, #0]
-	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
-	ADD $4, R8
-	ADD $-4, R7
-	CMP $4, R7
-	BGE loop7
-skip6:
-	CMP $0, R7
-	BEQ skip8
-	SUB R7<<2, R19, R16
-	WORD $0x3dc0061f // ldr q31, [x16, #16]
-	ADD R8<<2, R1, R16
-	WORD $0x6e211c21 // eor v1.16b, v1.16b, v1.16b
-	ADD R7<<2, R16
-	MOVD R7, R17
-element1:
-	ADD $-4, R16
-	WORD $0x6e016021 // ext v1.16b, v1.16b, v1.16b, #12
-	WORD $0x0d408201 // ld1 {v1.s}[0], [x16]
-	ADD $-1, R17
-	CBNZ R17, element1
-	ADD R8<<2, R2, R16
-	WORD $0x6e221c42 // eor v2.16b, v2.16b, v2.16b
-	ADD R7<<2, R16
-	MOVD R7, R17
-element2:
-	ADD $-4, R16
-	WORD $0x6e026042 // ext v2.16b, v2.16b, v2.16b, #12
-	WORD $0x0d408202 // ld1 {v2.s}[0], [x16]
-	ADD $-1, R17
-	CBNZ R17, element2
-	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
-	ADD R8<<2, R0, R16
-	WORD $0x4ea11c3d // orr v29.16b, v1.16b, v1.16b
-	MOVD R7, R17
+	WORD $0x4e20cc5d // fmla v29.4s, v2.4s, v0.4s
+	WORD $0x4ebd1fa2 // orr v2.16b, v29.16b, v29.16b
+	ADD R3<<2, R0, R16
+	WORD $0x4ea21c5d // orr v29.16b, v2.16b, v2.16b
+	MOVD R2, R17
 element3:
 	WORD $0xbd00021d // str s29, [x16, #0]
 	WORD $0x6e1d23bd // ext v29.16b, v29.16b, v29.16b, #4
 	ADD $4, R16
 	ADD $-1, R17
 	CBNZ R17, element3
-	WORD $0x3dc00662 // ldr q2, [x19, #16]
-	WORD $0x6eff1c41 // bif v1.16b, v2.16b, v31.16b
-	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
-skip8:
-	B done9
-skip3:
-	MOVD R5, R7
-	MOVD $0, R8
-	CMP $16, R7
-	BLT skip10
-loop11:
-	ADD R8<<2, R1, R16
+	WORD $0x3dc00660 // ldr q0, [x19, #16]
+	WORD $0x6eff1c02 // bif v2.16b, v0.16b, v31.16b
+	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
+skip10:
+	WORD $0x6e014020 // ext v0.16b, v1.16b, v1.16b, #8
+	WORD $0x4e20d421 // fadd v1.4s, v1.4s, v0.4s
+	WORD $0x4ea00820 // rev64 v0.4s, v1.4s
+	WORD $0x4e20d421 // fadd v1.4s, v1.4s, v0.4s
+	FMOVS F1, sum+60(FP)
+	MOVBU normalize+48(FP), R1
+	CMP $0, R1
+	BEQ skip11
+	WORD $0x3dc01660 // ldr q0, [x19, #80]
+	WORD $0x6e21fc00 // fdiv v0.4s, v0.4s, v1.4s
+	MOVD dst_len+8(FP), R1
+	MOVD $0, R2
+	CMP $16, R1
+	BLT skip12
+loop13:
+	ADD R2<<2, R0, R16
 	WORD $0x3dc00201 // ldr q1, [x16, #0]
 	WORD $0x3dc00602 // ldr q2, [x16, #16]
 	WORD $0x3dc00a03 // ldr q3, [x16, #32]
 	WORD $0x3dc00e04 // ldr q4, [x16, #48]
-	ADD R8<<2, R0, R16
+	WORD $0x6e20dc21 // fmul v1.4s, v1.4s, v0.4s
+	WORD $0x6e20dc42 // fmul v2.4s, v2.4s, v0.4s
+	WORD $0x6e20dc63 // fmul v3.4s, v3.4s, v0.4s
+	WORD $0x6e20dc84 // fmul v4.4s, v4.4s, v0.4s
+	ADD R2<<2, R0, R16
 	WORD $0x3d800201 // str q1, [x16, #0]
 	WORD $0x3d800602 // str q2, [x16, #16]
 	WORD $0x3d800a03 // str q3, [x16, #32]
 	WORD $0x3d800e04 // str q4, [x16, #48]
-	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
-	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
-	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
-	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
-	ADD $16, R8
-	ADD $-16, R7
-	CMP $16, R7
-	BGE loop11
-skip10:
-	CMP $4, R7
-	BLT skip12
-loop13:
-	ADD R8<<2, R1, R16
-	WORD $0x3dc00201 // ldr q1, [x16, #0]
-	ADD R8<<2, R0, R16
-	WORD $0x3d800201 // str q1, [x16, #0]
-	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
-	ADD $4, R8
-	ADD $-4, R7
-	CMP $4, R7
+	ADD $16, R2
+	ADD $-16, R1
+	CMP $16, R1
 	BGE loop13
 skip12:
-	CMP $0, R7
-	BEQ skip14
-	SUB R7<<2, R19, R16
+	CMP $4, R1
+	BLT skip14
+loop15:
+	ADD R2<<2, R0, R16
+	WORD $0x3dc00201 // ldr q1, [x16, #0]
+	WORD $0x6e20dc21 // fmul v1.4s, v1.4s, v0.4s
+	ADD R2<<2, R0, R16
+	WORD $0x3d800201 // str q1, [x16, #0]
+	ADD $4, R2
+	ADD $-4, R1
+	CMP $4, R1
+	BGE loop15
+skip14:
+	CMP $0, R1
+	BEQ skip16
+	SUB R1<<2, R19, R16
 	WORD $0x3dc0061f // ldr q31, [x16, #16]
-	ADD R8<<2, R1, R16
+	ADD R2<<2, R0, R16
 	WORD $0x6e211c21 // eor v1.16b, v1.16b, v1.16b
-	ADD R7<<2, R16
-	MOVD R7, R17
+	ADD R1<<2, R16
+	MOVD R1, R17
 element4:
 	ADD $-4, R16
 	WORD $0x6e016021 // ext v1.16b, v1.16b, v1.16b, #12
 	WORD $0x0d408201 // ld1 {v1.s}[0], [x16]
 	ADD $-1, R17
 	CBNZ R17, element4
-	ADD R8<<2, R0, R16
+	WORD $0x6e20dc21 // fmul v1.4s, v1.4s, v0.4s
+	ADD R2<<2, R0, R16
 	WORD $0x4ea11c3d // orr v29.16b, v1.16b, v1.16b
-	MOVD R7, R17
+	MOVD R1, R17
 element5:
 	WORD $0xbd00021d // str s29, [x16, #0]
 	WORD $0x6e1d23bd // ext v29.16b, v29.16b, v29.16b, #4
 	ADD $4, R16
 	ADD $-1, R17
 	CBNZ R17, element5
+skip16:
+skip11:
+	RET
+
+// func layerNormNEON(dst []float32, src []float32, gamma []float32, beta []float32, epsilon float32, rows int)
+TEXT ·layerNormNEON(SB), NOSPLIT, $0-112
+	MOVD $constants<>(SB), R19
+	MOVD dst_base+0(FP), R0
+	MOVD src_base+24(FP), R1
+	MOVD gamma_base+48(FP), R2
+	MOVD beta_base+72(FP), R3
+	MOVD gamma_len+56(FP), R4
+	MOVD rows+104(FP), R5
+	CMP $1, R5
+	BLT skip1
+loop2:
+	MOVD R4, R6
+	WORD $0x3dc00660 // ldr q0, [x19, #16]
+	MOVD $0, R7
+	CMP $16, R6
+	BLT skip3
+loop4:
+	ADD R7<<2, R1, R16
+	WORD $0x3dc00201 // ldr q1, [x16, #0]
+	WORD $0x3dc00602 // ldr q2, [x16, #16]
+	WORD $0x3dc00a03 // ldr q3, [x16, #32]
+	WORD $0x3dc00e04 // ldr q4, [x16, #48]
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
+	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	ADD $16, R7
+	ADD $-16, R6
+	CMP $16, R6
+	BGE loop4
+skip3:
+	CMP $4, R6
+	BLT skip5
+loop6:
+	ADD R7<<2, R1, R16
+	WORD $0x3dc00201 // ldr q1, [x16, #0]
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	ADD $4, R7
+	ADD $-4, R6
+	CMP $4, R6
+	BGE loop6
+skip5:
+	CMP $0, R6
+	BEQ skip7
+	SUB R6<<2, R19, R16
+	WORD $0x3dc0061f // ldr q31, [x16, #16]
+	ADD R7<<2, R1, R16
+	WORD $0x6e211c21 // eor v1.16b, v1.16b, v1.16b
+	ADD R6<<2, R16
+	MOVD R6, R17
+element1:
+	ADD $-4, R16
+	WORD $0x6e016021 // ext v1.16b, v1.16b, v1.16b, #12
+	WORD $0x0d408201 // ld1 {v1.s}[0], [x16]
+	ADD $-1, R17
+	CBNZ R17, element1
 	WORD $0x3dc00662 // ldr q2, [x19, #16]
 	WORD $0x6eff1c41 // bif v1.16b, v2.16b, v31.16b
 	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
-skip14:
-done9:
+skip7:
 	WORD $0x6e004001 // ext v1.16b, v0.16b, v0.16b, #8
 	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
 	WORD $0x4ea00801 // rev64 v1.4s, v0.4s
 	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
-	WORD $0x4e040ca1 // dup v1.4s, w5
+	WORD $0x4e040c81 // dup v1.4s, w4
 	WORD $0x4e21d821 // scvtf v1.4s, v1.4s
 	WORD $0x6e21fc00 // fdiv v0.4s, v0.4s, v1.4s
-	MOVD R5, R7
+	MOVD R4, R6
 	WORD $0x3dc00661 // ldr q1, [x19, #16]
-	MOVD $0, R8
-	CMP $16, R7
-	BLT skip15
-loop16:
-	ADD R8<<2, R0, R16
+	MOVD $0, R7
+	CMP $16, R6
+	BLT skip8
+loop9:
+	ADD R7<<2, R1, R16
 	WORD $0x3dc00202 // ldr q2, [x16, #0]
 	WORD $0x3dc00603 // ldr q3, [x16, #16]
 	WORD $0x3dc00a04 // ldr q4, [x16, #32]
@@ -7885,66 +7651,66 @@ loop16:
 	WORD $0x4e25d463 // fadd v3.4s, v3.4s, v5.4s
 	WORD $0x4e23d442 // fadd v2.4s, v2.4s, v3.4s
 	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
-	ADD $16, R8
-	ADD $-16, R7
-	CMP $16, R7
-	BGE loop16
-skip15:
-	CMP $4, R7
-	BLT skip17
-loop18:
-	ADD R8<<2, R0, R16
+	ADD $16, R7
+	ADD $-16, R6
+	CMP $16, R6
+	BGE loop9
+skip8:
+	CMP $4, R6
+	BLT skip10
+loop11:
+	ADD R7<<2, R1, R16
 	WORD $0x3dc00202 // ldr q2, [x16, #0]
 	WORD $0x4ea0d442 // fsub v2.4s, v2.4s, v0.4s
 	WORD $0x6e22dc42 // fmul v2.4s, v2.4s, v2.4s
 	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
-	ADD $4, R8
-	ADD $-4, R7
-	CMP $4, R7
-	BGE loop18
-skip17:
-	CMP $0, R7
-	BEQ skip19
-	SUB R7<<2, R19, R16
+	ADD $4, R7
+	ADD $-4, R6
+	CMP $4, R6
+	BGE loop11
+skip10:
+	CMP $0, R6
+	BEQ skip12
+	SUB R6<<2, R19, R16
 	WORD $0x3dc0061f // ldr q31, [x16, #16]
-	ADD R8<<2, R0, R16
+	ADD R7<<2, R1, R16
 	WORD $0x6e221c42 // eor v2.16b, v2.16b, v2.16b
-	ADD R7<<2, R16
-	MOVD R7, R17
-element6:
+	ADD R6<<2, R16
+	MOVD R6, R17
+element2:
 	ADD $-4, R16
 	WORD $0x6e026042 // ext v2.16b, v2.16b, v2.16b, #12
 	WORD $0x0d408202 // ld1 {v2.s}[0], [x16]
 	ADD $-1, R17
-	CBNZ R17, element6
+	CBNZ R17, element2
 	WORD $0x4ea0d442 // fsub v2.4s, v2.4s, v0.4s
 	WORD $0x6e22dc42 // fmul v2.4s, v2.4s, v2.4s
 	WORD $0x3dc00663 // ldr q3, [x19, #16]
 	WORD $0x6eff1c62 // bif v2.16b, v3.16b, v31.16b
 	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
-skip19:
+skip12:
 	WORD $0x6e014022 // ext v2.16b, v1.16b, v1.16b, #8
 	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
 	WORD $0x4ea00822 // rev64 v2.4s, v1.4s
 	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
 	WORD $0x3dc01662 // ldr q2, [x19, #80]
-	WORD $0x4e040ca3 // dup v3.4s, w5
+	WORD $0x4e040c83 // dup v3.4s, w4
 	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
 	WORD $0x6e23fc21 // fdiv v1.4s, v1.4s, v3.4s
-	MOVWU epsilon+120(FP), R7
-	WORD $0x4e040ce3 // dup v3.4s, w7
+	MOVWU epsilon+96(FP), R6
+	WORD $0x4e040cc3 // dup v3.4s, w6
 	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
 	WORD $0x6ea1f821 // fsqrt v1.4s, v1.4s
 	WORD $0x6e21fc42 // fdiv v2.4s, v2.4s, v1.4s
-	MOVD beta_len+104(FP), R7
-	CMP $0, R7
-	BEQ skip20
-	MOVD R5, R7
-	MOVD $0, R8
-	CMP $16, R7
-	BLT skip21
-loop22:
-	ADD R8<<2, R0, R16
+	MOVD beta_len+80(FP), R6
+	CMP $0, R6
+	BEQ skip13
+	MOVD R4, R6
+	MOVD $0, R7
+	CMP $16, R6
+	BLT skip14
+loop15:
+	ADD R7<<2, R1, R16
 	WORD $0x3dc00201 // ldr q1, [x16, #0]
 	WORD $0x3dc00603 // ldr q3, [x16, #16]
 	WORD $0x3dc00a04 // ldr q4, [x16, #32]
@@ -7957,12 +7723,12 @@ loop22:
 	WORD $0x6e22dc63 // fmul v3.4s, v3.4s, v2.4s
 	WORD $0x6e22dc84 // fmul v4.4s, v4.4s, v2.4s
 	WORD $0x6e22dca5 // fmul v5.4s, v5.4s, v2.4s
-	ADD R8<<2, R3, R16
+	ADD R7<<2, R2, R16
 	WORD $0x3dc00206 // ldr q6, [x16, #0]
 	WORD $0x3dc00607 // ldr q7, [x16, #16]
 	WORD $0x3dc00a08 // ldr q8, [x16, #32]
 	WORD $0x3dc00e09 // ldr q9, [x16, #48]
-	ADD R8<<2, R4, R16
+	ADD R7<<2, R3, R16
 	WORD $0x3dc0020a // ldr q10, [x16, #0]
 	WORD $0x3dc0060b // ldr q11, [x16, #16]
 	WORD $0x3dc00a0c // ldr q12, [x16, #32]
@@ -7979,94 +7745,94 @@ loop22:
 	WORD $0x4ead1dbd // orr v29.16b, v13.16b, v13.16b
 	WORD $0x4e29ccbd // fmla v29.4s, v5.4s, v9.4s
 	WORD $0x4ebd1fa5 // orr v5.16b, v29.16b, v29.16b
-	ADD R8<<2, R0, R16
+	ADD R7<<2, R0, R16
 	WORD $0x3d800201 // str q1, [x16, #0]
 	WORD $0x3d800603 // str q3, [x16, #16]
 	WORD $0x3d800a04 // str q4, [x16, #32]
 	WORD $0x3d800e05 // str q5, [x16, #48]
-	ADD $16, R8
-	ADD $-16, R7
-	CMP $16, R7
-	BGE loop22
-skip21:
-	CMP $4, R7
-	BLT skip23
-loop24:
-	ADD R8<<2, R0, R16
+	ADD $16, R7
+	ADD $-16, R6
+	CMP $16, R6
+	BGE loop15
+skip14:
+	CMP $4, R6
+	BLT skip16
+loop17:
+	ADD R7<<2, R1, R16
 	WORD $0x3dc00201 // ldr q1, [x16, #0]
 	WORD $0x4ea0d421 // fsub v1.4s, v1.4s, v0.4s
 	WORD $0x6e22dc21 // fmul v1.4s, v1.4s, v2.4s
-	ADD R8<<2, R3, R16
+	ADD R7<<2, R2, R16
 	WORD $0x3dc00203 // ldr q3, [x16, #0]
-	ADD R8<<2, R4, R16
+	ADD R7<<2, R3, R16
 	WORD $0x3dc00204 // ldr q4, [x16, #0]
 	WORD $0x4ea41c9d // orr v29.16b, v4.16b, v4.16b
 	WORD $0x4e23cc3d // fmla v29.4s, v1.4s, v3.4s
 	WORD $0x4ebd1fa1 // orr v1.16b, v29.16b, v29.16b
-	ADD R8<<2, R0, R16
+	ADD R7<<2, R0, R16
 	WORD $0x3d800201 // str q1, [x16, #0]
-	ADD $4, R8
-	ADD $-4, R7
-	CMP $4, R7
-	BGE loop24
-skip23:
-	CMP $0, R7
-	BEQ skip25
-	SUB R7<<2, R19, R16
+	ADD $4, R7
+	ADD $-4, R6
+	CMP $4, R6
+	BGE loop17
+skip16:
+	CMP $0, R6
+	BEQ skip18
+	SUB R6<<2, R19, R16
 	WORD $0x3dc0061f // ldr q31, [x16, #16]
-	ADD R8<<2, R0, R16
+	ADD R7<<2, R1, R16
 	WORD $0x6e211c21 // eor v1.16b, v1.16b, v1.16b
-	ADD R7<<2, R16
-	MOVD R7, R17
-element7:
+	ADD R6<<2, R16
+	MOVD R6, R17
+element3:
 	ADD $-4, R16
 	WORD $0x6e016021 // ext v1.16b, v1.16b, v1.16b, #12
 	WORD $0x0d408201 // ld1 {v1.s}[0], [x16]
 	ADD $-1, R17
-	CBNZ R17, element7
+	CBNZ R17, element3
 	WORD $0x4ea0d421 // fsub v1.4s, v1.4s, v0.4s
 	WORD $0x6e22dc21 // fmul v1.4s, v1.4s, v2.4s
-	ADD R8<<2, R3, R16
+	ADD R7<<2, R2, R16
 	WORD $0x6e231c63 // eor v3.16b, v3.16b, v3.16b
-	ADD R7<<2, R16
-	MOVD R7, R17
-element8:
+	ADD R6<<2, R16
+	MOVD R6, R17
+element4:
 	ADD $-4, R16
 	WORD $0x6e036063 // ext v3.16b, v3.16b, v3.16b, #12
 	WORD $0x0d408203 // ld1 {v3.s}[0], [x16]
 	ADD $-1, R17
-	CBNZ R17, element8
-	ADD R8<<2, R4, R16
+	CBNZ R17, element4
+	ADD R7<<2, R3, R16
 	WORD $0x6e241c84 // eor v4.16b, v4.16b, v4.16b
-	ADD R7<<2, R16
-	MOVD R7, R17
-element9:
+	ADD R6<<2, R16
+	MOVD R6, R17
+element5:
 	ADD $-4, R16
 	WORD $0x6e046084 // ext v4.16b, v4.16b, v4.16b, #12
 	WORD $0x0d408204 // ld1 {v4.s}[0], [x16]
 	ADD $-1, R17
-	CBNZ R17, element9
+	CBNZ R17, element5
 	WORD $0x4ea41c9d // orr v29.16b, v4.16b, v4.16b
 	WORD $0x4e23cc3d // fmla v29.4s, v1.4s, v3.4s
 	WORD $0x4ebd1fa1 // orr v1.16b, v29.16b, v29.16b
-	ADD R8<<2, R0, R16
+	ADD R7<<2, R0, R16
 	WORD $0x4ea11c3d // orr v29.16b, v1.16b, v1.16b
-	MOVD R7, R17
-element10:
+	MOVD R6, R17
+element6:
 	WORD $0xbd00021d // str s29, [x16, #0]
 	WORD $0x6e1d23bd // ext v29.16b, v29.16b, v29.16b, #4
 	ADD $4, R16
 	ADD $-1, R17
-	CBNZ R17, element10
-skip25:
-	B done26
-skip20:
-	MOVD R5, R7
-	MOVD $0, R8
-	CMP $16, R7
-	BLT skip27
-loop28:
-	ADD R8<<2, R0, R16
+	CBNZ R17, element6
+skip18:
+	B done19
+skip13:
+	MOVD R4, R6
+	MOVD $0, R7
+	CMP $16, R6
+	BLT skip20
+loop21:
+	ADD R7<<2, R1, R16
 	WORD $0x3dc00201 // ldr q1, [x16, #0]
 	WORD $0x3dc00603 // ldr q3, [x16, #16]
 	WORD $0x3dc00a04 // ldr q4, [x16, #32]
@@ -8079,7 +7845,7 @@ loop28:
 	WORD $0x6e22dc63 // fmul v3.4s, v3.4s, v2.4s
 	WORD $0x6e22dc84 // fmul v4.4s, v4.4s, v2.4s
 	WORD $0x6e22dca5 // fmul v5.4s, v5.4s, v2.4s
-	ADD R8<<2, R3, R16
+	ADD R7<<2, R2, R16
 	WORD $0x3dc00206 // ldr q6, [x16, #0]
 	WORD $0x3dc00607 // ldr q7, [x16, #16]
 	WORD $0x3dc00a08 // ldr q8, [x16, #32]
@@ -8088,76 +7854,75 @@ loop28:
 	WORD $0x6e27dc63 // fmul v3.4s, v3.4s, v7.4s
 	WORD $0x6e28dc84 // fmul v4.4s, v4.4s, v8.4s
 	WORD $0x6e29dca5 // fmul v5.4s, v5.4s, v9.4s
-	ADD R8<<2, R0, R16
+	ADD R7<<2, R0, R16
 	WORD $0x3d800201 // str q1, [x16, #0]
 	WORD $0x3d800603 // str q3, [x16, #16]
 	WORD $0x3d800a04 // str q4, [x16, #32]
 	WORD $0x3d800e05 // str q5, [x16, #48]
-	ADD $16, R8
-	ADD $-16, R7
-	CMP $16, R7
-	BGE loop28
-skip27:
-	CMP $4, R7
-	BLT skip29
-loop30:
-	ADD R8<<2, R0, R16
+	ADD $16, R7
+	ADD $-16, R6
+	CMP $16, R6
+	BGE loop21
+skip20:
+	CMP $4, R6
+	BLT skip22
+loop23:
+	ADD R7<<2, R1, R16
 	WORD $0x3dc00201 // ldr q1, [x16, #0]
 	WORD $0x4ea0d421 // fsub v1.4s, v1.4s, v0.4s
 	WORD $0x6e22dc21 // fmul v1.4s, v1.4s, v2.4s
-	ADD R8<<2, R3, R16
+	ADD R7<<2, R2, R16
 	WORD $0x3dc00203 // ldr q3, [x16, #0]
 	WORD $0x6e23dc21 // fmul v1.4s, v1.4s, v3.4s
-	ADD R8<<2, R0, R16
+	ADD R7<<2, R0, R16
 	WORD $0x3d800201 // str q1, [x16, #0]
-	ADD $4, R8
-	ADD $-4, R7
-	CMP $4, R7
-	BGE loop30
-skip29:
-	CMP $0, R7
-	BEQ skip31
-	SUB R7<<2, R19, R16
+	ADD $4, R7
+	ADD $-4, R6
+	CMP $4, R6
+	BGE loop23
+skip22:
+	CMP $0, R6
+	BEQ skip24
+	SUB R6<<2, R19, R16
 	WORD $0x3dc0061f // ldr q31, [x16, #16]
-	ADD R8<<2, R0, R16
+	ADD R7<<2, R1, R16
 	WORD $0x6e211c21 // eor v1.16b, v1.16b, v1.16b
-	ADD R7<<2, R16
-	MOVD R7, R17
-element11:
+	ADD R6<<2, R16
+	MOVD R6, R17
+element7:
 	ADD $-4, R16
 	WORD $0x6e016021 // ext v1.16b, v1.16b, v1.16b, #12
 	WORD $0x0d408201 // ld1 {v1.s}[0], [x16]
 	ADD $-1, R17
-	CBNZ R17, element11
+	CBNZ R17, element7
 	WORD $0x4ea0d421 // fsub v1.4s, v1.4s, v0.4s
 	WORD $0x6e22dc21 // fmul v1.4s, v1.4s, v2.4s
-	ADD R8<<2, R3, R16
+	ADD R7<<2, R2, R16
 	WORD $0x6e201c00 // eor v0.16b, v0.16b, v0.16b
-	ADD R7<<2, R16
-	MOVD R7, R17
-element12:
+	ADD R6<<2, R16
+	MOVD R6, R17
+element8:
 	ADD $-4, R16
 	WORD $0x6e006000 // ext v0.16b, v0.16b, v0.16b, #12
 	WORD $0x0d408200 // ld1 {v0.s}[0], [x16]
 	ADD $-1, R17
-	CBNZ R17, element12
+	CBNZ R17, element8
 	WORD $0x6e20dc21 // fmul v1.4s, v1.4s, v0.4s
-	ADD R8<<2, R0, R16
+	ADD R7<<2, R0, R16
 	WORD $0x4ea11c3d // orr v29.16b, v1.16b, v1.16b
-	MOVD R7, R17
-element13:
+	MOVD R6, R17
+element9:
 	WORD $0xbd00021d // str s29, [x16, #0]
 	WORD $0x6e1d23bd // ext v29.16b, v29.16b, v29.16b, #4
 	ADD $4, R16
 	ADD $-1, R17
-	CBNZ R17, element13
-skip31:
-done26:
-	ADD R5<<2, R0
-	ADD R5<<2, R1
-	ADD R5<<2, R2
-	ADD $-1, R6
-	CMP $1, R6
+	CBNZ R17, element9
+skip24:
+done19:
+	ADD R4<<2, R0
+	ADD R4<<2, R1
+	ADD $-1, R5
+	CMP $1, R5
 	BGE loop2
 skip1:
 	RET

@@ -92,12 +92,12 @@ func maxAbs(x []float32) float32 {
 	return maxAbsGo(x)
 }
 
-func softmax(dst []float32, src []float32, mask []float32, scale float32, normalize bool) (peak float32, sum float32) {
-	return softmaxGo(dst, src, mask, scale, normalize)
+func softmax(dst []float32, src []float32, normalize bool) (peak float32, sum float32) {
+	return softmaxGo(dst, src, normalize)
 }
 
-func layerNorm(dst []float32, src []float32, residual []float32, gamma []float32, beta []float32, epsilon float32, rows int) {
-	layerNormGo(dst, src, residual, gamma, beta, epsilon, rows)
+func layerNorm(dst []float32, src []float32, gamma []float32, beta []float32, epsilon float32, rows int) {
+	layerNormGo(dst, src, gamma, beta, epsilon, rows)
 }
 
 func rmsNorm(dst []float32, src []float32, gamma []float32, epsilon float32, rows int) {

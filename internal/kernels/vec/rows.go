@@ -2,40 +2,30 @@ package vec
 
 import "math"
 
-// Softmax sets each row of dst to the softmax of src*scale + mask. Rows have cols elements; mask is nil or one row.
-// As in ONNX, a row that is all -Inf, or that holds NaN or +Inf, gives NaN.
-func Softmax(dst, src []float32, cols int, scale float32, mask []float32) {
+// Softmax sets each row of dst to the softmax of that row of src. Rows have cols elements. As in ONNX, a row that is
+// all -Inf, or that holds NaN or +Inf, gives NaN.
+func Softmax(dst, src []float32, cols int) {
 	sameLength(len(dst), len(src))
-	optional(cols, mask)
 	for r := range divide(len(dst), cols) {
-		softmax(dst[r*cols:][:cols], src[r*cols:][:cols], mask, scale, true)
+		softmax(dst[r*cols:][:cols], src[r*cols:][:cols], true)
 	}
 }
 
-// SoftmaxTerms is the softmax of one row without its last step, the division by sum. With y = src*scale + mask, it sets
-// dst to exp(y - peak), and returns peak, the greatest y, and the sum of dst. The mask may be nil. A term under
-// exp(-80) is 0. If every y is -Inf, so is peak, and dst and sum are 0. If any y is NaN or +Inf, sum is NaN and the
-// rest is not specified.
-func SoftmaxTerms(dst, src []float32, scale float32, mask []float32) (peak, sum float32) {
+// SoftmaxTerms is the softmax of one row without its last step, the division by sum. It sets dst to exp(src - peak),
+// and returns peak, the greatest of src, and the sum of dst. A term under exp(-80) is 0. If all of src is -Inf, so is
+// peak, and dst and sum are 0. If any of it is NaN or +Inf, sum is NaN and the rest is not specified.
+func SoftmaxTerms(dst, src []float32) (peak, sum float32) {
 	sameLength(len(dst), len(src))
-	optional(len(dst), mask)
-	return softmax(dst, src, mask, scale, false)
+	return softmax(dst, src, false)
 }
 
-func softmaxGo(dst, src, mask []float32, scale float32, normalize bool) (peak, sum float32) {
-	peak = float32(math.Inf(-1))
-	for i, x := range src {
-		y := float32(x * scale)
-		if len(mask) > 0 {
-			y += mask[i]
-		}
-		dst[i], peak = y, max(peak, y)
-	}
-	each(dst, dst, func(y float32) float32 {
-		if y -= max(peak, -math.MaxFloat32); y < -80 {
+func softmaxGo(dst, src []float32, normalize bool) (peak, sum float32) {
+	_, peak = minMaxGo(src)
+	each(dst, src, func(x float32) float32 {
+		if x -= max(peak, -math.MaxFloat32); x < -80 {
 			return 0
 		}
-		return float32(math.Exp(float64(y)))
+		return float32(math.Exp(float64(x)))
 	})
 	sum = sumGo(dst)
 	if normalize {
@@ -44,27 +34,22 @@ func softmaxGo(dst, src, mask []float32, scale float32, normalize bool) (peak, s
 	return peak, sum
 }
 
-// LayerNorm sets each row of dst to (x - mean) / √(variance + epsilon) * gamma + beta, where x is that row of
-// src + residual. Rows are as long as gamma. Both residual, which is as long as src, and beta may be nil.
-func LayerNorm(dst, src, residual, gamma, beta []float32, epsilon float32) {
+// LayerNorm sets each row of dst to (x - mean) / √(variance + epsilon) * gamma + beta, where x is that row of src. Rows
+// are as long as gamma, and beta may be nil.
+func LayerNorm(dst, src, gamma, beta []float32, epsilon float32) {
 	sameLength(len(dst), len(src))
-	optional(len(dst), residual)
-	optional(len(gamma), beta)
-	layerNorm(dst, src, residual, gamma, beta, epsilon, divide(len(dst), len(gamma)))
+	if len(beta) > 0 {
+		sameLength(len(gamma), len(beta))
+	}
+	layerNorm(dst, src, gamma, beta, epsilon, divide(len(dst), len(gamma)))
 }
 
-func layerNormGo(dst, src, residual, gamma, beta []float32, epsilon float32, rows int) {
+func layerNormGo(dst, src, gamma, beta []float32, epsilon float32, rows int) {
 	n := len(gamma)
 	for r := range rows {
-		row := dst[r*n:][:n]
-		for c, x := range src[r*n:][:n] {
-			if len(residual) > 0 {
-				x += residual[r*n+c]
-			}
-			row[c] = x
-		}
-		mean := sumGo(row) / float32(n)
-		each(row, row, func(x float32) float32 { return x - mean })
+		row, from := dst[r*n:][:n], src[r*n:][:n]
+		mean := sumGo(from) / float32(n)
+		each(row, from, func(x float32) float32 { return x - mean })
 		rmsNormGo(row, row, gamma, epsilon, 1)
 		for c, b := range beta {
 			row[c] += b
@@ -87,12 +72,5 @@ func rmsNormGo(dst, src, gamma []float32, epsilon float32, rows int) {
 		for c, x := range row {
 			dst[r*n+c] = x * gain * gamma[c]
 		}
-	}
-}
-
-// optional panics unless x is empty or has n elements.
-func optional(n int, x []float32) {
-	if len(x) > 0 {
-		sameLength(n, len(x))
 	}
 }

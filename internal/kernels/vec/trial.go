@@ -34,8 +34,8 @@ func sample() (results []float32) {
 	for _, kernel := range []func(){
 		func() { Gelu(y, x) },
 		func() { Tanh(y, x) },
-		func() { Softmax(y, x, n, 1, nil) },
-		func() { LayerNorm(y, x, nil, x, x, 1e-5) },
+		func() { Softmax(y, x, n) },
+		func() { LayerNorm(y, x, x, x, 1e-5) },
 		func() { Transpose(y, 5, x, n/5, 5, n/5) },
 		func() {
 			Quantize(codes, x, Scalar[float32](0.03), 100)

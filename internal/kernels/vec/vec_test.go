@@ -140,8 +140,8 @@ func TestBadLengthsPanic(t *testing.T) {
 		"zero operand":    func() { Binary(Add, f(6), Operand[float32]{}, Full(f(6))) },
 		"accumulator":     func() { Accumulate(Add, f(4), f(6)) },
 		"scales":          func() { Quantize(b(6), f(6), Column(f(4)), 0) },
-		"mask":            func() { Softmax(f(6), f(6), 3, 1, f(2)) },
-		"beta":            func() { LayerNorm(f(6), f(6), nil, f(3), f(2), 0) },
+		"softmax":         func() { Softmax(f(6), f(6), 4) },
+		"beta":            func() { LayerNorm(f(6), f(6), f(3), f(2), 0) },
 		"window":          func() { MaxPool(f(2), f(7), global(4, 2)) },
 		"empty window":    func() { MaxPool(f(2), f(8), global(0, 2)) },
 		"negative stride": func() { Transpose(b(4), 2, b(4), -2, 2, 2) },
@@ -166,8 +166,8 @@ func TestArgumentsStayOnTheStack(t *testing.T) {
 			var q, r [48]uint8
 			Gelu(y[:], x[:])
 			Binary(Mul, y[:], Full(y[:]), Scalar(Sum(x[:])))
-			Softmax(y[:], y[:], 16, 1, x[:16])
-			LayerNorm(y[:], y[:], nil, x[:], nil, 1)
+			Softmax(y[:], y[:], 16)
+			LayerNorm(y[:], y[:], x[:], nil, 1)
 			QuantizeDynamic(q[:], y[:])
 			QuantizePlanes(q[:], y[:], 3, 16, 1, 0)
 			AddUint8(q[:], Full(q[:]), Row(r[:4]), 0, 0, 1, 1, Output{Hi: 255})

@@ -76,7 +76,7 @@ func normQuantize(n *graph.Node, c *graph.Call) graph.Step {
 				dst = y[row*width:][:len(src)]
 			}
 			if centered {
-				vec.LayerNorm(dst, src, nil, gamma, beta, epsilon)
+				vec.LayerNorm(dst, src, gamma, beta, epsilon)
 			} else {
 				vec.RMSNorm(dst, src, gamma, epsilon)
 			}

@@ -25,7 +25,7 @@ type lane struct {
 	step                     int
 	window                   vectors              // the input of this span
 	current                  gemm.Matrix[float32] // the inputs from this step on
-	reversed                 bool                 // this step takes strips last first; it alternates from run to run too
+	reversed                 bool                 // this step takes strips last first; it alternates across runs too
 	stage                    *stage
 	last                     bool // the stage ends the step
 	job                      job

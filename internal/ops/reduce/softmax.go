@@ -48,12 +48,12 @@ func (s softmax) byRows(c *graph.Call, l lanes) graph.Step {
 	dst, src := elements[float32](c.Out[0]), elements[float32](c.In[0])
 	return split.Range(c, l.outer, softmaxCost*l.size, func(start, end, _ int) {
 		if !s.logarithm {
-			vec.Softmax(dst[start*l.size:end*l.size], src[start*l.size:end*l.size], l.size, 1, nil)
+			vec.Softmax(dst[start*l.size:end*l.size], src[start*l.size:end*l.size], l.size)
 			return
 		}
 		for i := start; i < end; i++ {
 			y, x := dst[i*l.size:][:l.size], src[i*l.size:][:l.size]
-			peak, sum := vec.SoftmaxTerms(y, x, 1, nil)
+			peak, sum := vec.SoftmaxTerms(y, x)
 			eachElement(vec.Sub, y, x, peak)
 			eachElement(vec.Sub, y, y, float32(math.Log(float64(sum))))
 		}

@@ -51,7 +51,8 @@ func TestFoldingGrowthIsBounded(t *testing.T) {
 		}
 		g, err := graph.Parse(ops.Standard(), text+"return v12 }")
 		if err == nil {
-			err = passes.Pipeline{fold.Constants}.Run(t.Context(), g, &passes.Env{Limits: graph.Limits{FoldBytes: 16000}})
+			env := &passes.Env{Limits: graph.Limits{FoldBytes: 16000}}
+			err = passes.Pipeline{fold.Constants}.Run(t.Context(), g, env)
 		}
 		if err != nil {
 			t.Fatal(err)
@@ -69,13 +70,17 @@ func TestFoldingGrowthIsBounded(t *testing.T) {
 }
 
 func TestCommon(t *testing.T) {
-	const branches = "If(c) {then_branch: graph() { t = Neg(x)  return t }, else_branch: graph() { e = Neg(x)  return e }}"
+	const branches = "If(c) {then_branch: graph() { t = Neg(x)  return t }, " +
+		"else_branch: graph() { e = Neg(x)  return e }}"
 	check(t, fold.Common, []passtest.Case{
 		{Graph: "a = Add(x, 1)  b = Add(x, 1)  p = Abs(a)  q = Abs(b)  y = Mul(p, q)", WantOps: "Add Abs Mul"},
 		{Graph: "a = Add(x, 1)  b = Add(x, 2)  y = Mul(a, b)", Unchanged: true},
 		{Graph: "a = Softmax(x) {axis: 0}  b = Softmax(x) {axis: 1}  y = Mul(a, b)", Unchanged: true},
 		{Graph: "a = Clip(x, _, 0)  b = Clip(x, 0)  y = Sub(a, b)", Unchanged: true},
-		{Graph: "a = MatMul(x, float32[4,99] {...})  b = MatMul(x, float32[4,99] {...})  y = Mul(a, b)", Unchanged: true},
+		{
+			Graph:     "a = MatMul(x, float32[4,99] {...})  b = MatMul(x, float32[4,99] {...})  y = Mul(a, b)",
+			Unchanged: true,
+		},
 		{Graph: "a = Neg(x)  b = " + branches + " y = Mul(a, b)", WantOps: "Neg If Mul"},
 		{Graph: "b = " + branches + " a = Neg(x)  y = Mul(a, b)", Unchanged: true},
 	}...)

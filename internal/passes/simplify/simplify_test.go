@@ -12,7 +12,9 @@ import (
 func check(t *testing.T, pass passes.Pass, cases map[string]string) {
 	t.Helper()
 	for statements, want := range cases {
-		c := passtest.Case{Graph: "graph(x: float32[n,2,3,3], f: float32[2,2]) {" + statements + " z = Neg(y)  return z }"}
+		c := passtest.Case{
+			Graph: "graph(x: float32[n,2,3,3], f: float32[2,2]) {" + statements + " z = Neg(y)  return z }",
+		}
 		if c.Unchanged = want == "same"; !c.Unchanged {
 			c.WantOps = want + " Neg"
 		}

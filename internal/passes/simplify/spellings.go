@@ -49,7 +49,8 @@ var globalPool = passes.Rule{
 		for i := range axes {
 			axes[i] = (axes[i] + 4) % 4
 		}
-		if slices.Sort(axes); x.Type().Rank() != 4 || x.Type().DType != tensor.Float32 || !slices.Equal(axes, []int{2, 3}) {
+		slices.Sort(axes)
+		if x.Type().Rank() != 4 || x.Type().DType != tensor.Float32 || !slices.Equal(axes, []int{2, 3}) {
 			return nil, nil
 		}
 		pooled := m.Op("GlobalAveragePool", x)

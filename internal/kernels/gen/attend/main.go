@@ -1,21 +1,9 @@
 // Attend writes the assembly of package attend. Each formula restates the twin of the same name.
 package main
 
-import (
-	"log"
-	"os"
+import "github.com/qcompile/qcompile/internal/kernels/gen/lanes"
 
-	"github.com/qcompile/qcompile/internal/kernels/gen/lanes"
-)
-
-func main() {
-	if len(os.Args) != 2 {
-		log.Fatal("usage: attend DIRECTORY")
-	}
-	if err := lanes.Generate(os.Args[1], definitions); err != nil {
-		log.Fatal(err)
-	}
-}
+func main() { lanes.Main(definitions) }
 
 var definitions = []lanes.Definition{
 	{Name: "score", Formula: func(k *lanes.Kernel) { product(k, false) }},

@@ -2,21 +2,12 @@
 package main
 
 import (
-	"log"
 	"math"
-	"os"
 
 	"github.com/qcompile/qcompile/internal/kernels/gen/lanes"
 )
 
-func main() {
-	if len(os.Args) != 2 {
-		log.Fatal("usage: cell DIRECTORY")
-	}
-	if err := lanes.Generate(os.Args[1], definitions); err != nil {
-		log.Fatal(err)
-	}
-}
+func main() { lanes.Main(definitions) }
 
 type (
 	vec = lanes.Vec

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"go/format"
+	"log"
 	"os"
 	"path/filepath"
 	"strings"
@@ -48,19 +49,38 @@ const (
 	isaImport = "github.com/qcompile/qcompile/internal/kernels/isa"
 )
 
-// Generate writes files named kernels_* into the package in dir. For each definition they hold the assembly, and a
-// function with the twin's signature that calls the version for the package's variable tier, an isa.Tier. The calls
-// are direct, so that arguments do not escape to the heap.
-func Generate(dir string, definitions []Definition) error {
-	files, err := Files(dir, definitions)
+// Main is the whole of a generator. It writes files named kernels_* into the package in the directory that is its one
+// argument. For each definition they hold the assembly, and a function with the twin's signature that calls the version
+// for the package's variable tier, an isa.Tier. The calls are direct, so that arguments do not escape to the heap.
+func Main(definitions []Definition) {
+	if len(os.Args) != 2 {
+		log.Fatalf("usage: %s DIRECTORY", filepath.Base(os.Args[0]))
+	}
+	files, err := generate(os.Args[1], definitions)
+	if err != nil {
+		log.Fatal(err)
+	}
 	for name, text := range files {
-		err = errors.Join(err, os.WriteFile(filepath.Join(dir, name), []byte(text), 0o644))
+		if err := os.WriteFile(filepath.Join(os.Args[1], name), []byte(text), 0o644); err != nil {
+			log.Fatal(err)
+		}
+	}
+}
+
+// Check reports the files in dir that are not what [Main] would write. Like that, it also fails if an AVX2 kernel has
+// an instruction that only AVX-512 can encode.
+func Check(dir string, definitions []Definition) error {
+	files, err := generate(dir, definitions)
+	for name, want := range files {
+		if got, readErr := os.ReadFile(filepath.Join(dir, name)); string(got) != want {
+			err = errors.Join(err, readErr, fmt.Errorf("%s is out of date: run go generate", name))
+		}
 	}
 	return err
 }
 
-// Files returns what [Generate] would write, by file name.
-func Files(dir string, definitions []Definition) (map[string]string, error) {
+// generate returns the text of each file, by name.
+func generate(dir string, definitions []Definition) (map[string]string, error) {
 	pkg, err := loadPackage(dir)
 	if err != nil {
 		return nil, err

@@ -10,7 +10,7 @@
 //		k.Each(k.Len("dst"), func(i lanes.At) { dst.Store(i, x.Load(i).MulAdd(a, dst.Load(i))) })
 //	}
 //
-// [Generate] writes the assembly, and a function axpy that calls the best version. Unrolling, tails and registers are
+// [Main] writes the assembly, and a function axpy that calls the best version. Unrolling, tails and registers are
 // this package's concern. What differs between instruction sets is behind one interface, machine.
 package lanes
 

@@ -13,23 +13,14 @@ var rowKernels = []lanes.Definition{
 }
 
 func softmax(k *kernel) {
-	dst, src, mask, scale := k.Slice("dst"), k.Slice("src"), k.Slice("mask"), k.Scalar("scale")
+	dst, src := k.Slice("dst"), k.Slice("src")
 	greatest := k.Accumulator(lanes.AtLeast, math.Inf(-1)) // a NaN may spoil it, but then it spoils the sum too
-	k.Either(k.Len("mask"), func(masked bool) {
-		k.Each(k.Len("dst"), func(i at) {
-			y := src.Load(i).Mul(scale)
-			if masked {
-				y = y.Add(mask.Load(i))
-			}
-			dst.Store(i, y)
-			greatest.Fold(i, y)
-		})
-	})
+	k.Each(k.Len("dst"), func(i at) { greatest.Fold(i, src.Load(i)) })
 	peak := greatest.Result()
 	k.Return("peak", peak)
 	peak = peak.Op(lanes.AtLeast, -math.MaxFloat32)
 	total := sum(k, k.Len("dst"), func(i at) vec {
-		term := dst.Load(i).Sub(peak).ExpAbove(-80)
+		term := src.Load(i).Sub(peak).ExpAbove(-80)
 		dst.Store(i, term)
 		return term
 	})
@@ -41,22 +32,10 @@ func softmax(k *kernel) {
 }
 
 func layerNorm(k *kernel) {
-	dst, src, residual := k.Slice("dst"), k.Slice("src"), k.Slice("residual")
-	gamma, beta, n := k.Slice("gamma"), k.Slice("beta"), k.Len("gamma")
+	dst, src, gamma, beta, n := k.Slice("dst"), k.Slice("src"), k.Slice("gamma"), k.Slice("beta"), k.Len("gamma")
 	k.Repeat(k.Int("rows"), 1, func() {
-		total := k.Accumulator(lanes.Add, 0)
-		k.Either(k.Len("residual"), func(added bool) {
-			k.Each(n.Clone(), func(i at) {
-				x := src.Load(i)
-				if added {
-					x = x.Add(residual.Load(i))
-				}
-				dst.Store(i, x)
-				total.Fold(i, x)
-			})
-		})
-		mean := total.Result().Div(n.Splat().Float())
-		centered := func(i at) vec { return dst.Load(i).Sub(mean) }
+		mean := sum(k, n.Clone(), src.Load).Div(n.Splat().Float())
+		centered := func(i at) vec { return src.Load(i).Sub(mean) }
 		gain := inverseRMS(k, n, centered)
 		k.Either(k.Len("beta"), func(shifted bool) {
 			k.Each(n.Clone(), func(i at) {
@@ -69,7 +48,6 @@ func layerNorm(k *kernel) {
 		})
 		dst.Advance(n)
 		src.Advance(n)
-		residual.Advance(n)
 	})
 }
 
