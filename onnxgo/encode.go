@@ -163,7 +163,9 @@ func (m message) bytes(field protowire.Number, v []byte) message {
 	return protowire.AppendBytes(protowire.AppendTag(m, field, protowire.BytesType), v)
 }
 
-func repeated[T any](m message, field protowire.Number, vs []T, add func(message, protowire.Number, T) message) message {
+func repeated[T any](
+	m message, field protowire.Number, vs []T, add func(message, protowire.Number, T) message,
+) message {
 	for _, v := range vs {
 		m = add(m, field, v)
 	}

@@ -84,7 +84,7 @@ func (p *plan) layOut(known []graph.Operand, late []bool) error {
 
 	f.buffers = append(f.buffers, make([][]byte, max(0, buffers.size-len(f.buffers)))...)
 	if arena.size > len(f.arena) {
-		// The other plans would keep the old arena alive. Headroom keeps slowly growing shapes from dropping them often.
+		// The other plans would keep the old arena alive. Headroom spares them when shapes grow slowly.
 		if err := f.grow(&f.arena, arena.size, len(f.arena)*5/4); err != nil {
 			return err
 		}

@@ -59,7 +59,7 @@ func TestTuningChangesKernelsAndNotResults(t *testing.T) {
 	}
 
 	want, usual := run(nil)
-	narrow := slices.Min(gemm.Best().Tiles(gemm.Word))
+	narrow := tune.Choice{Algorithm: "patches", Loop: "word", Tile: slices.Min(gemm.Best().Tiles(gemm.Word))}
 	force := func(tier string, c tune.Choice) *tune.Tuning {
 		return &tune.Tuning{Tier: tier, Layers: map[string]tune.Choice{"y": c}}
 	}
@@ -71,7 +71,7 @@ func TestTuningChangesKernelsAndNotResults(t *testing.T) {
 		{force(saved.Tier, tune.Choice{Algorithm: "winograd"}), "winograd"},
 		{force(saved.Tier, tune.Choice{Algorithm: "patches", Loop: "word"}), "patches"},
 		{force(saved.Tier, tune.Choice{Algorithm: "patches", Loop: "eight"}), "patches"}, // not exact for these weights
-		{force(saved.Tier, tune.Choice{Algorithm: "patches", Loop: "word", Tile: narrow}), fmt.Sprintf("x%d_word", narrow)},
+		{force(saved.Tier, narrow), fmt.Sprintf("x%d_word", narrow.Tile)},
 		{force(saved.Tier, tune.Choice{Algorithm: "future"}), usual},
 		{force("another", tune.Choice{Algorithm: "patches", Loop: "word"}), usual},
 	} {

@@ -36,7 +36,8 @@ func (e *encoder) inputs(sentence string) (map[string]*tensor.Tensor, error) {
 		return nil, fmt.Errorf("%q: %w", sentence, err)
 	}
 	return map[string]*tensor.Tensor{
-		"input_ids": row(tokens.Ids), "attention_mask": row(tokens.AttentionMask), "token_type_ids": row(tokens.TypeIds),
+		"input_ids": row(tokens.Ids), "attention_mask": row(tokens.AttentionMask),
+		"token_type_ids": row(tokens.TypeIds),
 	}, nil
 }
 

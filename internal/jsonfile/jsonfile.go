@@ -39,7 +39,8 @@ func Read(r io.Reader, want Header, file any) error {
 	case got.Format != want.Format:
 		return fmt.Errorf(`not a %s: its "format" is %q`, want.Format, got.Format)
 	case got.Version != want.Version:
-		return fmt.Errorf("the %s has version %d, and this release reads version %d", got.Format, got.Version, want.Version)
+		return fmt.Errorf("the %s has version %d, and this release reads version %d",
+			got.Format, got.Version, want.Version)
 	default:
 		err = Decode(text, file)
 	}

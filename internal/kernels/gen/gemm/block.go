@@ -30,7 +30,8 @@ type span struct {
 }
 
 func newBlock(f *x86.Function, size uint8) *block {
-	b := &block{Function: f, size: size, col: GP64(), tail: x86.Load("block.cols"), values: f.Vectors(4), spare: f.Vector()}
+	b := &block{Function: f, size: size, col: GP64(), tail: x86.Load("block.cols")}
+	b.values, b.spare = f.Vectors(4), f.Vector()
 	ANDQ(x86.Imm(f.Lanes()-1), b.tail)
 	if bits := GP64(); f.Width == x86.AVX512 {
 		b.mask = reg.K1

@@ -37,7 +37,7 @@ func toFloat(w x86.Width) {
 	b.End()
 }
 
-// toUint8 emits the twin of toUint8Go. The commonest cases, integer sums with no bias in float, have loops with no test.
+// toUint8 emits the twin of toUint8Go. Integer sums with no float bias are commonest, and get loops with no test.
 func toUint8(w x86.Width) {
 	b := newBlock(x86.Begin(w, "toUint8"+w.Name, "quantizeArgs"), 1)
 	addResidual, narrow := residualAdder(b), newNarrower(b)

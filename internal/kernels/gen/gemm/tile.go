@@ -104,7 +104,7 @@ func (t tile) alongK(f *x86.Function, sums [][]reg.VecPhysical) func(a reg.Regis
 	rowStep, ahead := t.loop.prepare(f, t.vectors), x86.Load("ahead")
 	rows, panelSize := x86.NewStrided(x86.Load("aStride"), t.rows), GP64()
 	IMUL3Q(x86.Imm(f.Bytes), x86.Load("cells"), panelSize)
-	// An index is free in a load, but not in an operand. So unless all weights fit in registers, each panel has a pointer.
+	// An index is free in a load, but not in an operand. So each panel has a pointer, unless all weights are held.
 	share := t.vectors
 	if t.loop.step*t.vectors > f.Free() {
 		share = 1
