@@ -117,17 +117,24 @@ func (b *balancer) smoothFloat(n *graph.Node) error {
 	return b.smooth(n, mulGain, 0)
 }
 
-// smoothInt8 smooths any other, unless it is a feature map that more than layers read. That may be a residual stream,
-// all of which would then be in float.
+// smoothInt8 smooths any other, unless that would put a convolution's whole residual stream in float.
 func (b *balancer) smoothInt8(n *graph.Node) error {
 	if !staysQuantized(n) {
 		return nil
 	}
-	other := func(u graph.Use) bool { return u.Node != nil && !layer.Is(u.Node) && !u.Node.Is("Shape", "Size") }
-	if _, trailing, _ := layer.Outputs(n); trailing > 0 && slices.ContainsFunc(n.Input(0).Uses(), other) {
-		return fmt.Errorf("the other readers of %q would leave 8 bits too", n.Input(0).Name())
+	if _, trailing, _ := layer.Outputs(n); trailing > 0 && betweenSums(n.Input(0)) {
+		return fmt.Errorf("the residual stream of %q would leave 8 bits too", n.Input(0).Name())
 	}
 	return b.smooth(n, floatGain, floatNoise)
+}
+
+// betweenSums reports whether v is a sum, rectified or not, that is a term of another.
+func betweenSums(v *graph.Value) bool {
+	n := v.Producer()
+	if n.Is("Relu") {
+		n = n.Input(0).Producer()
+	}
+	return n.Is("Add") && slices.ContainsFunc(v.Uses(), func(u graph.Use) bool { return u.Node.Is("Add") })
 }
 
 // smooth rewrites, for all the layers that read x,

@@ -109,9 +109,14 @@ func TestBalance(t *testing.T) {
 			edit: func(table *calib.Table) { table.Stats("b").Observe(tensor.Scalar[float32](1)) },
 		},
 		{
-			name:     "residual that can't be equalized",
-			body:     uneven + "h = HardSwish(a); b = Conv(h, $narrow[4,1,1,1]) {group: 4}; y = Add(h, b); return y",
+			name: "residual that can't be equalized",
+			body: uneven + "h = HardSwish(a); v = Add(h, x); b = Conv(v, $narrow[4,1,1,1]) {group: 4}; " +
+				"y = Add(v, b); return y",
 			declined: "would leave 8 bits too",
+		},
+		{
+			name: "also a cache", body: uneven + "v = HardSwish(a); c = Slice(v, [1], [9], [2]); " + depthwise + ", c",
+			ops: "Conv HardSwish Mul Slice Conv", rescaled: "v",
 		},
 		{
 			name: "gate", body: uneven + "g = Sigmoid(x); v = Mul(g, a); " + depthwise,
