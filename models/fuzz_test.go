@@ -3,6 +3,7 @@ package models_test
 import (
 	"context"
 	"regexp"
+	"strings"
 	"testing"
 	"time"
 
@@ -20,11 +21,43 @@ var tight = graph.Limits{TensorBytes: 1 << 18, MemoryBytes: 1 << 24, FoldBytes: 
 // panicked matches the error that a recovered panic becomes.
 var panicked = regexp.MustCompile(`panic: |runtime error|shape rule failed|expansion failed`)
 
+// inBranch returns a graph whose statements make z from x where a mismatch of shapes is not an error until it is run.
+func inBranch(statements string) string {
+	return `graph(x: float32[1,1,2,2], c: bool[]) {
+		y = If(c) {else_branch: graph() { return x }, then_branch: graph() { ` + statements + ` return z }}
+		return y }`
+}
+
+const codes = `q = QuantizeLinear(x, 0.1)  d = DequantizeLinear(q, 0.1)  `
+
+// misfits have operands that don't fit their nodes, and that a pass could take on trust.
+var misfits = []string{
+	inBranch(codes + `w = DequantizeLinear(int8[1,1,1,1] {1}, 0.1, int8[0] {})  z = Conv(d, w)`),
+	inBranch(codes + `w = DequantizeLinear(int8[1,1,1,1] {1}, float32[0] {})  b = DequantizeLinear(int32[1] {1}, 0.1)
+		z = Conv(d, w, b)`),
+	inBranch(`z = Conv(x, float32[1] {1})`),
+	inBranch(`z = MatMul(x, float32[] {1})`),
+	inBranch(`q = QuantizeLinear(x, 0.1, uint8[0] {})  z = DequantizeLinear(q, 0.1)`),
+	`graph(x: float32[3,1,2], h0: float32[1,2], c0: float32[1,4]) {
+		h1, c1 = Scan(h0, c0, x) {num_scan_inputs: 1, body: graph(h: float32[1,2], c: float32[1,4], row: float32[1,2]) {
+			a = MatMul(row, float32[2,16] {...})  b = MatMul(h, float32[2,16] {...})  gates = Add(a, b)
+			i, f, g, o = Split(gates, [4, 4, 4, 4]) {axis: 1}
+			si = Sigmoid(i)  sf = Sigmoid(f)  so = Sigmoid(o)  tg = Tanh(g)
+			kept = Mul(sf, c)  new = Mul(si, tg)  next = Add(kept, new)  tc = Tanh(next)  wide = Mul(so, tc)
+			narrow = MatMul(wide, float32[3,2] {...})
+			return narrow, next }}
+		return h1 }`,
+}
+
 // FuzzModel checks that any file is refused or gives a valid graph, which can be written, lowered, run and quantized
 // without a panic, even one that is recovered.
 func FuzzModel(f *testing.F) {
 	for _, file := range seeds(f) {
 		f.Add(file, []byte{}, false)
+	}
+	for _, text := range misfits {
+		file, _ := encode(f, &models.Model{Graph: parse(f, text)}, 0)
+		f.Add(file, []byte{}, true)
 	}
 	f.Fuzz(func(t *testing.T, file, edits []byte, quantize bool) {
 		if err := exercise(t, damage(file, edits), quantize); err != nil && panicked.MatchString(err.Error()) {
@@ -45,6 +78,12 @@ func seeds(t testing.TB) (files [][]byte) {
 	}
 	for _, c := range readable {
 		files = append(files, marshal(t, message(t, c.file)))
+	}
+	for _, op := range []string{"Einsum", "Concat", "Sum", "Mean", "Max"} {
+		attribute := map[string]string{
+			"Einsum": `attributes {name: "equation" kind: STRING text: "i,i,i"}`, "Concat": `attributes {name: "axis" kind: INT}`,
+		}
+		files = append(files, marshal(t, message(t, node(op, `inputs: ["x", "", "x"] `+attribute[op]))))
 	}
 	for file := range damaged {
 		files = append(files, marshal(t, message(t, file)))
@@ -70,7 +109,10 @@ func exercise(t *testing.T, file []byte, quantize bool) error {
 		t.Fatalf("the graph is not valid: %v", err)
 	}
 	if written, err := m.Encode(models.WriteOptions{}); err == nil {
-		decode(t, written)
+		// A declared size and an inferred one may together be too large.
+		if _, err := models.Decode(written, models.ReadOptions{}); err != nil && !strings.Contains(err.Error(), "too large") {
+			t.Fatalf("what was written can't be read: %v", err)
+		}
 	} else if panicked.MatchString(err.Error()) {
 		return err
 	}

@@ -98,8 +98,26 @@ func (ins *instruction) prepare() (err error) {
 	case op.Prepare == nil:
 		err = errors.New("has no evaluation of its own: canonicalize the graph first")
 	default:
-		ins.kernel, err = op.Prepare(ins.node)
+		if misfit := misfit(ins.node); misfit != nil {
+			ins.kernel = func(*graph.Call) (graph.Step, error) { return nil, misfit }
+		} else {
+			ins.kernel, err = op.Prepare(ins.node)
+		}
 	}
+	return err
+}
+
+// misfit returns the error of a nested node's shape rule. It is left for a run that reaches the node to report, but
+// such a node's weights must not be packed.
+func misfit(n *graph.Node) error {
+	if n.Graph().Owner() == nil {
+		return nil
+	}
+	var in []graph.Operand
+	for _, v := range n.Inputs() {
+		in = append(in, v.Operand())
+	}
+	_, err := n.Infer(in)
 	return err
 }
 

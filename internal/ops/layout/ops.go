@@ -64,6 +64,19 @@ func integers(what string, in ...graph.Operand) error {
 	return nil
 }
 
+// perAxis is [integers] for operands with an element or two for each axis, which must be few enough to be tracked.
+func perAxis(what string, in ...graph.Operand) error {
+	if err := integers(what, in...); err != nil {
+		return err
+	}
+	for _, o := range in {
+		if _, ok := o.Elems(); !ok && o.Data != nil {
+			return fmt.Errorf("%s is %v, which is too long for the axes of a tensor", what, o.Type)
+		}
+	}
+	return nil
+}
+
 // single checks that the operands that are present can have exactly one element.
 func single(what string, in ...graph.Operand) error {
 	for _, o := range in {

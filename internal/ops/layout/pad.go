@@ -57,7 +57,7 @@ func inferPad(n *graph.Node, in []graph.Operand) ([]graph.Type, error) {
 		return nil, fmt.Errorf("mode %q is not supported", mode)
 	}
 	before, after, err := readPads(in)
-	if err = cmp.Or(integers("pads", in[1]), integers("axes", in[3]), err,
+	if err = cmp.Or(perAxis("pads", in[1]), integers("axes", in[3]), err,
 		rule.DType("the constant", in[2], x.DType), single("the constant", in[2])); err != nil {
 		return nil, err
 	}

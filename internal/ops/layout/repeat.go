@@ -32,7 +32,7 @@ var expandOp = &graph.Op{
 // shapeFrom returns the type whose dimensions are an operand's elements.
 func shapeFrom(d tensor.DType, shape graph.Operand) (graph.Type, error) {
 	dims, ok := shape.Elems()
-	return graph.Type{DType: d, Dims: dims, Unranked: !ok}, integers("the shape", shape)
+	return graph.Type{DType: d, Dims: dims, Unranked: !ok}, perAxis("the shape", shape)
 }
 
 // repeatTo broadcasts tracked elements to a shape that gives a short vector or a scalar.
@@ -76,7 +76,7 @@ var tileOp = &graph.Op{
 
 func inferTile(_ *graph.Node, in []graph.Operand) ([]graph.Type, error) {
 	x := in[0]
-	if err := integers("repeats", in[1]); err != nil {
+	if err := perAxis("repeats", in[1]); err != nil {
 		return nil, err
 	}
 	repeats, ok := in[1].Elems()

@@ -132,7 +132,7 @@ func (c cut) size(axis graph.Dim) graph.Dim {
 
 func inferSlice(_ *graph.Node, in []graph.Operand) ([]graph.Type, error) {
 	x := in[0]
-	if err := integers("a bound", in[1:]...); err != nil {
+	if err := perAxis("a bound", in[1:]...); err != nil {
 		return nil, err
 	}
 	cuts, known, err := readCuts(in)

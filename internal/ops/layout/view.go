@@ -30,7 +30,7 @@ func view(op graph.Op) *graph.Op {
 
 func inferReshape(n *graph.Node, in []graph.Operand) ([]graph.Type, error) {
 	x := in[0]
-	if err := integers("the shape", in[1]); err != nil {
+	if err := perAxis("the shape", in[1]); err != nil {
 		return nil, err
 	}
 	asked, ok := in[1].Elems()

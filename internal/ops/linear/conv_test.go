@@ -170,6 +170,10 @@ func TestConvolutionAttributes(t *testing.T) {
 		{Node: `Conv(` + x + `, float32[1,2,1] {1, 2})`, Err: "has 1 channels"},
 		{Node: `Conv(` + x + `, ` + w + `) {group: 0}`, Err: "groups"},
 		{Node: `Conv(` + x + `, float32[1,1,1,1] {1})`, Err: "spatial axes"},
+		{
+			Node: `ConvTranspose(float32[1,1,1099511627776,0] {}, float32[1,1,1,1] {1}, float32[1] {7}) {output_shape: [1, 2]}`,
+			Want: `float32[1,1,1,2] {7, 7}`,
+		},
 		{Node: `ConvTranspose(` + x + `, ` + w + `) {output_padding: [-1]}`, Err: "output_padding"},
 	})
 }

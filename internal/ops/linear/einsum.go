@@ -17,6 +17,9 @@ var einsum = rule.Composite(graph.Op{
 	Name: "Einsum", Since: 12, Inputs: rule.Between(1, graph.Many),
 	Attrs: graph.Attrs{"equation": ""}, Required: []string{"equation"},
 }, func(b graph.Builder, n *graph.Node, in []*graph.Value) (*graph.Value, error) {
+	if i := slices.Index(in, nil); i >= 0 {
+		return nil, fmt.Errorf("input %d is required", i)
+	}
 	if slices.ContainsFunc(in, func(v *graph.Value) bool { return v.Type().Unranked }) {
 		return in[0], rule.ErrUnranked
 	}

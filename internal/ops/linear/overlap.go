@@ -70,6 +70,9 @@ func sources(a window.Axis) [][]source {
 func addOverlaps(c *graph.Call, n *graph.Node, kernel []int, columns, bias *tensor.Tensor) graph.Step {
 	w, _ := transposedWindowOf(n, kernel) // the shape rule has checked it
 	axes := w.over(columns.Shape()[1 : columns.Rank()-1])
+	if columns.Len() == 0 { // its other axes may be of any length
+		axes[0].Out, axes[1].Out = 0, 0
+	}
 	z, y, zs, ys := axes[0], axes[1], sources(axes[0]), sources(axes[1])
 	dst, src := tensor.Data[float32](c.Out[0]), tensor.Data[float32](columns)
 	x := spreader{axes[2], n.Int("group"), c.Out[0].Shape()[columns.Rank()-1], tensor.Shape(kernel).Len()}

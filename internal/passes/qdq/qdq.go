@@ -37,7 +37,8 @@ func PerTensor(n *graph.Node) bool {
 // Grid reads a constant, positive float32 scale, and a constant zero point, which may be omitted. int8 codes have the
 // zero point that they would as uint8.
 func Grid(codes tensor.DType, scale, zero *graph.Value) (s float32, z uint8, ok bool) {
-	if scale.Const() == nil || !Single(scale) || zero != nil && (zero.Const() == nil || zero.Type().DType != codes) {
+	if scale.Const() == nil || !Single(scale) ||
+		zero != nil && (zero.Const() == nil || !Single(zero) || zero.Type().DType != codes) {
 		return 0, 0, false
 	}
 	if s = tensor.Data[float32](scale.Const())[0]; zero != nil {

@@ -75,7 +75,7 @@ func (c *cell) read(nextH, prevC, nextC *graph.Value) bool {
 			return false
 		}
 	}
-	return c.w != nil && c.r != nil
+	return c.w != nil && c.r != nil && (c.projection == nil || c.projection.Len() == c.size*c.widths[c.hidden])
 }
 
 // operandOf returns x if v is op(x), and otherwise nil.
