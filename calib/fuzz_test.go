@@ -22,7 +22,9 @@ func FuzzOpen(f *testing.F) {
 		f.Add(bytes.Replace(bytes.Replace(file, []byte("False"), []byte("True "), 1), []byte("'<"), []byte("'>"), 1))
 	}
 	area := image.Rect(0, 0, 5, 3)
-	for _, m := range []image.Image{image.NewGray(area), image.NewNRGBA64(area), image.NewPaletted(area, palette.Plan9[:4])} {
+	for _, m := range []image.Image{
+		image.NewGray(area), image.NewNRGBA64(area), image.NewPaletted(area, palette.Plan9[:4]),
+	} {
 		var a, b bytes.Buffer
 		must(f, png.Encode(&a, m))
 		must(f, jpeg.Encode(&b, m, nil))

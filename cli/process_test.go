@@ -38,7 +38,9 @@ func TestMishapsLeaveTheEarlierOutput(t *testing.T) {
 	check(t, err)
 	do(t, quantize+" --target vnni")
 	before := tree(t)
-	for name, want := range map[string]string{"interrupt": "interrupted", "kill": "^$", "full disk": "writing out.onnx"} {
+	for name, want := range map[string]string{
+		"interrupt": "interrupted", "kill": "^$", "full disk": "writing out.onnx",
+	} {
 		child := exec.CommandContext(t.Context(), self, "-test.run", t.Name())
 		child.Dir, child.Env = home, append(os.Environ(), "MISHAP="+name, "FOLDER="+folder)
 		said, err := child.CombinedOutput()

@@ -21,12 +21,15 @@ var (
 	edgeFloats = []float64{0, 1, -1, 0.5, 3, 1e-45, 1e-20, 1e9, 3e38, -3e38, math.Inf(1), math.Inf(-1), math.NaN()}
 )
 
-// damage returns the file with one field changed for each three bytes of edits. Flipping bytes nearly always breaks
-// the framing, whereas these files get past the reader, to the shape rules, the passes and the kernels.
+// damage returns the file with one field changed for each three bytes of edits, and nested if one is left over.
+// Flipping bytes nearly always breaks the framing, whereas these files reach the shape rules, passes and kernels.
 func damage(file, edits []byte) []byte {
 	var m onnxpb.Model
 	if len(edits) < 3 || proto.Unmarshal(file, &m) != nil {
 		return file
+	}
+	if len(edits)%3 == 1 && m.Graph != nil {
+		nest(m.Graph)
 	}
 	var s sites
 	s.collect(m.ProtoReflect())
@@ -35,6 +38,24 @@ func damage(file, edits []byte) []byte {
 	}
 	file, _ = proto.Marshal(&m)
 	return file
+}
+
+// nest moves g's nodes into the branches of an If, where a mismatch of shapes doesn't stop the reader.
+func nest(g *onnxpb.Graph) {
+	branch := &onnxpb.Graph{Nodes: g.Nodes}
+	node := &onnxpb.Node{OpType: new("If"), Inputs: []string{"taken"}}
+	for _, output := range g.Outputs {
+		branch.Outputs = append(branch.Outputs, &onnxpb.Port{Name: output.Name})
+		output.Name = new("outer " + output.GetName())
+		node.Outputs = append(node.Outputs, output.GetName())
+	}
+	for _, name := range []string{"then_branch", "else_branch"} {
+		node.Attributes = append(node.Attributes,
+			&onnxpb.Attribute{Name: &name, Kind: new(onnxpb.Attribute_GRAPH), Graph: branch})
+	}
+	flag := &onnxpb.TensorType{Dtype: new(int32(9)), Shape: &onnxpb.Shape{}}
+	g.Inputs = append(g.Inputs, &onnxpb.Port{Name: new("taken"), Type: &onnxpb.Type{Tensor: flag}})
+	g.Nodes = []*onnxpb.Node{node}
 }
 
 // sites lists the ways to change a file. Each takes a number that chooses the new value.

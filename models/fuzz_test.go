@@ -81,7 +81,8 @@ func seeds(t testing.TB) (files [][]byte) {
 	}
 	for _, op := range []string{"Einsum", "Concat", "Sum", "Mean", "Max"} {
 		attribute := map[string]string{
-			"Einsum": `attributes {name: "equation" kind: STRING text: "i,i,i"}`, "Concat": `attributes {name: "axis" kind: INT}`,
+			"Einsum": `attributes {name: "equation" kind: STRING text: "i,i,i"}`,
+			"Concat": `attributes {name: "axis" kind: INT}`,
 		}
 		files = append(files, marshal(t, message(t, node(op, `inputs: ["x", "", "x"] `+attribute[op]))))
 	}
@@ -95,7 +96,9 @@ func seeds(t testing.TB) (files [][]byte) {
 		g, err := randomgraph.New(seed, randomgraph.Kind(seed%3))
 		add(&models.Model{Graph: g}, err)
 	}
-	add(models.Encoder{Layers: 1, Heads: 2, HeadSize: 4, Vocabulary: 5, Positions: 4, Pooling: models.MaskedMean}.Build())
+	add(models.Encoder{
+		Layers: 1, Heads: 2, HeadSize: 4, Vocabulary: 5, Positions: 4, Pooling: models.MaskedMean,
+	}.Build())
 	return files
 }
 
@@ -110,7 +113,8 @@ func exercise(t *testing.T, file []byte, quantize bool) error {
 	}
 	if written, err := m.Encode(models.WriteOptions{}); err == nil {
 		// A declared size and an inferred one may together be too large.
-		if _, err := models.Decode(written, models.ReadOptions{}); err != nil && !strings.Contains(err.Error(), "too large") {
+		_, err := models.Decode(written, models.ReadOptions{})
+		if err != nil && !strings.Contains(err.Error(), "too large") {
 			t.Fatalf("what was written can't be read: %v", err)
 		}
 	} else if panicked.MatchString(err.Error()) {
@@ -125,7 +129,8 @@ func exercise(t *testing.T, file []byte, quantize bool) error {
 	}
 	if err == nil && quantize {
 		samples := func(yield func(calib.Sample, error) bool) { yield(calib.Sample{Inputs: inputs}, nil) }
-		_, err = qcompile.Quantize(ctx, m, samples, qcompile.QuantizeOptions{Options: options, MinSQNR: qcompile.NoSearch})
+		o := qcompile.QuantizeOptions{Options: options, MinSQNR: qcompile.NoSearch}
+		_, err = qcompile.Quantize(ctx, m, samples, o)
 	}
 	return err
 }

@@ -83,7 +83,8 @@ var impostors = []struct {
 	head    *regexp.Regexp
 	message string
 }{
-	{regexp.MustCompile(`^version https://git-lfs`), "a Git LFS pointer, not the model: fetch that with `git lfs pull`"},
+	{regexp.MustCompile(`^version https://git-lfs`),
+		"a Git LFS pointer, not the model: fetch that with `git lfs pull`"},
 	{regexp.MustCompile(`^PK\x03\x04`), "a zip archive such as a PyTorch checkpoint" + export},
 	{regexp.MustCompile(`^\x{FFFD}[\x02-\x05]`), "a pickle such as a PyTorch checkpoint" + export}, // 0x80 is not UTF-8
 	{regexp.MustCompile(`(?s)^.{1,4}\x00{4}\{"`), "a safetensors checkpoint" + export},

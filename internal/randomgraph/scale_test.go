@@ -15,7 +15,7 @@ import (
 	"github.com/qcompile/qcompile/runtime"
 )
 
-// links are statements that take x to y, where a $ stands for the link's number. Each is repeated to make a large graph.
+// links are statements that take x to y, where a $ stands for the link's number. Repeated, each makes a large graph.
 var links = map[string]string{
 	"convolutions": `c$ = Conv(x, w) r$ = Relu(c$) y = Add(r$, x)`,
 	"quantized": `q$ = QuantizeLinear(x, 0.02) d$ = DequantizeLinear(q$, 0.02)

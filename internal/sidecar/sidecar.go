@@ -38,5 +38,7 @@ func Of(path string) (files []string) {
 		return nil
 	}
 	model, _ := os.ReadFile(path)
-	return slices.DeleteFunc(files, func(file string) bool { return !bytes.Contains(model, []byte(filepath.Base(file))) })
+	return slices.DeleteFunc(files, func(file string) bool {
+		return !bytes.Contains(model, []byte(filepath.Base(file)))
+	})
 }

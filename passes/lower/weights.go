@@ -23,7 +23,7 @@ func storedOf(v *graph.Value) (stored, bool) {
 	n := v.Producer()
 	if !n.Is("DequantizeLinear") || n.Int("block_size") != 0 || v.Type().DType != tensor.Float32 ||
 		n.Input(1).Type().DType != tensor.Float32 ||
-		v.Type().Unranked || // in a nested graph, that is how a node whose operands don't fit is left for a run to report
+		v.Type().Unranked || // a nested node whose operands don't fit, which is left for a run to report
 		slices.ContainsFunc(n.Inputs(), func(v *graph.Value) bool { return v != nil && v.Const() == nil }) {
 		return stored{}, false
 	}

@@ -10,8 +10,8 @@ import (
 	"github.com/qcompile/qcompile/tensor"
 )
 
-// MaxOperands is the most tensors that can be walked together.
-const MaxOperands = 3
+// maxOperands is the most tensors that can be walked together.
+const maxOperands = 3
 
 // Shape returns the shape that a and b, which must be compatible, broadcast to.
 func Shape(a, b tensor.Shape) tensor.Shape {
@@ -36,13 +36,13 @@ func sizeFromEnd(s tensor.Shape, back int) int {
 // An axis of the result has a stride in each operand: 0 in one that is broadcast along it.
 type axis struct {
 	size    int
-	strides [MaxOperands]int
+	strides [maxOperands]int
 }
 
 // merge returns the fewest axes that describe the broadcast, innermost first, and at least two.
 func merge(result tensor.Shape, operands []*tensor.Tensor) []axis {
 	var axes []axis
-	extents := [MaxOperands]int{1, 1, 1}
+	extents := [maxOperands]int{1, 1, 1}
 	for back := range result {
 		next := axis{size: sizeFromEnd(result, back)}
 		if next.size == 1 {
@@ -90,7 +90,7 @@ func newPlan(result tensor.Shape, operands []*tensor.Tensor, limit int) *plan {
 // A tile is a matrix that is contiguous in the result, as is the part of each operand that it reads.
 type tile struct {
 	start, rows, cols int
-	from              [MaxOperands]int
+	from              [maxOperands]int
 }
 
 func (p *plan) tile(index int) tile {

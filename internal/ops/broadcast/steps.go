@@ -62,7 +62,7 @@ func As[T any](data []byte) []T {
 // out, so that one plain loop serves every way to broadcast. dst is not empty, and may be one of the operands.
 func Flat(c *graph.Call, loop Loop, dst *tensor.Tensor, operands ...*tensor.Tensor) graph.Step {
 	p := newPlan(dst.Shape(), operands, flatTile)
-	var scratch [MaxOperands][][]byte
+	var scratch [maxOperands][][]byte
 	for i, operand := range operands {
 		if operand.Len() < dst.Len() {
 			scratch[i] = split.PerWorker[byte](c, p.width*p.height*operand.DType().Size())
@@ -72,7 +72,7 @@ func Flat(c *graph.Call, loop Loop, dst *tensor.Tensor, operands ...*tensor.Tens
 	return split.Range(c, p.count, p.width*p.height, func(start, end, worker int) {
 		for index := start; index < end; index++ {
 			t := p.tile(index)
-			var in [MaxOperands][]byte
+			var in [maxOperands][]byte
 			for i, operand := range operands {
 				size := operand.DType().Size()
 				rows, cols := p.extent(&t, i)
