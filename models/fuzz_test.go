@@ -36,6 +36,7 @@ var misfits = []string{
 	inBranch(codes + `w = DequantizeLinear(int8[1,1,1,1] {1}, float32[0] {})  b = DequantizeLinear(int32[1] {1}, 0.1)
 		z = Conv(d, w, b)`),
 	inBranch(`z = Conv(x, float32[1] {1})`),
+	inBranch(`z = ConvTranspose(x, float32[2,1,3,3] {...}) {group: 8}`),
 	inBranch(`z = MatMul(x, float32[] {1})`),
 	inBranch(`q = QuantizeLinear(x, 0.1, uint8[0] {})  z = DequantizeLinear(q, 0.1)`),
 	`graph(x: float32[3,1,2], h0: float32[1,2], c0: float32[1,4]) {

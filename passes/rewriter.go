@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/qcompile/qcompile/graph"
+	shapes "github.com/qcompile/qcompile/internal/ops/rule"
 )
 
 // A rewriter applies one pass's rules to one graph.
@@ -141,6 +142,9 @@ func (r *rewriter) propose(rule Rule) (ok bool, err error) {
 	m := &r.match
 	if n := m.escapee(); n != nil {
 		return false, Decline("%v is %w", n, ErrShared)
+	}
+	if shapes.Misfit(m.Root) != nil {
+		return false, nil
 	}
 	m.Builder, m.replaced = graph.Before(m.Root), m.replaced[:0]
 	result, err := rule.Rewrite(m)

@@ -7,6 +7,7 @@ import (
 	"fmt"
 
 	"github.com/qcompile/qcompile/graph"
+	"github.com/qcompile/qcompile/internal/ops/rule"
 	"github.com/qcompile/qcompile/internal/parallel"
 	"github.com/qcompile/qcompile/tensor"
 )
@@ -93,31 +94,15 @@ func (p *program) prepare(ctx context.Context, pool *parallel.Pool) error {
 
 func (ins *instruction) prepare() (err error) {
 	defer func() { err = blame(ins.node, err, recover()) }()
-	switch op := ins.node.Op(); {
+	switch op, misfit := ins.node.Op(), rule.Misfit(ins.node); {
 	case op.View:
+	case misfit != nil:
+		ins.kernel = func(*graph.Call) (graph.Step, error) { return nil, misfit }
 	case op.Prepare == nil:
 		err = errors.New("has no evaluation of its own: canonicalize the graph first")
 	default:
-		if misfit := misfit(ins.node); misfit != nil {
-			ins.kernel = func(*graph.Call) (graph.Step, error) { return nil, misfit }
-		} else {
-			ins.kernel, err = op.Prepare(ins.node)
-		}
+		ins.kernel, err = op.Prepare(ins.node)
 	}
-	return err
-}
-
-// misfit returns the error of a nested node's shape rule. It is left for a run that reaches the node to report, but
-// such a node's weights must not be packed.
-func misfit(n *graph.Node) error {
-	if n.Graph().Owner() == nil {
-		return nil
-	}
-	var in []graph.Operand
-	for _, v := range n.Inputs() {
-		in = append(in, v.Operand())
-	}
-	_, err := n.Infer(in)
 	return err
 }
 
