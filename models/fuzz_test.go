@@ -37,6 +37,11 @@ var misfits = []string{
 		z = Conv(d, w, b)`),
 	inBranch(`z = Conv(x, float32[1] {1})`),
 	inBranch(`z = ConvTranspose(x, float32[2,1,3,3] {...}) {group: 8}`),
+	inBranch(`a = Conv(x, float32[1] {1})  z = MatMul(a, float32[] {1})`),
+	inBranch(`z = Resize(x, _, _, int64[1,2] {3, 3}) {axes: [2, 3]}`),
+	inBranch(`a = Reshape(x, [1, 1, 4])  q = QuantizeLinear(a, 0.1)  d = DequantizeLinear(q, 0.1)
+		k = DequantizeLinear(int8[2,4] {...}, float32[0] {})  w = Reshape(k, [1, 1, 4])
+		r = DequantizeLinear(int8[1,1,1] {1}, 0.1)  z = RNN(d, w, r) {hidden_size: 1}`),
 	inBranch(`z = MatMul(x, float32[] {1})`),
 	inBranch(`q = QuantizeLinear(x, 0.1, uint8[0] {})  z = DequantizeLinear(q, 0.1)`),
 	`graph(x: float32[3,1,2], h0: float32[1,2], c0: float32[1,4]) {
@@ -148,7 +153,7 @@ func sample(g *graph.Graph) map[string]*tensor.Tensor {
 			}
 			shape = append(shape, size)
 		}
-		if size, err := shape.Bytes(v.Type().DType); err != nil || size > 1<<16 {
+		if size, err := shape.Bytes(tensor.Float64); err != nil || size > 1<<17 {
 			return nil
 		}
 		x := tensor.New(tensor.Float32, shape...)

@@ -90,6 +90,9 @@ func broadcastIndex(from, to tensor.Shape) []int {
 type matMulKernel func(c *graph.Call, a, b *tensor.Tensor) graph.Step
 
 func prepareMatMul(b *graph.Value, order gemm.Order) (matMulKernel, error) {
+	if t := b.Const(); t != nil && t.Rank() == 0 { // the shape rule can't tell while the other operand has no rank
+		return nil, fmt.Errorf("an operand is %v, want at least a vector", t)
+	}
 	switch d := b.Type().DType; d {
 	case tensor.Float32:
 		return floatMatMul(b.Const(), order), nil

@@ -108,6 +108,9 @@ func stored(v *graph.Value) (codes, scales *graph.Value) {
 		zero != nil && (zero.Const() == nil || slices.Max(zero.Const().Bytes()) != 0) {
 		return nil, nil
 	}
+	if data.Len() == 0 || data.Len() != shape.Len() || n.Output(0).Type().Unranked { // left for a run to report
+		return nil, nil
+	}
 	run := data.Len() // of elements that have one scale
 	if scale.Len() > 1 {
 		run = data.Shape()[(n.Int("axis")+data.Rank())%data.Rank()+1:].Len()

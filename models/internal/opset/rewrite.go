@@ -101,7 +101,7 @@ func bothEnds(axes []int, rank int) []int {
 
 // spread returns the vector base with the elements of v at the given places.
 func spread(b graph.Builder, base *graph.Value, places []int, v *graph.Value) *graph.Value {
-	if base.Const() == nil || v.Const() == nil || v.Const().Len() != len(places) {
+	if base.Const() == nil || v.Const() == nil || !slices.Equal(v.Const().Shape(), tensor.Shape{len(places)}) {
 		return b.Op("ScatterElements", base, b.Ints(places...), v)
 	}
 	t := base.Const().Clone()
