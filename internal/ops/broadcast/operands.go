@@ -28,8 +28,3 @@ func Fits(what string, o graph.Operand, to graph.Type) error {
 	}
 	return nil
 }
-
-// Temporary returns a tensor in scratch memory, for what one step of a sequence hands to the next.
-func Temporary(c *graph.Call, d tensor.DType, shape tensor.Shape) (*tensor.Tensor, error) {
-	return tensor.FromBytes(d, shape, c.Scratch(shape.Len()*d.Size()))
-}

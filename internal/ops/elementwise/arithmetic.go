@@ -92,10 +92,7 @@ func (f binary) kernel(c *graph.Call) (graph.Step, error) {
 	for _, next := range c.In[1:] {
 		dst := out
 		if shape := broadcast.Shape(partial.Shape(), next.Shape()); shape.Len() < out.Len() {
-			var err error
-			if dst, err = broadcast.Temporary(c, out.DType(), shape); err != nil {
-				return nil, err
-			}
+			dst = split.Tensor(c, out.DType(), shape...)
 		}
 		step, err := f.step(c, dst, partial, next)
 		if err != nil {

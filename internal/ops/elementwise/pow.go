@@ -66,10 +66,7 @@ func preparePow(n *graph.Node) (graph.Kernel, error) {
 		return nil, noKernel(base)
 	}
 	return func(c *graph.Call) (graph.Step, error) {
-		widened, err := broadcast.Temporary(c, wide, c.In[1].Shape())
-		if err != nil {
-			return nil, err
-		}
+		widened := split.Tensor(c, wide, c.In[1].Shape()...)
 		raise := broadcast.Flat(c, loop, c.Out[0], c.In[0], widened)
 		return split.Sequence(conversion(c, widened, c.In[1]), raise), nil
 	}, nil

@@ -103,7 +103,7 @@ func quantizeConcat(n *graph.Node) (graph.Quantization, error) {
 		return graph.Quantization{}, errors.New("an input is constant")
 	}
 	q := graph.Quantization{Role: graph.Arithmetic, Inputs: firstAxes(len(inputs)), Twin: intConcatOp.Name}
-	return q, isFloat32(n)
+	return q, rule.Float32(n)
 }
 
 // intConcatOp takes data, a scale and a zero point for each part, and then the result's scale and zero point.

@@ -86,5 +86,5 @@ func quantizeGather(n *graph.Node) (graph.Quantization, error) {
 		return graph.Quantization{}, errors.New("it does not look up rows of a large constant matrix")
 	}
 	table := graph.Weight{Input: 0, Order: []int{0, 1}, Lead: 1, Operand: -1, Unpaired: true}
-	return graph.Quantization{Role: graph.Layer, Weights: []graph.Weight{table}}, isFloat32(n)
+	return graph.Quantization{Role: graph.Layer, Weights: []graph.Weight{table}}, rule.Float32(n)
 }

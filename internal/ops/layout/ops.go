@@ -32,11 +32,7 @@ func perShape(kernel func(n *graph.Node, c *graph.Call) (graph.Step, error)) fun
 
 // quantizeMovement is the rule of an operator that only moves the elements of input 0.
 func quantizeMovement(n *graph.Node) (graph.Quantization, error) {
-	return graph.Quantization{Role: graph.Movement, Inputs: []int{0}}, isFloat32(n)
-}
-
-func isFloat32(n *graph.Node) error {
-	return rule.DType("the data", n.Input(0).Operand(), tensor.Float32)
+	return graph.Quantization{Role: graph.Movement, Inputs: []int{0}}, rule.Float32(n)
 }
 
 // operands describes a call's inputs as a shape rule saw them, so that the two can share their reading of them. Only

@@ -140,7 +140,7 @@ func convType(n *graph.Node, in []graph.Operand, integer bool) (graph.Type, erro
 }
 
 func prepareFloatConv(n *graph.Node) (graph.Kernel, error) {
-	if err := requireFloat32(n); err != nil {
+	if err := rule.Float32(n); err != nil {
 		return nil, err
 	}
 	return convKernel(n, packing(n, func(in []*tensor.Tensor) binder {

@@ -151,7 +151,7 @@ func inferConvTranspose(n *graph.Node, in []graph.Operand) ([]graph.Type, error)
 }
 
 func prepareConvTranspose(n *graph.Node) (graph.Kernel, error) {
-	if err := requireFloat32(n); err != nil {
+	if err := rule.Float32(n); err != nil {
 		return nil, err
 	}
 	groups := n.Int("group")

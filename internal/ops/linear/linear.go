@@ -73,7 +73,7 @@ func linearShape(in []*tensor.Tensor) (sums tensor.Shape, depth int) {
 }
 
 func prepareFloatLinear(n *graph.Node) (graph.Kernel, error) {
-	if err := requireFloat32(n); err != nil {
+	if err := rule.Float32(n); err != nil {
 		return nil, err
 	}
 	return product(n, packing(n, func(in []*tensor.Tensor) binder {

@@ -191,8 +191,3 @@ func checkProduct(in []graph.Operand, integer bool, channels graph.Dim) error {
 	}
 	return nil
 }
-
-// requireFloat32 refuses the element types that the product kernels lack.
-func requireFloat32(n *graph.Node) error {
-	return rule.DType("the input", n.Input(X).Operand(), tensor.Float32)
-}

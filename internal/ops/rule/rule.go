@@ -33,6 +33,9 @@ func DType(what string, o graph.Operand, allowed ...tensor.DType) error {
 	return nil
 }
 
+// Float32 checks that n's first input is float32.
+func Float32(n *graph.Node) error { return DType("the input", n.Input(0).Operand(), tensor.Float32) }
+
 // SameDType checks that the operands that are present have the first one's element type.
 func SameDType(in ...graph.Operand) error {
 	for _, o := range in[1:] {

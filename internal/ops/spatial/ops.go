@@ -48,10 +48,6 @@ func encodings(c *graph.Call) (in, out encoding) {
 	return at(1), at(3)
 }
 
-func isFloat32(n *graph.Node) error {
-	return rule.DType("the data", n.Input(0).Operand(), tensor.Float32)
-}
-
 // widened returns float64 scratch memory that stands in for input 0 and output 0, with the step that fills the
 // first and the step that stores the second.
 func widened(c *graph.Call) (x, y []float64, load, store graph.Step) {

@@ -101,12 +101,12 @@ func (p pool) quantize(n *graph.Node) (graph.Quantization, error) {
 	case len(n.Outputs()) > 1:
 		return graph.Quantization{}, errors.New("it returns indices")
 	case !p.average:
-		return graph.Quantization{Role: graph.Movement, Inputs: []int{0}}, isFloat32(n)
+		return graph.Quantization{Role: graph.Movement, Inputs: []int{0}}, rule.Float32(n)
 	case len(n.Ints("kernel_shape")) > 2:
 		return graph.Quantization{}, errors.New("its window has more than two axes")
 	}
 	p.twin = true
-	return graph.Quantization{Role: graph.Arithmetic, Inputs: []int{0}, Twin: p.name()}, isFloat32(n)
+	return graph.Quantization{Role: graph.Arithmetic, Inputs: []int{0}, Twin: p.name()}, rule.Float32(n)
 }
 
 // spatialAxes returns the part of a shape that is neither batch nor channels.

@@ -42,9 +42,9 @@ func quantizeResize(n *graph.Node) (graph.Quantization, error) {
 	case crops(n):
 		return graph.Quantization{}, errors.New("it can extrapolate")
 	case n.Text("mode") == "nearest":
-		return graph.Quantization{Role: graph.Movement, Inputs: []int{0}}, isFloat32(n)
+		return graph.Quantization{Role: graph.Movement, Inputs: []int{0}}, rule.Float32(n)
 	case n.Text("mode") == "linear":
-		return graph.Quantization{Role: graph.Arithmetic, Inputs: []int{0}, Twin: intResizeOp.Name}, isFloat32(n)
+		return graph.Quantization{Role: graph.Arithmetic, Inputs: []int{0}, Twin: intResizeOp.Name}, rule.Float32(n)
 	}
 	return graph.Quantization{}, fmt.Errorf("mode %q has no integer form", n.Text("mode"))
 }
