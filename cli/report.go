@@ -8,7 +8,6 @@ import (
 	"github.com/qcompile/qcompile"
 	"github.com/qcompile/qcompile/calib"
 	"github.com/qcompile/qcompile/internal/report"
-	"github.com/qcompile/qcompile/passes"
 )
 
 // A report measures layers on so many samples, spread over all, or on the first frames of a stream.
@@ -35,7 +34,6 @@ func (q *quantizeCommand) explain(ctx context.Context, path string, data *calib.
 		})
 	}
 	options := qcompile.CompareOptions{Options: q.options(ctx), State: q.data.state, Layers: true}
-	options.Watch = passes.Watch{}
 	comparison, err := qcompile.Compare(ctx, model, r.Model, samples, options)
 	if err != nil {
 		return nil, blame(q.report, err)

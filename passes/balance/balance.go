@@ -174,12 +174,11 @@ func staysQuantized(reader *graph.Node) bool {
 	v := reader.Input(0)
 	for range farthest {
 		n := v.Producer()
-		if n == nil || n.Op().Quantize == nil {
+		switch rule := layer.Rule(n); rule.Role {
+		case 0:
 			return false
-		}
-		rule, err := n.Op().Quantize(n)
-		if err != nil || rule.Role == graph.Layer {
-			return err == nil && len(rule.Inputs) > 0
+		case graph.Layer:
+			return len(rule.Inputs) > 0
 		}
 		v = n.Input(0)
 	}

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/qcompile/qcompile/graph"
+	"github.com/qcompile/qcompile/internal/layer"
 	"github.com/qcompile/qcompile/internal/ops/emit"
 	"github.com/qcompile/qcompile/internal/ops/quant"
 	"github.com/qcompile/qcompile/internal/passes/qdq"
@@ -87,7 +88,7 @@ var moveConversions = passes.Rewrite("move-conversions", "Move and clamp 8-bit c
 
 // moves reports whether n only moves the elements of its first input.
 func moves(n *graph.Node) bool {
-	role := roleOf(n)
+	role := layer.Rule(n)
 	return role.Role == graph.Movement && slices.Equal(role.Inputs, []int{0})
 }
 
@@ -123,7 +124,7 @@ func quantizeEarlier(m *passes.Match) (*graph.Value, error) {
 		return nil, nil
 	case moves(n) && x.Consumer() == n && x.Producer() != nil && !n.Is("Slice", "Split"): // those would quantize more
 		return moved(m.Builder, n, m.Op("QuantizeLinear", g.operands(x)...), g).Output(0), nil
-	case roleOf(n).Role != graph.Clamp:
+	case layer.Rule(n).Role != graph.Clamp:
 		return nil, nil
 	}
 	limits, err := limitsOf(m, n, m.Root)

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/qcompile/qcompile/graph"
+	"github.com/qcompile/qcompile/internal/layer"
 	"github.com/qcompile/qcompile/internal/ops/quant"
 	"github.com/qcompile/qcompile/internal/passes/qdq"
 	"github.com/qcompile/qcompile/passes"
@@ -95,7 +96,7 @@ var swapArithmetic = passes.Rewrite("swap-arithmetic", "Swap cheap operators for
 	Rewrite: func(m *passes.Match) (*graph.Value, error) {
 		n := m.Producer("y")
 		to, ok := quantizeGrid(m.Root)
-		role := roleOf(n)
+		role := layer.Rule(n)
 		if !ok || role.Role != graph.Arithmetic || role.Twin == "" || len(n.Outputs()) > 1 {
 			return nil, nil
 		}

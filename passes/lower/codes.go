@@ -70,18 +70,6 @@ func (g grid) operands(data ...*graph.Value) []*graph.Value {
 	return append(data, graph.Constant("", tensor.Scalar(g.scale)), code(g.zero))
 }
 
-// roleOf returns what n's operator says of running it in 8 bits: the zero Quantization if it can't.
-func roleOf(n *graph.Node) graph.Quantization {
-	if n == nil || n.Op().Quantize == nil {
-		return graph.Quantization{}
-	}
-	q, err := n.Op().Quantize(n)
-	if err != nil {
-		return graph.Quantization{}
-	}
-	return q
-}
-
 // withInput returns n's inputs, with one of them replaced or added.
 func withInput(n *graph.Node, i int, v *graph.Value) []*graph.Value {
 	inputs := n.Inputs()

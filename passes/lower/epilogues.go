@@ -6,6 +6,7 @@ import (
 
 	"github.com/qcompile/qcompile/graph"
 	"github.com/qcompile/qcompile/internal/kernels/vec"
+	"github.com/qcompile/qcompile/internal/layer"
 	"github.com/qcompile/qcompile/internal/ops/linear"
 	"github.com/qcompile/qcompile/internal/ops/quant"
 	"github.com/qcompile/qcompile/internal/passes/qdq"
@@ -213,7 +214,7 @@ func foldRowScale(p product) (*graph.Value, error) {
 }
 
 func foldClamp(p product) (*graph.Value, error) {
-	if roleOf(p.m.Root).Role != graph.Clamp {
+	if layer.Rule(p.m.Root).Role != graph.Clamp {
 		return nil, nil
 	}
 	limits, err := limitsOf(p.m, p.m.Root)

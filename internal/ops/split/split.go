@@ -12,11 +12,12 @@ const patience = 1 << 26
 // Range returns the step that calls body on consecutive parts of [0, count), in parallel if that pays. cost is the
 // work of one index, in elements touched. The result must not depend on where the parts are cut.
 func Range(c *graph.Call, count, cost int, body func(start, end, worker int)) graph.Step {
-	parts := min(count, count*cost/grain, 4*c.Workers())
-	if c.Workers() == 1 {
-		parts = 1
+	longest := max(patience/max(cost, 1), 1) // indices between two chances to be cancelled
+	parts := min(count/longest, 1<<20)
+	if c.Workers() > 1 {
+		parts = max(parts, min(count, count*cost/grain, 4*c.Workers()))
 	}
-	if parts = max(parts, min(count, count/max(patience/max(cost, 1), 1), 1<<20)); parts <= 1 {
+	if parts <= 1 {
 		return func() error {
 			body(0, count, 0)
 			return nil
