@@ -46,6 +46,7 @@ func (c copier) value(v *Value) *Value {
 
 func (c copier) graph(g *Graph) *Graph {
 	h := New(g.ops)
+	h.fixed = g.fixed
 	for _, v := range g.inputs {
 		c[v] = h.AddInput(v.name, v.Type())
 	}

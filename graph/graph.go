@@ -18,6 +18,7 @@ type Graph struct {
 	ops     *OpSet
 	owner   *Node // nil for a top-level graph
 	inputs  []*Value
+	fixed   []string
 	outputs []output
 	ring    Node // the sentinel of the circular list of nodes
 	typed   bool // no use has changed, here or in a nested graph, since types were last inferred
@@ -58,6 +59,13 @@ func (g *Graph) AddInput(name string, t Type) *Value {
 
 // Inputs returns g's inputs. The caller must not change the slice.
 func (g *Graph) Inputs() []*Value { return g.inputs }
+
+// FixedInputs names the inputs that a model's file declares with a default value. They are constants in g, so a value
+// that is given for one must be refused, not ignored. The caller must not change the slice.
+func (g *Graph) FixedInputs() []string { return g.fixed }
+
+// SetFixedInputs sets what [Graph.FixedInputs] returns.
+func (g *Graph) SetFixedInputs(names []string) { g.fixed = names }
 
 // AddOutput appends an output.
 func (g *Graph) AddOutput(o Output) {

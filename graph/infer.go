@@ -111,6 +111,24 @@ func (n *Node) Infer(in []Operand) (out []Operand, err error) {
 	return out, nil
 }
 
+// CheckOperands returns the error of a nested node's shape rule. Inference leaves that for a run that reaches the node
+// to report, so until then the node must not be rewritten, nor its constants packed.
+func (n *Node) CheckOperands() error {
+	if n.graph.owner == nil {
+		return nil
+	}
+	_, err := n.Infer(n.operands())
+	return err
+}
+
+func (n *Node) operands() []Operand {
+	in := make([]Operand, len(n.inputs))
+	for i, e := range n.inputs {
+		in[i] = e.value.Operand()
+	}
+	return in
+}
+
 // possible refuses a type that no tensor can have. Without a bound on the rank, each Gather of a chain could double it.
 func (t Type) possible() error {
 	if len(t.Dims) > maxRank {
@@ -164,10 +182,7 @@ func (n *Node) Retype() (changed bool, err error) {
 // retype stores the types of n's outputs. A branch may make sense only for shapes that it is never taken with, so in
 // a nested graph a mismatch of shapes is left for a run to report.
 func (n *Node) retype(nested bool) error {
-	in := make([]Operand, len(n.inputs))
-	for i, e := range n.inputs {
-		in[i] = e.value.Operand()
-	}
+	in := n.operands()
 	if err := n.retypeBodies(in); err != nil {
 		return err
 	}

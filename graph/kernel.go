@@ -44,6 +44,9 @@ type Host interface {
 	Parallel(tasks int, f func(task, worker int))
 	// Scratch, called by the kernel, returns memory aligned to 64 bytes. It is garbage each time the step starts.
 	Scratch(bytes int) []byte
+	// Grow, called by the step, returns at least so many bytes that count toward the run's limit. Each slot keeps its
+	// contents as it grows, until the step returns.
+	Grow(slot, bytes int) ([]byte, error)
 	// Output, called by the step, returns the tensor to fill for output i. It is how an output gets a shape that
 	// depends on the data.
 	Output(i int, d tensor.DType, shape tensor.Shape) (*tensor.Tensor, error)

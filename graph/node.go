@@ -134,14 +134,3 @@ func (n *Node) String() string {
 	}
 	return fmt.Sprintf("%s node %q", n.op.Name, name)
 }
-
-// A NodeError is a failure to check, prepare or run a node.
-type NodeError struct {
-	Node *Node
-	Err  error
-}
-
-func (e *NodeError) Error() string { return fmt.Sprintf("%v: %v", e.Node, e.Err) }
-
-// Unwrap returns the cause.
-func (e *NodeError) Unwrap() error { return e.Err }

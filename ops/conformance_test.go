@@ -43,7 +43,7 @@ func TestConformance(t *testing.T) {
 		t.Fatal(err)
 	}
 	operators := strings.Fields(string(listed))
-	files := readArchive(t, filepath.Join(shared, "data", "onnx-node-tests.tar.gz"))
+	files := readArchive(t, filepath.Join(shared, "data", "onnx-node-tests-2026-08.tar.gz"))
 	scratch, required := filepath.Join(t.TempDir(), "tensor.pb"), 0
 	for _, file := range slices.Sorted(maps.Keys(files)) {
 		name, model := path.Dir(file), message(files[file])

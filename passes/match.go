@@ -5,6 +5,8 @@ import (
 	"math"
 	"slices"
 
+	"github.com/x448/float16"
+
 	"github.com/qcompile/qcompile/calib"
 	"github.com/qcompile/qcompile/graph"
 	"github.com/qcompile/qcompile/tensor"
@@ -19,6 +21,7 @@ type Match struct {
 	Env  *Env
 
 	ctx      context.Context
+	prover   *prover
 	captures []capture
 	nodes    []matched
 	replaced [][2]*graph.Value
@@ -83,7 +86,7 @@ func (m *Match) match(p *pattern, v *graph.Value, shared bool, then func() bool)
 	case p.choices != nil:
 		return slices.ContainsFunc(p.choices, func(choice *pattern) bool { return m.match(choice, v, shared, bound) })
 	case p.number != nil:
-		return near(v.Const(), *p.number) && bound()
+		return near(v.Const(), *p.number) && !m.mayAddAxes(v) && bound()
 	case v == nil:
 		return p.optional && bound()
 	}
@@ -132,14 +135,27 @@ func (m *Match) matchAll(patterns []*pattern, values []*graph.Value, shared bool
 	})
 }
 
-// near reports whether t is a single element that stands for want: exactly if that is whole, and otherwise as well as
-// a float16 could.
+// near reports whether t is a single element that stands for want: exactly if that is whole, and otherwise to five
+// digits, or as the nearest float16.
 func near(t *tensor.Tensor, want float64) bool {
 	if t == nil || t.Len() != 1 {
 		return false
 	}
 	got := tensor.Data[float64](t.Cast(tensor.Float64))[0]
-	return got == want || want != math.Trunc(want) && math.Abs(got-want) <= math.Abs(want)/2048
+	if want == math.Trunc(want) {
+		return got == want
+	}
+	deviation := math.Abs(got/want - 1)
+	half := float16.Fromfloat32(float32(want)).Float32()
+	return deviation <= 0x1p-16 || got == float64(half) && deviation <= 0x1p-11
+}
+
+// mayAddAxes reports whether broadcasting a one-element constant could raise a rank unseen. Where ranks are known, the
+// check of the replacement's shape sees it.
+func (m *Match) mayAddAxes(c *graph.Value) bool {
+	return c.Type().Rank() > 0 && slices.ContainsFunc(m.nodes, func(inner matched) bool {
+		return inner.node.Output(0).Type().Unranked && slices.Contains(inner.node.Inputs(), c)
+	})
 }
 
 // escapee returns a matched node that the rewrite would not make unused, or nil.

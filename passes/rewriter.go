@@ -7,7 +7,6 @@ import (
 	"slices"
 
 	"github.com/qcompile/qcompile/graph"
-	shapes "github.com/qcompile/qcompile/internal/ops/rule"
 )
 
 // A rewriter applies one pass's rules to one graph.
@@ -43,6 +42,7 @@ func (r *rewriter) run(g *graph.Graph) error {
 	for {
 		before := r.fuel
 		r.refusals, r.stale = r.refusals[:0], map[*graph.Node]bool{}
+		r.match.prover = newProver()
 		for n := range g.Walk() {
 			r.refresh(n)
 			if err := r.visit(n); err != nil {
@@ -143,7 +143,7 @@ func (r *rewriter) propose(rule Rule) (ok bool, err error) {
 	if n := m.escapee(); n != nil {
 		return false, Decline("%v is %w", n, ErrShared)
 	}
-	if shapes.Misfit(m.Root) != nil {
+	if slices.ContainsFunc(m.nodes, func(inner matched) bool { return inner.node.CheckOperands() != nil }) {
 		return false, nil
 	}
 	m.Builder, m.replaced = graph.Before(m.Root), m.replaced[:0]

@@ -11,6 +11,7 @@ import (
 	"github.com/qcompile/qcompile/ops"
 	"github.com/qcompile/qcompile/passes"
 	"github.com/qcompile/qcompile/passes/passtest"
+	"github.com/qcompile/qcompile/tensor"
 )
 
 type rewrite = func(m *passes.Match) (*graph.Value, error)
@@ -53,7 +54,11 @@ func TestPatterns(t *testing.T) {
 		{"Mul(x, Sigmoid(x))", "s = Sigmoid(p)  y = Mul(s, p)", "p"},
 		{"Add(_, #x)", "y = Add(k, p)", "k"},
 		{"Sub(_, #x)", "y = Sub(k, p)", ""},
-		{"Mul(x, -0.3333)", "y = Mul(-0.33333334, p)", "p"},
+		{"Mul(x, -0.333333)", "y = Mul(-0.33333334, p)", "p"},
+		{"Mul(x, 0.333333)", "y = Mul(p, 0.33325195)", "p"},
+		{"Mul(x, 0.333333)", "y = Mul(p, 0.3334)", ""},
+		{"Mul(x, 0.5)", "y = Mul(p, 0.5002)", ""},
+		{"Mul(x, 1e-30)", "y = Mul(p, 0)", ""},
 		{"Mul(x, 1e-3)", "y = Mul(p, 0.001)", "p"},
 		{"Mul(x, 1)", "y = Mul(p, 1.0001)", ""},
 		{"Mul(x, 1)", "y = Mul(p, k)", ""},
@@ -191,4 +196,22 @@ func TestReasonsAreTyped(t *testing.T) {
 	if !slices.EqualFunc(reasons, []error{passes.ErrShared, own}, errors.Is) {
 		t.Errorf("the reasons are %q", reasons)
 	}
+}
+
+func TestInnerNodeThatCannotRunIsNotMatched(t *testing.T) {
+	g := parse(t, `y = If(c) {then_branch: graph() {
+		sum = Add(p, float32[3] {1, 2, 3})  b = Neg(sum)  return b
+	}, else_branch: graph() { return q }} return y`)
+	wantError(t, apply(t, g, nil, rule("Neg(Add(_, _))", func(*passes.Match) (*graph.Value, error) {
+		return nil, errors.New("it matched")
+	})), "")
+}
+
+func TestNumberThatMayAddAxesIsNotMatched(t *testing.T) {
+	const text = "graph(x: float32[*]) { a = Mul(x, ONE)  y = Neg(a)  return y }"
+	drop := rule("Mul(x, 1)", func(m *passes.Match) (*graph.Value, error) { return m.Value("x"), nil })
+	inputs := map[string]*tensor.Tensor{"x": tensor.Of([]float32{1, 2})}
+	scalar, matrix := strings.Replace(text, "ONE", "1", 1), strings.Replace(text, "ONE", "float32[1,1] {1}", 1)
+	passtest.Run(t, passtest.Case{Graph: scalar, Inputs: inputs, WantOps: "Neg"}, drop)
+	passtest.Run(t, passtest.Case{Graph: matrix, Inputs: inputs, Unchanged: true}, drop)
 }

@@ -25,16 +25,24 @@ type frame struct {
 	arena   []byte
 	buffers [][]byte // for the tensors whose shapes depend on data
 	scratch []byte
+	slots   [][]byte // see [graph.Host.Grow]
 	nested  map[*program]*frame
-	held    *int64 // the bytes of all that memory, in the outermost frame and those within it
+	*shared
 
 	ctx     context.Context
 	current *graph.Node // whose fault a panic would be
 }
 
+// shared is what a frame has in common with those nested in it.
+type shared struct {
+	held int64 // the bytes of all their memory
+	// nonFinite is an input of the run in progress that has a NaN or an infinity, or nil.
+	nonFinite *graph.Value
+}
+
 func newFrame(s *Session, p *program) *frame {
 	arguments := make([]*tensor.Tensor, p.inputs+p.captures)
-	return &frame{session: s, program: p, arguments: arguments, nested: map[*program]*frame{}, held: new(int64)}
+	return &frame{session: s, program: p, arguments: arguments, nested: map[*program]*frame{}, shared: &shared{}}
 }
 
 // run evaluates the program on its arguments. The results are valid until the next run.
@@ -78,6 +86,11 @@ func (f *frame) step(s *step) error {
 	}
 	if s.late {
 		if err := s.rebind(); err != nil {
+			return err
+		}
+	}
+	if f.nonFinite != nil {
+		if err := s.refuseNaN(); err != nil {
 			return err
 		}
 	}

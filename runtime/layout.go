@@ -29,14 +29,15 @@ func (f *frame) size(d tensor.DType, shape tensor.Shape) (int, error) {
 	return size, err
 }
 
-// grow replaces memory with at least size bytes, and with as many as wished, if the limit allows the former.
+// grow replaces memory with at least size bytes, and with as many as wished, as far as the limit allows.
 func (f *frame) grow(memory *[]byte, size, wished int) error {
-	total := *f.held + int64(size-len(*memory))
-	if err := f.afford(total); err != nil {
+	others := f.held - int64(len(*memory))
+	if err := f.afford(others + int64(size)); err != nil {
 		return err
 	}
-	*memory = aligned(max(size, wished))
-	*f.held = total + int64(len(*memory)-size)
+	spare := (f.session.options.Limits.MemoryBytes - others - int64(size)) / 4
+	*memory = aligned(size + int(min(int64(max(wished-size, 0)), spare)))
+	f.held = others + int64(len(*memory))
 	return nil
 }
 

@@ -69,7 +69,7 @@ func (p *plan) schedule(ins *instruction, known []graph.Operand, late []bool) er
 	}
 	out, err := ins.node.Infer(in)
 	if err != nil {
-		return err
+		return shapeError{err}
 	}
 	s := &step{instruction: ins, plan: p}
 	resolvable, resolved := len(ins.bodies) == 0, true

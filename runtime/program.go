@@ -7,7 +7,6 @@ import (
 	"fmt"
 
 	"github.com/qcompile/qcompile/graph"
-	"github.com/qcompile/qcompile/internal/ops/rule"
 	"github.com/qcompile/qcompile/internal/parallel"
 	"github.com/qcompile/qcompile/tensor"
 )
@@ -94,10 +93,10 @@ func (p *program) prepare(ctx context.Context, pool *parallel.Pool) error {
 
 func (ins *instruction) prepare() (err error) {
 	defer func() { err = blame(ins.node, err, recover()) }()
-	switch op, misfit := ins.node.Op(), rule.Misfit(ins.node); {
+	switch op, mismatch := ins.node.Op(), ins.node.CheckOperands(); {
 	case op.View:
-	case misfit != nil:
-		ins.kernel = func(*graph.Call) (graph.Step, error) { return nil, misfit }
+	case mismatch != nil:
+		ins.kernel = func(*graph.Call) (graph.Step, error) { return nil, mismatch }
 	case op.Prepare == nil:
 		err = errors.New("has no evaluation of its own: canonicalize the graph first")
 	default:

@@ -8,8 +8,6 @@ package runtime
 import (
 	"context"
 	"errors"
-	"fmt"
-	"maps"
 	"slices"
 	"sync"
 	"time"
@@ -38,14 +36,6 @@ type Event struct {
 	Elapsed time.Duration // includes the steps of the node's bodies
 }
 
-// An InputError reports an input that is missing, unknown, or of the wrong type or shape.
-type InputError struct {
-	Name   string
-	Reason string
-}
-
-func (e *InputError) Error() string { return fmt.Sprintf("input %q %s", e.Name, e.Reason) }
-
 // ErrClosed is the error of a run on a closed session.
 var ErrClosed = errors.New("the session is closed")
 
@@ -56,9 +46,13 @@ type Session struct {
 	options Options
 	pool    *parallel.Pool
 
+	quantized bool // some node rounds floats to 8 bits
+
 	mu      sync.Mutex
 	program *program // nil once closed
-	idle    []*frame
+	// One idle frame is kept for good. The garbage collector takes the others once they have gone unused for a cycle.
+	idle  *frame
+	spare *sync.Pool
 }
 
 // NewSession prepares g, which must not change afterwards. Each of its operators must have an evaluation.
@@ -68,7 +62,10 @@ func NewSession(ctx context.Context, g *graph.Graph, options Options) (*Session,
 	}
 	options.Limits = options.Limits.WithDefaults()
 	s := &Session{inputs: g.Inputs(), outputs: g.Outputs(), options: options, pool: parallel.New(options.Threads)}
-	s.program = compile(g)
+	s.program, s.spare = compile(g), new(sync.Pool)
+	for n := range g.Walk() {
+		s.quantized = s.quantized || quantizes(n)
+	}
 	if err := s.program.prepare(ctx, s.pool); err != nil {
 		return nil, err
 	}
@@ -103,13 +100,23 @@ func (s *Session) RunInto(ctx context.Context, inputs, outputs map[string]*tenso
 	if err != nil {
 		return err
 	}
-	defer s.release(f)
+	err = s.runIn(ctx, f, inputs, outputs)
+	if !errors.Is(err, graph.ErrLimit) { // such a frame may hold all the memory that later runs are allowed
+		s.release(f)
+	}
+	return err
+}
+
+func (s *Session) runIn(ctx context.Context, f *frame, inputs, outputs map[string]*tensor.Tensor) error {
 	for i, v := range s.inputs {
 		f.arguments[i] = inputs[v.Name()]
 	}
+	if s.quantized {
+		f.nonFinite = firstNonFinite(s.inputs, f.arguments)
+	}
 	results, err := f.run(ctx)
 	if err != nil {
-		return err
+		return s.attribute(err, inputs, f.nonFinite)
 	}
 	var bytes int64 // one value may be returned under any number of names
 	for _, t := range results {
@@ -133,36 +140,17 @@ func alike(a, b *tensor.Tensor) bool {
 	return a.DType() == b.DType() && slices.Equal(a.Shape(), b.Shape())
 }
 
-func (s *Session) check(inputs map[string]*tensor.Tensor) error {
-	for _, v := range s.inputs {
-		switch t := inputs[v.Name()]; {
-		case t == nil:
-			given := slices.Sorted(maps.Keys(inputs))
-			return &InputError{v.Name(), fmt.Sprintf("is missing: want %v, and was given %q", v.Type(), given)}
-		case !v.Type().Admits(t):
-			return &InputError{v.Name(), fmt.Sprintf("is %v, want %v", t, v.Type())}
-		}
-	}
-	if len(inputs) == len(s.inputs) {
-		return nil
-	}
-	for _, name := range slices.Sorted(maps.Keys(inputs)) {
-		if !slices.ContainsFunc(s.inputs, func(v *graph.Value) bool { return v.Name() == name }) {
-			return &InputError{name, "is not one of the model's"}
-		}
-	}
-	return nil
-}
-
 func (s *Session) acquire() (*frame, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.program == nil {
 		return nil, ErrClosed
 	}
-	if last := len(s.idle) - 1; last >= 0 {
-		f := s.idle[last]
-		s.idle = slices.Delete(s.idle, last, last+1)
+	if f := s.idle; f != nil {
+		s.idle = nil
+		return f, nil
+	}
+	if f, ok := s.spare.Get().(*frame); ok {
 		return f, nil
 	}
 	return newFrame(s, s.program), nil
@@ -171,8 +159,12 @@ func (s *Session) acquire() (*frame, error) {
 func (s *Session) release(f *frame) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.program != nil {
-		s.idle = append(s.idle, f)
+	switch {
+	case s.program == nil:
+	case s.idle == nil:
+		s.idle = f
+	default:
+		s.spare.Put(f)
 	}
 }
 
@@ -181,7 +173,7 @@ func (s *Session) release(f *frame) {
 func (s *Session) Close() error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.program, s.idle = nil, nil
+	s.program, s.idle, s.spare = nil, nil, nil
 	return nil
 }
 

@@ -67,7 +67,7 @@ func (s *step) rebind() error {
 	}
 	out, err := s.node.Infer(in)
 	if err != nil {
-		return err
+		return shapeError{err}
 	}
 	for i, v := range s.out {
 		shape, fixed := out[i].Shape()
@@ -129,6 +129,20 @@ func (s *step) Scratch(bytes int) []byte {
 	return f.scratch[start : start+bytes : start+bytes]
 }
 
+func (s *step) Grow(slot, bytes int) ([]byte, error) {
+	f := s.plan.frame
+	for len(f.slots) <= slot {
+		f.slots = append(f.slots, nil)
+	}
+	if old := f.slots[slot]; bytes > len(old) {
+		if err := f.grow(&f.slots[slot], bytes, 2*len(old)); err != nil {
+			return nil, err
+		}
+		copy(f.slots[slot], old)
+	}
+	return f.slots[slot], nil
+}
+
 func (s *step) Output(i int, d tensor.DType, shape tensor.Shape) (*tensor.Tensor, error) {
 	if err := s.plan.shape(s.out[i], d, shape); err != nil {
 		return nil, err
@@ -143,7 +157,7 @@ func (s *step) Run(g *graph.Graph, inputs []*tensor.Tensor) ([]*tensor.Tensor, e
 	inner := f.nested[b.program]
 	if inner == nil {
 		inner = newFrame(f.session, b.program)
-		inner.held, f.nested[b.program] = f.held, inner
+		inner.shared, f.nested[b.program] = f.shared, inner
 	}
 	copy(inner.arguments, inputs)
 	for i, v := range b.captures {

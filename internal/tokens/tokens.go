@@ -54,7 +54,7 @@ func (f *Finder) Find(ctx context.Context, inputs map[string]*tensor.Tensor) (*M
 	m := &Mask{batch: t.Shape()[0], length: t.Shape()[3]}
 	m.real = make([]bool, m.batch*m.length)
 	for i, v := range tensor.Data[float32](t) {
-		if v >= attention.Hidden {
+		if v >= attention.Padding {
 			m.real[i/(t.Len()/m.batch)*m.length+i%m.length] = true
 		}
 	}

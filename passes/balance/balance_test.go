@@ -85,6 +85,16 @@ func TestBalance(t *testing.T) {
 	}{
 		{name: "relu", body: uneven + "v = Relu(a); " + depthwise, ops: "Conv Relu Conv", rescaled: "a v"},
 		{
+			name: "resize",
+			body: uneven + `v = Resize(a, _, float32[4] {1, 1, 2, 2}) {mode: "linear"}; ` + depthwise,
+			ops:  "Conv Resize Conv", rescaled: "a v",
+		},
+		{
+			name: "resize across channels",
+			body: uneven + `v = Resize(a, _, float32[4] {1, 1.01, 2, 2}) {mode: "linear"}; ` + depthwise,
+			ops:  "Conv Resize Mul Conv", rescaled: "v", declined: "does not come from a layer",
+		},
+		{
 			name: "pool and pad",
 			body: uneven + "r = LeakyRelu(a); p = MaxPool(r) {kernel_shape: [2, 2]}; " +
 				"v = Pad(p, [0, 0, 1, 1, 0, 0, 1, 1]); " + depthwise,

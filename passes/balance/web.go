@@ -116,7 +116,7 @@ func (w *web) carried(n *graph.Node) []*graph.Value {
 		n.Is("PRelu") && n.Input(1).Const() != nil,
 		n.Is("Mul") && isGate(n.Input(1)),
 		w.trailing > 0 && n.Is("MaxPool", "AveragePool", "GlobalMaxPool", "GlobalAveragePool"),
-		w.trailing > 0 && n.Is("Resize") && n.Text("coordinate_transformation_mode") != "tf_crop_and_resize",
+		w.trailing > 0 && n.Is("Resize") && resizesOnlySpace(n),
 		n.Is("Pad") && (n.Input(2) == nil || isZero(n.Input(2).Const())) && w.keepsChannels(n):
 		return []*graph.Value{x}
 	}
@@ -125,6 +125,25 @@ func (w *web) carried(n *graph.Node) []*graph.Value {
 
 func isZero(t *tensor.Tensor) bool {
 	return t != nil && t.DType() == tensor.Float32 && vec.MaxAbs(tensor.Data[float32](t)) == 0
+}
+
+// resizesOnlySpace reports whether a Resize node that keeps the number of channels is known not to mix them, which a
+// scale of slightly more than 1 does, nor to bring in a value of its own.
+func resizesOnlySpace(n *graph.Node) bool {
+	if n.Text("coordinate_transformation_mode") == "tf_crop_and_resize" {
+		return false
+	}
+	at := 1 // of the channels, among the resized axes
+	if axes := n.Ints("axes"); len(axes) > 0 {
+		at = max(slices.Index(axes, 1), slices.Index(axes, 1-n.Input(0).Type().Rank()))
+	}
+	switch scales := n.Input(2).Const(); {
+	case at < 0:
+		return true
+	case scales != nil && scales.Len() > 0:
+		return tensor.Data[float32](scales.Cast(tensor.Float32))[at] == 1
+	}
+	return n.Input(3) != nil && n.Text("keep_aspect_ratio_policy") == "stretch"
 }
 
 // keepsChannels reports whether a Pad node is known to leave each channel in its place.

@@ -2,6 +2,7 @@ package lower
 
 import (
 	"maps"
+	"math"
 	"slices"
 
 	"github.com/qcompile/qcompile/graph"
@@ -177,6 +178,11 @@ func foldFactor(p product) (*graph.Value, error) {
 	if bias != nil {
 		scaled = append(scaled, slot{linear.Bias, combined(vec.Mul, bias, c)})
 	}
+	for _, s := range scaled {
+		if !finite(s.value) {
+			return nil, passes.Decline("the folded scale or bias would not be finite")
+		}
+	}
 	return p.with(nil, scaled...), nil
 }
 
@@ -190,6 +196,12 @@ func foldBias(p product) (*graph.Value, error) {
 		c = combined(vec.Add, bias, c)
 	}
 	return p.with(nil, slot{linear.Bias, c}), nil
+}
+
+func finite(constant *graph.Value) bool {
+	return !slices.ContainsFunc(tensor.Data[float32](constant.Const()), func(v float32) bool {
+		return !(max(v, -v) <= math.MaxFloat32)
+	})
 }
 
 // combined applies an operation to two constants that are by channel.

@@ -118,6 +118,9 @@ func swapLayer(m *passes.Match) (*graph.Value, error) {
 	scales := slices.Clone(w.scales)
 	for i := range scales {
 		scales[i] *= x.scale
+		if math.IsInf(float64(scales[i]), 0) {
+			return nil, passes.Decline("the product of its scales is not finite")
+		}
 	}
 	inputs, bias := linear.IntegerSlots([]*graph.Value{x.codes, w.codes, x.zero, w.zero}), m.Value("bias")
 	// An int32 bias is packed with the weights, so a matrix that several layers use would be packed for each.

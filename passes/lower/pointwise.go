@@ -4,7 +4,6 @@ import (
 	"github.com/qcompile/qcompile/graph"
 	"github.com/qcompile/qcompile/internal/ops/emit"
 	"github.com/qcompile/qcompile/internal/ops/linear"
-	"github.com/qcompile/qcompile/internal/ops/rule"
 	"github.com/qcompile/qcompile/internal/passes/qdq"
 	"github.com/qcompile/qcompile/passes"
 	"github.com/qcompile/qcompile/tensor"
@@ -80,7 +79,7 @@ var shortenGates = passes.Rewrite("shorten-gates", "Fold a skip connection into 
 	Rewrite: func(m *passes.Match) (*graph.Value, error) {
 		x, gate := m.Value("x"), m.Value("gate")
 		for back := 1; back <= x.Type().Rank() && x.Type().DType == tensor.Float32; back++ {
-			if rule.Spreads(gate.Type().Dim(-back), x.Type().Dim(-back)) {
+			if one := graph.Fixed(1); gate.Type().Dim(-back) == one && x.Type().Dim(-back) != one {
 				return m.Op("Mul", x, m.Op("Add", gate, m.Float(1))), nil
 			}
 		}

@@ -81,7 +81,7 @@ func along(t *tensor.Tensor, trailing int) *tensor.Tensor {
 }
 
 // flushSubnormals deals with the dead channels that weight decay leaves: x86 takes some hundred cycles over each
-// product with a subnormal number.
+// product with a subnormal number. A tensor that has nothing much greater keeps them.
 var flushSubnormals = passes.Pass{
 	Name: "flush-subnormals", Doc: "Make the subnormal weights and biases of products zero.",
 	Run: func(_ context.Context, g *graph.Graph, _ *passes.Env) error {
@@ -102,7 +102,8 @@ var flushSubnormals = passes.Pass{
 
 func withoutSubnormals(v *graph.Value) *graph.Value {
 	subnormal := func(x float32) bool { return math.Float32bits(x)<<1-1 < 1<<24-1 } // no exponent, but not zero
-	if !slices.ContainsFunc(tensor.Data[float32](v.Const()), subnormal) {
+	dwarfs := func(x float32) bool { return max(x, -x) >= 0x1p-100 }                // any subnormal is below its rounding error
+	if all := tensor.Data[float32](v.Const()); !slices.ContainsFunc(all, subnormal) || !slices.ContainsFunc(all, dwarfs) {
 		return v
 	}
 	t := v.Const().Clone()

@@ -38,22 +38,22 @@ func width() int {
 // Name describes the kernel for a profile.
 func Name() string { return "attend_f32_" + tier.String() }
 
-// A Mask is added to the scores. The zero Mask adds nothing.
+// A Mask has a value for each score. The zero Mask changes nothing.
 type Mask struct {
 	Data []float32
 	// The steps to the next query's mask, and to the next key's, which is 0 or 1.
 	Query, Key int
 }
 
-// A Head is the operands of Softmax(Q·Kᵀ*Scale + Mask)·V.
+// A Head is the operands of Softmax(Q·Kᵀ*Scale*Keep + Mask)·V.
 type Head struct {
 	Q, K, V         gemm.Matrix[float32]
-	Mask            Mask
+	Keep, Mask      Mask
 	Queries, Keys   int
 	Size, ValueSize int
 	Scale           float32
-	// Empty is the result for a query whose softmax is not a number, as when its scores are all -Inf.
-	Empty float32
+	// Empty is the result for a query whose scores are all -Inf, and Undefined for one with a NaN or +Inf among them.
+	Empty, Undefined float32
 }
 
 // ScratchLen returns the elements of scratch that [Head.Attend] needs. It is fastest if they start a cache line.
@@ -87,7 +87,8 @@ func (h *Head) Attend(y gemm.Matrix[float32], scratch []float32) {
 		for key := 0; key < h.Keys; key += block {
 			keys := min(block, h.Keys-key)
 			score(t.scores, h.K.From(key, 0).Data, t.q, h.K.Stride, keys, h.Size, queries)
-			h.Mask.add(&t, key, keys)
+			h.Keep.apply(vec.Mul, &t, key, keys)
+			h.Mask.apply(vec.Add, &t, key, keys)
 			weigh(t.scores, t.peaks, t.sums, t.gains, keys, queries)
 			mix(t.y, h.V.From(key, 0).Data, t.scores, t.gains, h.V.Stride, h.ValueSize, keys, queries)
 		}
@@ -108,29 +109,29 @@ func (h *Head) begin(t *tile) {
 	}
 }
 
-// add masks the scores of so many keys from the first.
-func (m *Mask) add(t *tile, first, keys int) {
+// apply combines the mask with the scores of so many keys from the first.
+func (m *Mask) apply(op vec.Op, t *tile, first, keys int) {
 	if m.Data == nil {
 		return
 	}
 	w := len(t.sums)
 	data, scores := m.Data[t.first*m.Query+first*m.Key:], t.scores[:keys*w]
-	var added vec.Operand[float32]
+	var values vec.Operand[float32]
 	switch {
 	case m.Query == 0:
-		added = vec.Column(data[:1+(keys-1)*m.Key])
+		values = vec.Column(data[:1+(keys-1)*m.Key])
 	case m.Key == 0:
 		clear(t.mask[:w])
 		vec.Transpose(t.mask, w, data, m.Query, t.count, 1)
-		added = vec.Row(t.mask[:w])
+		values = vec.Row(t.mask[:w])
 	default:
 		if t.count < w {
 			clear(t.mask[:keys*w])
 		}
 		vec.Transpose(t.mask, w, data, m.Query, t.count, keys)
-		added = vec.Full(t.mask[:keys*w])
+		values = vec.Full(t.mask[:keys*w])
 	}
-	vec.Binary(vec.Add, scores, vec.Full(scores), added)
+	vec.Binary(op, scores, vec.Full(scores), values)
 }
 
 func (h *Head) finish(t *tile, y gemm.Matrix[float32]) {
@@ -144,6 +145,8 @@ func (h *Head) finish(t *tile, y gemm.Matrix[float32]) {
 		fill := h.Empty
 		if h.Keys == 0 { // a sum of no terms
 			fill = 0
+		} else if sum != 0 {
+			fill = h.Undefined
 		}
 		for i := range h.ValueSize {
 			y.Data[q*y.Stride+i] = fill

@@ -6,6 +6,7 @@ import (
 	"maps"
 
 	"github.com/qcompile/qcompile/graph"
+	"github.com/qcompile/qcompile/internal/ops/broadcast"
 	"github.com/qcompile/qcompile/internal/ops/emit"
 	"github.com/qcompile/qcompile/internal/ops/rule"
 	"github.com/qcompile/qcompile/tensor"
@@ -13,32 +14,46 @@ import (
 
 // The operators that attend.
 const (
-	// Canonical(q, k, v, mask?) is Softmax(q·kᵀ * scale + mask)·v for each of so many heads. A query that every key is
-	// hidden from by -Inf gets NaN, as from Softmax, or zeros with the attribute zero_empty.
+	// Canonical(q, k, v, mask?, keep?) is Softmax(q·kᵀ * scale * keep + mask)·v for each of so many heads. The attribute
+	// zero_empty says what a query gets when all its keys are hidden: see [EmptyIsNaN].
 	Canonical = "qcompile.Attention"
 	// Fused is what lowering makes of it. It has further inputs and, if q, k and v are only some of the columns of
 	// their inputs, the attribute columns: the first and the end of each.
 	Fused = "qcompile.FusedAttention"
 )
 
-// The inputs of [Fused], of which [Canonical] has the first four. All but the starts broadcast along the batch.
+// The inputs of [Fused], of which [Canonical] has the first five. All but the starts broadcast along the batch.
 const (
 	Q           = iota // [batch, queries, heads*size]
 	K                  // [batch, keys, heads*size]
 	V                  // [batch, keys, heads*valueSize]
 	Mask               // added to the scores; of rank 4, and broadcasts to [batch, heads, queries, keys]
+	Keep               // broadcasts like Mask: 0 where the mask takes the place of a score, and otherwise 1
 	QueryStarts        // says that Q and the result are packed: see [Pack]
 	KeyStarts          // says that K, V and Mask are
 	Scale              // with ZeroPoint, quantizes the result to uint8: one scale, or one for each column
 	ZeroPoint
 )
 
-// Hidden is how far below another key's mask a key's must be for it to be taken to get no attention. Its weight is
-// exactly 0 unless the scores themselves differ by nearly as much. The mildest mask that exporters use is -10000.
-const Hidden = -5000
+// The values of the attribute zero_empty.
+const (
+	EmptyIsNaN  = iota // as Softmax gives
+	NaNIsZero          // any weight that would be NaN is 0, as PyTorch exports it
+	EmptyIsZero        // a query whose mask is -Inf for every key gets zeros, as in ONNX's Attention
+)
+
+// How far a key's mask is below the greatest of its row.
+const (
+	// Absorbing is where the key's weight is 0 whatever the scores are. Scores stay far below this, as do all sums that
+	// a rewrite reorders.
+	Absorbing = -0x1p100
+	// Padding is where the model's author means the key to be padding. The mildest mask that exporters use is -10000.
+	// Large enough scores still give such a key weight, so this alone never justifies leaving it out.
+	Padding = -5000
+)
 
 var canonicalOp = &graph.Op{
-	Name: Canonical, Inputs: rule.Between(3, Mask+1), Outputs: rule.Exactly(1), Attrs: attrs(nil),
+	Name: Canonical, Inputs: rule.Between(3, Keep+1), Outputs: rule.Exactly(1), Attrs: attrs(nil),
 	Infer: infer, Prepare: prepare, Expand: expand,
 }
 
@@ -75,22 +90,34 @@ func infer(n *graph.Node, in []graph.Operand) ([]graph.Type, error) {
 		}
 		widths[i] = width
 	}
-	keys, sameLength := rule.Unify(in[K].Dim(1), in[V].Dim(1))
+	queries, keys := broadcastLength(in[Q].Dim(1), in, 2), broadcastLength(in[K].Dim(1), in, 3)
+	keys, sameLength := rule.Unify(keys, in[V].Dim(1))
 	if _, sameWidth := rule.Unify(widths[Q], widths[K]); !sameLength || !sameWidth {
 		return nil, fmt.Errorf("queries of %v, keys of %v and values of %v don't go together",
 			in[Q].Type, in[K].Type, in[V].Type)
 	}
 	batch, err := inferBatch(in)
-	y := graph.Type{DType: tensor.Float32, Dims: []graph.Dim{batch, in[Q].Dim(1), widths[V]}}
+	y := graph.Type{DType: tensor.Float32, Dims: []graph.Dim{batch, queries, widths[V]}}
 	if in[Scale].Present() {
 		y.DType, err = tensor.Uint8, cmp.Or(err, checkGrid(in[Scale], in[ZeroPoint], widths[V]))
 	}
-	return []graph.Type{y}, cmp.Or(err, checkMask(in[Mask], graph.Fixed(heads), in[Q].Dim(1), keys))
+	dims := []graph.Dim{graph.Fixed(heads), queries, keys}
+	return []graph.Type{y}, cmp.Or(err, checkMask(in[Mask], dims...), checkMask(in[Keep], dims...))
+}
+
+// broadcastLength returns the number of queries or of keys. A single one is repeated along that axis of the masks.
+func broadcastLength(length graph.Dim, in []graph.Operand, axis int) graph.Dim {
+	for _, mask := range in[Mask : Keep+1] {
+		if mask.Present() && length == graph.Fixed(1) {
+			length = mask.Dim(axis)
+		}
+	}
+	return length
 }
 
 // inferBatch returns the size of the result's first axis.
 func inferBatch(in []graph.Operand) (graph.Dim, error) {
-	operands := in[:Mask+1]
+	operands := in[:Keep+1]
 	if starts := in[KeyStarts]; starts.Present() || in[QueryStarts].Present() {
 		err := cmp.Or(rule.DType("a start", starts, tensor.Int64), rule.SameDType(starts, in[QueryStarts]))
 		if err != nil || in[QueryStarts].Present() {
@@ -145,14 +172,30 @@ func expand(b graph.Builder, n *graph.Node) ([]*graph.Value, error) {
 	heads := n.Int("heads")
 	keys := emit.Transpose(b, divide(b, n.Input(K), heads), 0, 2, 3, 1)
 	scores := b.Op("Mul", b.Op("MatMul", SplitHeads(b, n.Input(Q), heads), keys), b.Float(n.Float("scale")))
-	if mask := n.Input(Mask); mask != nil {
+	if keep := n.Input(Keep); keep != nil {
+		scores = b.Op("Where", b.With(graph.Attrs{"to": int(tensor.Bool)}).Op("Cast", keep), scores, b.Float(0))
+	}
+	mask := n.Input(Mask)
+	if mask != nil {
 		scores = b.Op("Add", scores, mask)
 	}
 	weights := b.Op("Softmax", scores)
-	if n.Int("zero_empty") != 0 {
+	switch empty := n.Int("zero_empty"); {
+	case empty == NaNIsZero:
 		weights = b.Op("Where", b.Op("IsNaN", weights), b.Float(0), weights)
+	case empty == EmptyIsZero && mask != nil:
+		weights = zeroEmptyRows(b, weights, mask)
 	}
 	return []*graph.Value{mergeHeads(b, b.Op("MatMul", weights, SplitHeads(b, n.Input(V), heads)))}, nil
+}
+
+// zeroEmptyRows returns weights with zeros in each row whose mask is -Inf throughout.
+func zeroEmptyRows(b graph.Builder, weights, mask *graph.Value) *graph.Value {
+	if mask.Type().Rank() != 0 {
+		mask = b.Op("ReduceMax", mask, b.Ints(-1))
+	}
+	empty := b.With(graph.Attrs{"detect_positive": 0}).Op("IsInf", mask)
+	return b.Op("Where", empty, broadcast.Scalar(weights.Type().DType, 0), weights)
 }
 
 // SplitHeads turns [batch, length, heads*size] into [batch, heads, length, size].

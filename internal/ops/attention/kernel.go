@@ -20,6 +20,22 @@ type operand struct {
 	gemm.Matrix[float32]
 	batch, length int
 	starts        []int64 // if the sequences are packed
+	repeated      bool    // each sequence stores one row, which stands for all
+}
+
+// repeat broadcasts sequences of one row to the given length.
+func (o *operand) repeat(length int) {
+	if o.length == 1 && length != 1 {
+		o.length, o.repeated = length, true
+	}
+}
+
+// from returns the part of the operand that starts at a row of a sequence, and at a column.
+func (o *operand) from(sequence, row, column int) gemm.Matrix[float32] {
+	if o.repeated {
+		return gemm.Matrix[float32]{Data: o.From(sequence%o.batch, column).Data}
+	}
+	return o.From(o.rows(sequence).first+row, column)
 }
 
 // rows returns the rows of one sequence.
@@ -38,7 +54,7 @@ func (o *operand) rows(sequence int) span {
 // A job is one call's attention. A task is one tile of the queries of one head of one sequence.
 type job struct {
 	q, k, v, y operand
-	mask       mask
+	mask, keep mask
 	heads      int
 	shared     attend.Head // what all tasks have in common
 
@@ -46,6 +62,8 @@ type job struct {
 	scales []float32
 	zero   []uint8
 
+	// gap is how far below another's a key's mask must be, in this run, for its weight to be 0.
+	gap     float32
 	workers []worker
 }
 
@@ -70,6 +88,7 @@ func prepare(n *graph.Node) (graph.Kernel, error) {
 		c.Work.Kernel = attend.Name()
 		return func() error {
 			tasks, pairs := 0, int64(0)
+			j.findGap()
 			for s := range ends {
 				tasks += j.heads * tilesOf(j.q.rows(s))
 				ends[s], pairs = int64(tasks), pairs+int64(j.q.rows(s).count)*int64(j.k.rows(s).count)
@@ -95,9 +114,13 @@ func tilesOf(queries span) int { return (queries.count + attend.Tile - 1) / atte
 func newJob(n *graph.Node, c *graph.Call) *job {
 	var in [ZeroPoint + 1]*tensor.Tensor
 	copy(in[:], c.In)
-	j := &job{heads: n.Int("heads"), mask: maskOf(in[Mask]), shared: attend.Head{Scale: n.Float("scale")}}
-	if n.Int("zero_empty") == 0 {
+	j := &job{heads: n.Int("heads"), mask: maskOf(in[Mask]), keep: maskOf(in[Keep])}
+	j.shared.Scale = n.Float("scale")
+	if n.Int("zero_empty") == EmptyIsNaN {
 		j.shared.Empty = float32(math.NaN())
+	}
+	if n.Int("zero_empty") != NaNIsZero {
+		j.shared.Undefined = float32(math.NaN())
 	}
 	read := func(i, starts int) (operand, int) {
 		o := operandOf(in[i], in[starts])
@@ -113,6 +136,8 @@ func newJob(n *graph.Node, c *graph.Call) *job {
 		j.codes = gemm.Matrix[uint8]{Data: c.Out[0].Bytes(), Stride: j.y.Stride}
 		j.scales, j.zero = tensor.Data[float32](in[Scale]), in[ZeroPoint].Bytes()
 	}
+	j.q.repeat(j.y.length)
+	j.k.repeat(j.v.length)
 	results := attend.Tile * j.shared.ValueSize
 	for range c.Workers() {
 		j.workers = append(j.workers, worker{
@@ -133,20 +158,34 @@ func operandOf(t, starts *tensor.Tensor) operand {
 	return o
 }
 
+// findGap bounds the scores by the greatest elements of the queries and keys, if the mask is mild enough to need that.
+func (j *job) findGap() {
+	const underflow = 104 // exp(-104) is 0 in float32
+	j.gap = -Absorbing
+	mild := func(v float32) bool { return Absorbing < v && v < Padding }
+	if j.mask.query == 0 && slices.ContainsFunc(j.mask.data, mild) {
+		score := vec.MaxAbs(j.q.Data) * vec.MaxAbs(j.k.Data) * float32(j.shared.Size) * j.shared.Scale
+		j.gap = 2*max(score, -score) + underflow
+	}
+}
+
 // attend runs one task.
 func (j *job) attend(w *worker, sequence, head, tile int) {
 	h, first := j.shared, tile*attend.Tile
-	queries, keys := j.q.rows(sequence), j.k.rows(sequence)
-	h.Q, h.Queries = j.q.From(queries.first+first, head*h.Size), min(attend.Tile, queries.count-first)
-	if keys.count > 0 {
-		var seen span
-		if j.k.starts == nil {
-			h.Mask, seen = j.mask.over(sequence, head, first, span{0, keys.count})
-		} else {
-			h.Mask, seen = j.mask.over(0, 0, 0, keys)
+	h.Q, h.Queries = j.q.from(sequence, first, head*h.Size), min(attend.Tile, j.q.rows(sequence).count-first)
+	if keys := j.k.rows(sequence); keys.count > 0 {
+		at := func(m *mask, key int) attend.Mask {
+			if j.k.starts != nil {
+				return m.from(0, 0, 0, keys.first+key)
+			}
+			return m.from(sequence, head, first, key)
 		}
-		h.K, h.Keys = j.k.From(keys.first+seen.first, head*h.Size), seen.count
-		h.V = j.v.From(j.v.rows(sequence).first+seen.first, head*h.ValueSize)
+		seen := visible(at(&j.mask, 0), keys.count, j.gap)
+		h.K, h.V = j.k.from(sequence, seen.first, head*h.Size), j.v.from(sequence, seen.first, head*h.ValueSize)
+		h.Keys, h.Mask, h.Keep = seen.count, at(&j.mask, seen.first), at(&j.keep, seen.first)
+		if h.Mask.Query == 0 && h.Mask.Key == 1 && vec.MaxAbs(h.Mask.Data[:h.Keys]) == 0 {
+			h.Mask = attend.Mask{}
+		}
 	}
 	row, column := j.y.rows(sequence).first+first, head*h.ValueSize
 	if j.scales == nil {

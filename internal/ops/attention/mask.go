@@ -33,32 +33,28 @@ func (m *mask) keys(sequence, count int) []float32 {
 	return m.data[sequence*m.sequence:][:1+(count-1)*m.key]
 }
 
-// over returns the shortest part of some keys, counted from their first, outside which all are hidden, and the mask of
-// that part for the queries from one on. A mask that differs by query is taken to hide none.
-func (m *mask) over(sequence, head, query int, keys span) (attend.Mask, span) {
+// from returns the mask of one head for the queries and the keys from the given ones on.
+func (m *mask) from(sequence, head, query, key int) attend.Mask {
 	if m.data == nil {
-		return attend.Mask{}, span{0, keys.count}
+		return attend.Mask{}
 	}
-	data := m.data[sequence*m.sequence+head*m.head+query*m.query+keys.first*m.key:]
-	if m.query != 0 || m.key == 0 {
-		return attend.Mask{Data: data, Query: m.query, Key: m.key}, span{0, keys.count}
-	}
-	first, end, floor := 0, keys.count, floorOf(data[:keys.count])
-	for data[first] < floor {
-		first++
-	}
-	for data[end-1] < floor {
-		end--
-	}
-	if data = data[first:end]; vec.MaxAbs(data) == 0 {
-		data = nil
-	}
-	return attend.Mask{Data: data, Key: 1}, span{first, end - first}
+	data := m.data[sequence*m.sequence+head*m.head+query*m.query+key*m.key:]
+	return attend.Mask{Data: data, Query: m.query, Key: m.key}
 }
 
-// floorOf returns the mask under which a key of this row is hidden. Softmax sees only differences, so a row that masks
-// all its keys alike hides none.
-func floorOf(row []float32) float32 {
-	_, peak := vec.MinMax(row)
-	return peak + Hidden
+// visible returns the shortest part of so many keys outside which each mask is below the greatest by more than the gap.
+// A mask that differs by query is taken to hide none.
+func visible(m attend.Mask, keys int, gap float32) span {
+	if m.Data == nil || m.Query != 0 || m.Key == 0 {
+		return span{0, keys}
+	}
+	_, peak := vec.MinMax(m.Data[:keys])
+	first, end, floor := 0, keys, peak-gap
+	for m.Data[first] < floor {
+		first++
+	}
+	for m.Data[end-1] < floor {
+		end--
+	}
+	return span{first, end - first}
 }

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/qcompile/qcompile/graph"
+	"github.com/qcompile/qcompile/internal/kernels/vec"
 	"github.com/qcompile/qcompile/internal/ops/rule"
 	"github.com/qcompile/qcompile/internal/ops/split"
 	"github.com/qcompile/qcompile/tensor"
@@ -16,7 +17,7 @@ import (
 const (
 	// Pack(x, mask, weights...) keeps the rows of x [batch, length, width] that can matter: those that the mask
 	// [batch, 1, 1, length] does not hide, each sequence's first, and those where any of weights [batch, length, 1]
-	// is not 0. The mask and the weights broadcast.
+	// is not 0. The mask and the weights broadcast. The attribute hidden is [Absorbing] or [Padding].
 	Pack = "qcompile.Pack"
 	// Unpack(tokens, places, x, mask?) puts packed rows at their places among zeros, with x's batch and length. Given
 	// the packed mask, it leaves out the rows that are padding.
@@ -33,6 +34,7 @@ const (
 
 var packOp = &graph.Op{
 	Name: Pack, Inputs: rule.Between(2, graph.Many), Outputs: rule.Exactly(Places + 1),
+	Attrs: graph.Attrs{"hidden": float32(Absorbing)},
 	Infer: func(_ *graph.Node, in []graph.Operand) ([]graph.Type, error) {
 		x, one, count := in[0], graph.Fixed(1), graph.Dim{}
 		err := cmp.Or(checkRows(x), checkMask(in[1], x.Dim(0), one, one, x.Dim(1)))
@@ -47,7 +49,9 @@ var packOp = &graph.Op{
 			Places:     {DType: tensor.Int64, Dims: []graph.Dim{count}},
 		}, err
 	},
-	Prepare: func(*graph.Node) (graph.Kernel, error) { return pack, nil },
+	Prepare: func(n *graph.Node) (graph.Kernel, error) {
+		return func(c *graph.Call) (graph.Step, error) { return pack(c, n.Float("hidden")) }, nil
+	},
 }
 
 func checkRows(x graph.Operand) error {
@@ -60,6 +64,7 @@ func checkRows(x graph.Operand) error {
 // A packer finds the rows that one call keeps.
 type packer struct {
 	length  int
+	hidden  float32
 	mask    mask
 	weights []mask // each has its positions as keys
 	starts  []int64
@@ -70,7 +75,8 @@ func (p *packer) find() {
 	p.places = p.places[:0]
 	for s := range p.starts {
 		p.starts[s] = int64(len(p.places))
-		floor := max(floorOf(p.mask.keys(s, p.length)), -math.MaxFloat32)
+		_, peak := vec.MinMax(p.mask.keys(s, p.length)) // a row that masks all its keys alike hides none
+		floor := max(peak+p.hidden, -math.MaxFloat32)
 		for i := range p.length {
 			weighted := func(w mask) bool { return w.at(s, i) != 0 }
 			if i == 0 || !(p.mask.at(s, i) < floor) || slices.ContainsFunc(p.weights, weighted) {
@@ -80,14 +86,14 @@ func (p *packer) find() {
 	}
 }
 
-func pack(c *graph.Call) (graph.Step, error) {
+func pack(c *graph.Call, hidden float32) (graph.Step, error) {
 	x := c.In[0]
 	batch, length, width := x.Shape()[0], x.Shape()[1], x.Shape()[2]
 	if batch > 0 && length == 0 {
 		return nil, fmt.Errorf("the sequences of %v are empty", x)
 	}
 	p := &packer{
-		length: length, mask: maskOf(c.In[1]),
+		length: length, hidden: hidden, mask: maskOf(c.In[1]),
 		starts: tensor.Data[int64](c.Out[Starts]), places: split.Scratch[int64](c, batch*length),
 	}
 	for _, w := range c.In[2:] {
@@ -131,7 +137,7 @@ func unpack(c *graph.Call) (graph.Step, error) {
 	return func() error {
 		done := 0
 		for i, place := range places {
-			if at := int(place) * size; mask.data == nil || !(mask.at(0, i) < Hidden) {
+			if at := int(place) * size; mask.data == nil || !(mask.at(0, i) < Padding) {
 				clear(y[done:at])
 				done = at + copy(y[at:][:size], tokens[i*size:])
 			}

@@ -28,6 +28,7 @@ var standardOp = &graph.Op{
 	Attrs: graph.Attrs{
 		"is_causal": 0, "q_num_heads": 0, "kv_num_heads": 0, "qk_matmul_output_mode": 0,
 		"scale": float32(0), "softcap": float32(0), "softmax_precision": 0,
+		"left_window_size": -1, "right_window_size": -1,
 	},
 	Infer: inferStandard, Expand: expandStandard,
 }
@@ -41,6 +42,10 @@ func checkStandard(n *graph.Node, in []graph.Operand) error {
 		return fmt.Errorf("softmax_precision %d is not supported", int(precision))
 	case in[pastKey].Present() != in[pastValue].Present():
 		return errors.New("past_key and past_value must be given together")
+	case in[pastKey].Present() && in[keyCounts].Present():
+		return errors.New("nonpad_kv_seqlen can't be given with past_key")
+	case min(n.Int("left_window_size"), n.Int("right_window_size")) < -1:
+		return errors.New("the size of a window is below -1")
 	}
 	return cmp.Or(rule.DType("Q", in[Q], floats...), rule.DType("V", in[V], floats...),
 		rule.SameDType(in[Q], in[K], in[pastKey]), rule.SameDType(in[V], in[pastValue]),
@@ -126,16 +131,23 @@ func expandStandard(b graph.Builder, n *graph.Node) ([]*graph.Value, error) {
 
 	var stages [4]*graph.Value // by qk_matmul_output_mode
 	stages[0] = e.Op("Mul", e.Op("MatMul", q, emit.Transpose(b, e.repeatHeads(k, q), 0, 1, 3, 2)), e.scale(q))
-	stages[1] = e.masked(stages[0], q, k)
-	stages[2] = stages[1]
+	stages[1] = stages[0]
 	if limit := float64(n.Float("softcap")); limit > 0 {
-		stages[2] = e.Op("Mul", e.Op("Tanh", e.Op("Div", stages[1], e.number(limit))), e.number(limit))
+		stages[1] = e.Op("Mul", e.Op("Tanh", e.Op("Div", stages[0], e.number(limit))), e.number(limit))
+	}
+	stages[2] = stages[1]
+	mask := e.mask(q, k)
+	if mask != nil {
+		stages[2] = e.Op("Add", stages[1], mask)
 	}
 	precision := e.dtype
 	if n.Int("softmax_precision") == int(tensor.Float64) { // anything narrower is computed in float32 anyway
 		precision = tensor.Float64
 	}
 	stages[3] = e.cast(e.Op("Softmax", e.cast(stages[2], precision)), e.dtype)
+	if n.Input(Mask) != nil || n.Input(keyCounts) != nil || n.Int("left_window_size") >= 0 { // else key 0 is seen
+		stages[3] = zeroEmptyRows(b, stages[3], mask)
+	}
 	y := e.Op("MatMul", stages[3], e.cast(e.repeatHeads(v, q), e.dtype))
 	if n.Input(Q).Type().Rank() == 3 {
 		y = mergeHeads(b, y)
@@ -189,38 +201,51 @@ func (e expansion) repeatHeads(x, q *graph.Value) *graph.Value {
 
 func same(a, b graph.Dim) bool { return a == b && a != graph.Dim{} }
 
-// masked adds to scores each of the masks that the node has.
-func (e expansion) masked(scores, q, k *graph.Value) *graph.Value {
+// mask returns the sum of all the masks that the node has, or nil.
+func (e expansion) mask(q, k *graph.Value) (sum *graph.Value) {
 	never := e.number(math.Inf(-1))
-	admit := func(allowed *graph.Value) { scores = e.Op("Add", scores, e.Op("Where", allowed, e.number(0), never)) }
-	if mask := e.n.Input(Mask); mask != nil {
-		if mask.Type().DType == tensor.Bool {
-			mask = e.Op("Where", mask, e.number(0), e.hidden())
+	if sum = e.n.Input(Mask); sum != nil {
+		if sum.Type().DType == tensor.Bool {
+			sum = e.Op("Where", sum, e.number(0), never)
 		}
-		if mask = e.cast(mask, e.dtype); mask.Type().Rank() != 0 && !same(mask.Type().Dim(-1), k.Type().Dim(2)) {
-			missing := e.Op("Sub", e.size(k, 2), e.size(mask, -1))
-			mask = e.Op("Pad", mask, e.concat(0, e.Ints(0), missing), never, e.Ints(-1))
+		sum = e.cast(sum, e.dtype)
+		if sum.Type().Rank() != 0 && !same(sum.Type().Dim(-1), k.Type().Dim(2)) {
+			missing := e.Op("Sub", e.size(k, 2), e.size(sum, -1))
+			sum = e.Op("Pad", sum, e.concat(0, e.Ints(0), missing), never, e.Ints(-1))
 		}
-		scores = e.Op("Add", scores, mask)
 	}
+	admit := func(allowed *graph.Value) { sum = e.Op("Where", allowed, cmp.Or(sum, e.number(0)), never) }
+	ahead := e.n.Int("right_window_size")
 	if e.n.Int("is_causal") != 0 {
-		last := e.Op("Unsqueeze", e.positions(q), e.Ints(1))
-		if past := e.n.Input(pastKey); past != nil {
-			last = e.Op("Add", last, e.size(past, 2))
-		}
-		admit(e.Op("LessOrEqual", e.positions(k), last))
+		ahead = 0
 	}
-	if counts := e.n.Input(keyCounts); counts != nil {
-		admit(e.Op("Less", e.positions(k), e.Op("Unsqueeze", counts, e.Ints(1, 2, 3))))
+	if ahead >= 0 {
+		admit(e.Op("LessOrEqual", e.positions(k), e.places(q, ahead)))
 	}
-	return scores
+	if behind := e.n.Int("left_window_size"); behind >= 0 {
+		admit(e.Op("GreaterOrEqual", e.positions(k), e.places(q, -behind)))
+	}
+	if e.n.Input(keyCounts) != nil {
+		admit(e.Op("Less", e.positions(k), e.keyCounts()))
+	}
+	return sum
 }
 
-// hidden returns what false in a mask adds to a score. ONNX leaves open what a query gets when all its keys are hidden.
-// The least finite number gives it the mean of the values, as ONNX Runtime does, but must not show in the scores.
-func (e expansion) hidden() *graph.Value {
-	if e.n.Output(3) != nil && e.n.Int("qk_matmul_output_mode") != 3 {
-		return e.number(math.Inf(-1))
+// places returns, as a column, the position of each query among the keys, plus an offset. Queries follow the past, or
+// else end where the valid keys do.
+func (e expansion) places(q *graph.Value, offset int) *graph.Value {
+	places := e.Op("Unsqueeze", e.positions(q), e.Ints(1))
+	if past := e.n.Input(pastKey); past != nil {
+		places = e.Op("Add", places, e.size(past, 2))
+	} else if e.n.Input(keyCounts) != nil {
+		places = e.Op("Add", places, e.Op("Sub", e.keyCounts(), e.size(q, 2)))
 	}
-	return e.number(-math.MaxFloat32)
+	if offset != 0 {
+		places = e.Op("Add", places, e.Ints(offset))
+	}
+	return places
+}
+
+func (e expansion) keyCounts() *graph.Value {
+	return e.Op("Unsqueeze", e.n.Input(keyCounts), e.Ints(1, 2, 3))
 }

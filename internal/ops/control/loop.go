@@ -92,7 +92,7 @@ func newLoop(body *graph.Graph, c *graph.Call) *loop {
 		l.arguments[i] = tensor.New(v.Type().DType, shape...)
 	}
 	for _, t := range resultTypes(body)[1+len(l.initial):] {
-		l.stacks = append(l.stacks, stack{item: t})
+		l.stacks = append(l.stacks, stack{item: t, slot: len(l.stacks)})
 	}
 	return l
 }
@@ -139,7 +139,7 @@ func (l *loop) iterate() (going bool, err error) {
 	items := results[1+len(l.initial):]
 	l.arguments[2:].set(results[1 : 1+len(l.initial)])
 	for i := 0; i < len(items) && err == nil; i++ {
-		err = l.stacks[i].push(items[i], l.Limits())
+		err = l.stacks[i].push(l.Host, items[i])
 	}
 	return results[0].Bytes()[0] != 0, err
 }

@@ -108,7 +108,8 @@ func newScan(n *graph.Node, c *graph.Call) *scan {
 	for i, t := range resultTypes(s.body)[s.states:] {
 		reversed := setting(n, "scan_output_directions", i) != 0
 		item := s.resolve(t)
-		s.stacks = append(s.stacks, stack{item: item, axis: setting(n, "scan_output_axes", i), reversed: reversed})
+		axis := setting(n, "scan_output_axes", i)
+		s.stacks = append(s.stacks, stack{item: item, slot: i, axis: axis, reversed: reversed})
 	}
 	return s
 }
@@ -164,7 +165,7 @@ func (s *scan) iterate(iteration int) error {
 	}
 	s.arguments.set(results[:s.states])
 	for i := 0; i < len(s.stacks) && err == nil; i++ {
-		err = s.stacks[i].push(results[s.states+i], s.Limits())
+		err = s.stacks[i].push(s.Host, results[s.states+i])
 	}
 	return err
 }

@@ -12,6 +12,7 @@ import (
 // A stack gathers one result of a body over the iterations of a loop.
 type stack struct {
 	item     graph.Type
+	slot     int // of the host's memory
 	axis     int // of the iterations in the output, counted from its end if negative
 	reversed bool
 
@@ -35,17 +36,23 @@ func stacked(item graph.Type, axis int, count graph.Dim) (graph.Type, error) {
 
 func (s *stack) reset() { s.data, s.count = s.data[:0], 0 }
 
-func (s *stack) push(t *tensor.Tensor, limits graph.Limits) error {
+func (s *stack) push(host graph.Host, t *tensor.Tensor) error {
 	if s.count == 0 {
 		s.shape = t.Shape()
 	}
 	if !slices.Equal(s.shape, t.Shape()) {
 		return fmt.Errorf("a scan output changed from %v to %v in iteration %d", s.shape, t.Shape(), s.count)
 	}
-	if int64(len(s.data)+len(t.Bytes())) > limits.TensorBytes {
-		return fmt.Errorf("a scan output is %w of %d bytes", graph.ErrLimit, limits.TensorBytes)
+	size := len(s.data) + len(t.Bytes())
+	if most := host.Limits().TensorBytes; int64(size) > most {
+		return fmt.Errorf("a scan output is %w of %d bytes", graph.ErrLimit, most)
 	}
-	s.data, s.count = append(s.data, t.Bytes()...), s.count+1
+	memory, err := host.Grow(s.slot, size)
+	if err != nil {
+		return err
+	}
+	copy(memory[len(s.data):], t.Bytes())
+	s.data, s.count = memory[:size], s.count+1
 	return nil
 }
 

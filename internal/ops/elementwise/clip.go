@@ -12,8 +12,7 @@ import (
 	"github.com/qcompile/qcompile/tensor"
 )
 
-var infinity = float32(math.Inf(1))
-
+// clipOp returns Clip, in which an omitted bound is the least or the greatest finite number.
 func clipOp() *graph.Op {
 	op := pointwise("Clip", 1, inferClip)
 	op.Inputs.Max = 3
@@ -53,7 +52,7 @@ func clipFloat32(c *graph.Call) (graph.Step, error) {
 		}
 		return &tensor.Data[float32](t)[0]
 	}
-	lo, hi := bound(c.In[1], -infinity), bound(c.In[2], infinity)
+	lo, hi := bound(c.In[1], -math.MaxFloat32), bound(c.In[2], math.MaxFloat32)
 	dst, src := tensor.Data[float32](c.Out[0]), tensor.Data[float32](c.In[0])
 	return split.Range(c, len(dst), 1, func(start, end, _ int) {
 		vec.Clamp(dst[start:end], src[start:end], *lo, *hi)
@@ -64,7 +63,11 @@ func clipAny(c *graph.Call) (graph.Step, error) {
 	var steps []graph.Step
 	dst, src := c.Out[0], c.In[0]
 	for i, limit := range []binary{maximum, minimum} {
-		if bound := c.In[1+i]; bound != nil {
+		bound := c.In[1+i]
+		if bound == nil && src.DType() == tensor.Float64 {
+			bound = tensor.Scalar([]float64{-math.MaxFloat64, math.MaxFloat64}[i])
+		}
+		if bound != nil {
 			step, err := limit.step(c, dst, src, bound.Reshape())
 			if err != nil {
 				return nil, err

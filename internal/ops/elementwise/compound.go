@@ -2,6 +2,7 @@ package elementwise
 
 import (
 	"iter"
+	"math"
 
 	"github.com/qcompile/qcompile/internal/kernels/vec"
 )
@@ -79,3 +80,5 @@ func fastExponentialUnit(dst, src []float32, slope, depth, rate float32) {
 		update(vec.Add, y, positive)
 	}
 }
+
+var infinity = float32(math.Inf(1))

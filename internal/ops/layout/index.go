@@ -34,14 +34,14 @@ func (a addressing) table(n *graph.Node, c *graph.Call) (strided.Table, graph.St
 	if c.In[1].DType() == tensor.Int32 {
 		locate = locator[int32]
 	}
-	step := locate(n, a, t.Positions, c.In[1])
+	step := locate(a, t.Positions, c.In[1])
 	if t.Final {
 		return t, nil, step()
 	}
 	return t, step, nil
 }
 
-func locator[I int32 | int64](n *graph.Node, a addressing, positions []int64, t *tensor.Tensor) graph.Step {
+func locator[I int32 | int64](a addressing, positions []int64, t *tensor.Tensor) graph.Step {
 	indices, width := tensor.Data[I](t), len(a.bounds)
 	return func() error {
 		fillGrid(positions, 0, a.grid, a.gridStrides)
@@ -50,8 +50,8 @@ func locator[I int32 | int64](n *graph.Node, a addressing, positions []int64, t 
 			for i := range positions {
 				index := int64(indices[i*width+k])
 				if index < -bound || index >= bound {
-					return fmt.Errorf("index %d%s is out of range for an axis of size %d",
-						index, origin(n.Input(1)), bound)
+					err := fmt.Errorf("index %d is out of range for an axis of size %d", index, bound)
+					return &graph.ElementError{Input: 1, Err: err}
 				}
 				if index < 0 {
 					index += bound
@@ -75,17 +75,6 @@ func fillGrid(dst []int64, base int, shape, strides []int) {
 		inner := len(dst) / shape[0]
 		fillGrid(dst[i*inner:][:inner], base+i*strides[0], shape[1:], strides[1:])
 	}
-}
-
-// origin names, for a message, the model input that v is a view or a cast of, if there is one.
-func origin(v *graph.Value) string {
-	for p := v.Producer(); p != nil && (p.Op().View || p.Is("Cast", "CastLike", "Identity")); p = v.Producer() {
-		v = p.Input(0)
-	}
-	if v.Producer() != nil || v.Graph() == nil || v.Graph().Owner() != nil {
-		return ""
-	}
-	return fmt.Sprintf(" in input %q", v.Name())
 }
 
 // byElements is the addressing of GatherElements and ScatterElements.

@@ -34,7 +34,8 @@ func reverseSequence(n *graph.Node, c *graph.Call) (graph.Step, error) {
 	return func() error {
 		for b, length := range lengths {
 			if length < 0 || length > int64(steps) {
-				return fmt.Errorf("length %d%s is out of range for %d steps", length, origin(n.Input(1)), steps)
+				err := fmt.Errorf("length %d is out of range for %d steps", length, steps)
+				return &graph.ElementError{Input: 1, Err: err}
 			}
 			for t := range steps {
 				from := t

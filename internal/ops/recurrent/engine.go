@@ -105,7 +105,8 @@ func (e *engine) divide() {
 func (e *engine) run() error {
 	for row, length := range e.lengths {
 		if length < 0 || int(length) > e.steps {
-			return fmt.Errorf("sequence_lens[%d] is %d, want a length from 0 to %d", row, length, e.steps)
+			err := fmt.Errorf("sequence_lens[%d] is %d, want a length from 0 to %d", row, length, e.steps)
+			return &graph.ElementError{Input: Lengths, Err: err}
 		}
 	}
 	if e.runLane != nil {

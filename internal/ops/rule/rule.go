@@ -79,8 +79,12 @@ func Unify(a, b graph.Dim) (graph.Dim, bool) {
 	return a, true
 }
 
-// Spreads reports whether broadcasting is expected to repeat an axis of size from, to make one of size to.
-func Spreads(from, to graph.Dim) bool { return from == graph.Fixed(1) && to != graph.Fixed(1) }
+// MaySpread reports whether broadcasting an axis of size from against one of size other could repeat it. Two sizes
+// that share a symbol count as equal, so an operator that relies on that must refuse a run in which they differ.
+func MaySpread(from, other graph.Dim) bool {
+	size, fixed := from.Size()
+	return (!fixed || size == 1) && other != graph.Fixed(1) && (from != other || from == graph.Dim{})
+}
 
 // Product returns the product of dims: a symbol survives only among ones.
 func Product(dims ...graph.Dim) graph.Dim {

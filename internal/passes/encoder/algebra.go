@@ -4,6 +4,8 @@ import (
 	"math"
 	"slices"
 
+	"github.com/x448/float16"
+
 	"github.com/qcompile/qcompile/graph"
 	"github.com/qcompile/qcompile/tensor"
 )
@@ -17,8 +19,13 @@ func number(v *graph.Value) (float64, bool) {
 	return float64(tensor.Data[float32](t)[0]), true
 }
 
-// near reports whether got stands for want as well as a float16 could.
+// near reports whether got stands for want as well as a float16 could. It is for constants that no float holds exactly.
 func near(got, want float64) bool { return math.Abs(got-want) <= math.Abs(want)/1024 }
+
+// isRounded reports whether got is want to five digits, or the float16 nearest to it.
+func isRounded(got, want float64) bool {
+	return math.Abs(got-want) <= math.Abs(want)/(1<<16) || got == float64(float16.Fromfloat32(float32(want)).Float32())
+}
 
 // withNumber takes apart v = op(x, c) for a constant c of one element, which may come first if op is commutative.
 func withNumber(op string, v *graph.Value) (x *graph.Value, c float64, ok bool) {
@@ -120,6 +127,7 @@ func (p polynomial) times(q polynomial) (product polynomial, ok bool) {
 	return product, true
 }
 
-func (p polynomial) near(q polynomial) bool {
-	return slices.EqualFunc(p[:], q[:], func(a, b [2]float64) bool { return near(a[0], b[0]) && near(a[1], b[1]) })
+// matches reports whether each coefficient of p stands for that of q.
+func (p polynomial) matches(q polynomial, standsFor func(got, want float64) bool) bool {
+	return slices.EqualFunc(p[:], q[:], func(a, b [2]float64) bool { return slices.EqualFunc(a[:], b[:], standsFor) })
 }

@@ -2,11 +2,11 @@ package encoder
 
 import (
 	"cmp"
-	"math"
 	"slices"
 
 	"github.com/qcompile/qcompile/graph"
 	"github.com/qcompile/qcompile/internal/ops/attention"
+	"github.com/qcompile/qcompile/internal/ops/emit"
 	"github.com/qcompile/qcompile/internal/ops/rule"
 	"github.com/qcompile/qcompile/passes"
 	"github.com/qcompile/qcompile/tensor"
@@ -19,8 +19,9 @@ import (
 // where merge undoes the model's own splitting into heads, and split is then undone by the model's merging.
 var recognizeAttention = passes.Rewrite("recognize-attention", "Recognize scaled dot-product attention.",
 	passes.Rule{
-		Name:    "attention",
-		Match:   "MatMul((guard:Where(IsNaN(weights:Softmax(scores)), 0, weights) | weights:Softmax(scores)), v)",
+		Name: "attention",
+		Match: "MatMul((Where(nan:IsNaN(weights:Softmax(scores)), 0, weights) | " +
+			"Where(empty, 0, weights:Softmax(scores)) | weights:Softmax(scores)), v)",
 		Rewrite: fuseAttention,
 	},
 	passes.Rule{Name: "merge-heads", Match: "Reshape(_, _)", Rewrite: func(m *passes.Match) (*graph.Value, error) {
@@ -43,6 +44,10 @@ func fuseAttention(m *passes.Match) (*graph.Value, error) {
 	case s.shared != nil:
 		return nil, passes.Decline("%v is also used elsewhere", s.shared)
 	}
+	zeroEmpty, err := guardOf(m)
+	if err != nil {
+		return nil, err
+	}
 	rows, columns := []role{batch, head, position, element}, []role{batch, head, element, position}
 	rank := q.Type().Rank()
 	if rank == 3 {
@@ -52,14 +57,56 @@ func fuseAttention(m *passes.Match) (*graph.Value, error) {
 	k, kScale := merge(m.Builder, k, columns, true)
 	v, _ = merge(m.Builder, v, rows, false)
 	attrs := graph.Attrs{"heads": heads, "scale": float32(s.scale * qScale * kScale)}
-	if m.Value("guard") != nil {
-		attrs["zero_empty"] = 1
+	if zeroEmpty != attention.EmptyIsNaN {
+		attrs["zero_empty"] = zeroEmpty
 	}
-	y := m.With(attrs).Op(attention.Canonical, q, k, v, s.mask(m.Builder, rank))
+	mask, keep := s.masks(m.Builder, rank)
+	y := m.With(attrs).Op(attention.Canonical, q, k, v, mask, keep)
 	if rank == 4 {
 		y = attention.SplitHeads(m.Builder, y, heads)
 	}
 	return y, nil
+}
+
+// guardOf returns the attribute zero_empty that does what the match does to its weights.
+func guardOf(m *passes.Match) (int, error) {
+	empty := m.Value("empty")
+	switch {
+	case m.Value("nan") != nil:
+		return attention.NaNIsZero, nil
+	case empty == nil || isFalse(empty, m.Value("weights").Type()):
+		return attention.EmptyIsNaN, nil
+	case marksEmptyRows(empty, m.Producer("scores")):
+		return attention.EmptyIsZero, nil
+	}
+	return 0, passes.Decline("some weights are set to 0 after the softmax")
+}
+
+// isFalse reports whether v is a constant that is false throughout, and leaves the type that it is broadcast to alone.
+func isFalse(v *graph.Value, to graph.Type) bool {
+	t := v.Const()
+	return t != nil && !slices.Contains(tensor.Data[bool](t), true) && !mayEnlarge(v.Type(), to)
+}
+
+// marksEmptyRows reports whether v is true just where the last term of the scores is -Inf for every key.
+func marksEmptyRows(v *graph.Value, scores *graph.Node) bool {
+	test := v.Producer()
+	if !test.Is("IsInf") || test.Int("detect_positive") != 0 || test.Int("detect_negative") == 0 || !scores.Is("Add") {
+		return false
+	}
+	peak := test.Input(0).Producer()
+	return peak.Is("ReduceMax") && peak.Int("keepdims") != 0 && isInt(peak.Input(1), -1) &&
+		peak.Input(0) == scores.Input(1) && peak.Input(0).Producer() != nil && !peak.Input(0).Producer().Is("MatMul")
+}
+
+// mayEnlarge reports whether broadcasting a value of type t against one of type to could give a larger result.
+func mayEnlarge(t, to graph.Type) bool {
+	for back := 1; back <= t.Rank(); back++ {
+		if rule.MaySpread(to.Dim(-back), t.Dim(-back)) {
+			return true
+		}
+	}
+	return t.Unranked || t.Rank() > to.Rank()
 }
 
 // headsOf returns the number of heads of the operands and the result of attention, which is 1 at rank 3.
@@ -87,7 +134,8 @@ type scores struct {
 	shared  *graph.Node // a step of theirs whose elements something else reads too
 }
 
-// A term is value*factor or, if value is a condition, factor where that is equal to hides.
+// A term is value*factor. If value is a condition, the term is a fill: factor takes the place of the scores wherever
+// the condition is equal to hides.
 type term struct {
 	value  *graph.Value
 	factor float64
@@ -102,10 +150,8 @@ func scoresOf(v *graph.Value, depth int) (s scores, ok bool) {
 	} else if isScaled && c > 0 {
 		s, ok = scoresOf(x, depth-1)
 		s.scale *= c
-		for i, t := range s.terms {
-			if t.value.Type().DType != tensor.Bool {
-				s.terms[i].factor *= c
-			}
+		for i := range s.terms {
+			s.terms[i].factor *= c
 		}
 	} else if n.Is("MatMul") {
 		s, ok = scores{product: n, scale: 1}, true
@@ -120,23 +166,18 @@ func scoresOf(v *graph.Value, depth int) (s scores, ok bool) {
 
 func readsShape(u graph.Use) bool { return u.Node.Is("Shape") }
 
-// maskedScoresOf takes apart a sum of scores and a mask, or a choice between scores and a fill that hides a key.
+// maskedScoresOf takes apart a sum of scores and a mask, or a choice between scores and a constant.
 func maskedScoresOf(n *graph.Node, depth int) (scores, bool) {
 	last := len(n.Inputs()) - 1
 	for i := range 2 {
 		inner, other := n.Input(last-1+i), n.Input(last-i)
-		if from, to := inner.Type(), n.Output(0).Type(); rule.Spreads(from.Dim(-2), to.Dim(-2)) ||
-			rule.Spreads(from.Dim(-1), to.Dim(-1)) {
-			continue // a mask can't add queries or keys
-		}
 		t := term{value: other, factor: 1}
 		if n.Is("Where") {
 			fill, ok := number(other)
-			if !ok || !(fill < attention.Hidden) {
+			if !ok || other.Type().Rank() > inner.Type().Rank() {
 				continue
 			}
-			// Only a fill that absorbs any score gives the same when it is added, if a query's keys are all hidden.
-			t = term{n.Input(0), min(fill, -math.MaxFloat32), i == 1}
+			t = term{n.Input(0), fill, i == 1}
 		}
 		if s, ok := scoresOf(inner, depth); ok && !t.value.Type().Unranked {
 			s.terms = append(s.terms, t)
@@ -146,41 +187,64 @@ func maskedScoresOf(n *graph.Node, depth int) (scores, bool) {
 	return scores{}, false
 }
 
-// mask builds the terms, as the mask of scores that have the given rank. It returns nil if there are none. A fill takes
-// the place of the terms before it, as it does in the scores.
-func (s scores) mask(b graph.Builder, rank int) (sum *graph.Value) {
+// masks builds the operands that stand for the terms, for scores of the given rank. Either may be nil. A fill takes the
+// place of the terms before it, and of the product too, unless adding it would absorb that anyway.
+func (s scores) masks(b graph.Builder, rank int) (mask, keep *graph.Value) {
 	for _, t := range s.terms {
-		v, factor := unbroadcast(b, t.value), b.Float(float32(t.factor))
+		v, factor := s.smallest(b, t.value), b.Float(float32(t.factor))
 		if v.Type().DType == tensor.Bool {
-			then, otherwise := cmp.Or(sum, b.Float(0)), factor
-			if t.hides {
-				then, otherwise = otherwise, then
+			fill := func(with, otherwise *graph.Value) *graph.Value {
+				if t.hides {
+					return b.Op("Where", v, with, otherwise)
+				}
+				return b.Op("Where", v, otherwise, with)
 			}
-			sum = b.Op("Where", v, then, otherwise)
+			mask = fill(factor, cmp.Or(mask, b.Float(0)))
+			if !(t.factor <= attention.Absorbing) {
+				keep = fill(b.Float(0), cmp.Or(keep, b.Float(1)))
+			}
 			continue
 		}
 		if t.factor != 1 {
 			v = b.Op("Mul", v, factor)
 		}
-		if sum != nil {
-			v = b.Op("Add", sum, v)
+		if mask != nil {
+			v = b.Op("Add", mask, v)
 		}
-		sum = v
+		mask = v
 	}
-	if sum == nil {
+	return asMask(b, mask, rank), asMask(b, keep, rank)
+}
+
+// smallest returns a term without its repeats, unless those may be what gives the result its shape.
+func (s scores) smallest(b graph.Builder, v *graph.Value) *graph.Value {
+	small, product := unbroadcast(b, v), s.product.Output(0).Type()
+	for back := 1; back <= v.Type().Rank(); back++ {
+		d := v.Type().Dim(-back)
+		if d != small.Type().Dim(-back) && rule.MaySpread(product.Dim(-back), d) {
+			return v
+		}
+	}
+	return small
+}
+
+// asMask gives v, which may be nil, the four axes of a mask.
+func asMask(b graph.Builder, v *graph.Value, rank int) *graph.Value {
+	if v == nil {
 		return nil
 	}
-	if sum = ranked(b, sum, rank); rank == 3 {
-		sum = b.Op("Unsqueeze", sum, b.Ints(1))
+	v = ranked(b, v, rank)
+	if rank == 3 {
+		v = b.Op("Unsqueeze", v, b.Ints(1))
 	}
-	return sum
+	return v
 }
 
 // dropIdleMasks removes the masks that exporters give to models which have no padding.
 var dropIdleMasks = passes.Rewrite("drop-idle-masks", "Remove attention masks that are 0 everywhere.", passes.Rule{
 	Name:  "idle-mask",
-	Match: attention.Canonical + "(q, k, v, 0)",
+	Match: attention.Canonical + "(q, k, v, 0, keep?)",
 	Rewrite: func(m *passes.Match) (*graph.Value, error) {
-		return m.With(m.Root.Attrs()).Op(attention.Canonical, m.Value("q"), m.Value("k"), m.Value("v")), nil
+		return emit.Like(m.Builder, m.Root, m.Value("q"), m.Value("k"), m.Value("v"), nil, m.Value("keep")).Output(0), nil
 	},
 })

@@ -38,8 +38,10 @@ var keepFirstTokens = passes.Pass{
 					n.SetInput(i, selecting(b, v, func(v *graph.Value) *graph.Value { return firstAlong(b, v, 1) }))
 				}
 			}
-			if n.Is(attention.Canonical) && narrowed[n] != nil && n.Input(attention.Mask) != nil {
-				n.SetInput(attention.Mask, firstAlong(b, n.Input(attention.Mask), 2))
+			for _, i := range []int{attention.Mask, attention.Keep} {
+				if n.Is(attention.Canonical) && narrowed[n] != nil && n.Input(i) != nil {
+					n.SetInput(i, firstAlong(b, n.Input(i), 2))
+				}
 			}
 			if err := b.Err(); err != nil {
 				return err

@@ -25,11 +25,11 @@ var recognizeGelu = passes.Rewrite("recognize-gelu", "Recognize GELU in its exac
 			}
 			form := geluForms[gate.Producer().Op().Name]
 			for _, x := range terms {
-				if outer, ok := expandIn(y, x, gate, maxDepth); !ok || !outer.near(polynomial{1: {0.5, 0.5}}) {
+				if outer, ok := expandIn(y, x, gate, maxDepth); !ok || !outer.matches(polynomial{1: {0.5, 0.5}}, isRounded) {
 					continue
 				}
 				inner, ok := expandIn(gate.Producer().Input(0), x, nil, maxDepth)
-				if !ok || !inner.near(form.argument) {
+				if !ok || !inner.matches(form.argument, near) {
 					return nil, passes.Decline("the argument of %v is not GELU's", gate.Producer())
 				}
 				return m.With(form.attrs).Op("Gelu", x), nil

@@ -14,7 +14,7 @@ import (
 //	x + table[:length]  to  x + CheckLength(table[:length], x)
 //
 // A sequence that is too long would otherwise show as two inner tensors that don't broadcast.
-var checkLengths = passes.Rewrite("check-lengths", "Name the input that outruns a table of positions.", passes.Rule{
+var checkLengths = passes.Rewrite("check-lengths", "Explain a sequence that outruns its positions.", passes.Rule{
 	Name:  "check-length",
 	Match: "Add(x, positions)",
 	Rewrite: func(m *passes.Match) (*graph.Value, error) {
@@ -23,13 +23,11 @@ var checkLengths = passes.Rewrite("check-lengths", "Name the input that outruns 
 		if x.Type().Rank() != 3 || length.Symbol() == "" || positions.Type().Dim(-2) != length {
 			return nil, nil
 		}
-		inputs := m.Graph().Inputs()
-		at := slices.IndexFunc(inputs, func(v *graph.Value) bool { return v.Type().Dim(1) == length })
 		most := positionsIn(positions, length, maxDepth)
-		if at < 0 || most < 2 {
+		if most < 2 {
 			return nil, nil
 		}
-		checked := m.With(graph.Attrs{"most": most, "input": inputs[at].Name()}).Op(attention.CheckLength, positions, x)
+		checked := m.With(graph.Attrs{"most": most}).Op(attention.CheckLength, positions, x)
 		return m.Op("Add", x, checked), nil
 	},
 })

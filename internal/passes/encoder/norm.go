@@ -5,6 +5,7 @@ import (
 
 	"github.com/qcompile/qcompile/graph"
 	"github.com/qcompile/qcompile/internal/ops/emit"
+	"github.com/qcompile/qcompile/internal/ops/layout"
 	"github.com/qcompile/qcompile/passes"
 	"github.com/qcompile/qcompile/tensor"
 )
@@ -77,7 +78,8 @@ func meanOf(v *graph.Value) (statistic, bool) {
 		return statistic{}, false
 	}
 	size, _ := x.Type().Dim(axes[0]).Size()
-	return statistic{x, (axes[0] + x.Type().Rank()) % x.Type().Rank()}, !isScaled || near(factor*float64(size), 1)
+	s := statistic{x, (axes[0] + x.Type().Rank()) % x.Type().Rank()}
+	return s, !isScaled || size > 0 && isRounded(factor, 1/float64(size))
 }
 
 // linesUp reports whether v has a value for each of the statistic's, in the shape that broadcasts against x.
@@ -87,7 +89,8 @@ func (s statistic) linesUp(v *graph.Value) bool {
 		return true
 	}
 	dims[s.axis] = graph.Fixed(1)
-	return slices.Equal(dims, v.Type().Dims)
+	unknown := slices.DeleteFunc(slices.Clone(dims), func(d graph.Dim) bool { return d != graph.Dim{} })
+	return slices.Equal(dims, v.Type().Dims) && (len(unknown) < 2 || !v.Producer().Is("Reshape", "Expand"))
 }
 
 func (s statistic) isMean(v *graph.Value) bool {
@@ -227,7 +230,7 @@ func foldIntoNorm(m *passes.Match) (*graph.Value, error) {
 	n, t := m.Producer("y"), m.Value("y").Type()
 	result, axis, perm := t, -1, []int(nil)
 	if back := m.Producer("back"); back != nil {
-		perm = back.Ints("perm")
+		perm, _ = layout.Permutation(back, t.Rank())
 		result, axis = back.Output(0).Type(), slices.Index(perm, t.Rank()-1)
 	}
 	c, ok := along(m.Data("c"), result, axis)

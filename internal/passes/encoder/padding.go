@@ -16,11 +16,12 @@ import (
 
 // RemovePadding packs the real tokens of a batch into one sequence, runs an encoder on that, and attends within each
 // sequence's part of it. It applies where no padded position can reach an output, which is where all that reads the
-// encoder takes first tokens, or multiplies by weights for each token.
+// encoder takes first tokens, or multiplies by weights for each token. A token is left out only if its mask is
+// [attention.Absorbing].
 var RemovePadding = unpadding("remove-padding", "Run encoders on real tokens only, where no result changes.", false)
 
 // ZeroPadding is [RemovePadding] for models that have an output for each token, and replaces it on request. Unlike any
-// other pass it changes results: the rows of padded positions come back as zeros.
+// other pass it changes results: it leaves out all [attention.Padding], whose rows come back as zeros.
 var ZeroPadding = unpadding("zero-padding", "Run encoders on real tokens only, and return zeros for padding.", true)
 
 func unpadding(name, doc string, zeroOutputs bool) passes.Pass {
@@ -47,6 +48,7 @@ func unpadding(name, doc string, zeroOutputs bool) passes.Pass {
 // A stack is all that is computed from one source token by token, or by attention under one mask.
 type stack struct {
 	source, mask *graph.Value
+	zeroOutputs  bool
 	nodes        []*graph.Node
 	holds        map[*graph.Value]bool // the nodes' outputs
 
@@ -61,17 +63,20 @@ type stack struct {
 
 // stackAround returns the stack that an attention's keys are in, or the reason why its padding must stay.
 func stackAround(n *graph.Node, zeroOutputs bool) (*stack, error) {
-	s := &stack{mask: n.Input(attention.Mask), holds: map[*graph.Value]bool{}}
+	s := &stack{mask: n.Input(attention.Mask), zeroOutputs: zeroOutputs, holds: map[*graph.Value]bool{}}
 	if t := s.mask.Type(); t.Dim(1) != graph.Fixed(1) || t.Dim(2) != graph.Fixed(1) {
 		return nil, errors.New("the mask differs by head or by query")
+	}
+	if !s.attends(n) {
+		return nil, errors.New("the mask fills scores with a number that may leave them some weight")
 	}
 	sources := s.trace(n.Graph())
 	s.source = sources(n.Input(attention.K))
 	if s.source == n.Input(attention.K) || s.source.Const() != nil {
 		return nil, errors.New("the keys are not computed token by token")
 	}
-	if rule.Spreads(s.source.Type().Dim(0), s.mask.Type().Dim(0)) {
-		return nil, errors.New("one sequence serves all the rows of the mask")
+	if rule.MaySpread(s.source.Type().Dim(0), s.mask.Type().Dim(0)) {
+		return nil, errors.New("one sequence may serve all the rows of the mask")
 	}
 	for inner := range n.Graph().Nodes() {
 		if v := inner.Output(0); v != s.source && sources(v) == s.source {
@@ -84,7 +89,7 @@ func stackAround(n *graph.Node, zeroOutputs bool) (*stack, error) {
 	for _, inner := range s.nodes {
 		for _, v := range inner.Outputs() {
 			for _, u := range v.Uses() {
-				if err := s.admit(v, u, zeroOutputs); err != nil {
+				if err := s.admit(v, u); err != nil {
 					return nil, err
 				}
 			}
@@ -121,7 +126,8 @@ func (s *stack) trace(g *graph.Graph) func(*graph.Value) *graph.Value {
 }
 
 func (s *stack) attends(n *graph.Node) bool {
-	return n.Is(attention.Canonical) && n.Input(attention.Mask) == s.mask
+	return n.Is(attention.Canonical) && n.Input(attention.Mask) == s.mask &&
+		(n.Input(attention.Keep) == nil || s.zeroOutputs)
 }
 
 // inputsOf is [tokenInputs], with attention under the stack's mask.
@@ -133,13 +139,13 @@ func (s *stack) inputsOf(n *graph.Node) []int {
 }
 
 // admit notes how u reads v, a value of the stack, or says that it may read padding.
-func (s *stack) admit(v *graph.Value, u graph.Use, zeroOutputs bool) error {
+func (s *stack) admit(v *graph.Value, u graph.Use) error {
 	n := u.Node
 	_, wide := v.Type().Dim(2).Size()
 	switch {
 	case u.Graph != v.Graph():
 		return fmt.Errorf("%v may read padded positions", u.Graph.Owner())
-	case n == nil && !zeroOutputs:
+	case n == nil && !s.zeroOutputs:
 		return fmt.Errorf("output %q has the padded positions", u.Graph.Outputs()[u.Index].Name)
 	case n == nil:
 		s.outputs = append(s.outputs, u)
@@ -172,7 +178,7 @@ func weightsAt(u graph.Use) *graph.Value {
 	w := unbroadcast(b, u.Node.Input(1-u.Index))
 	t, tokens := w.Type(), u.Node.Input(u.Index).Type()
 	if b.Err() != nil || t.DType != tensor.Float32 || t.Rank() != 3 || t.Dim(2) != graph.Fixed(1) ||
-		rule.Spreads(tokens.Dim(0), t.Dim(0)) || rule.Spreads(tokens.Dim(1), t.Dim(1)) {
+		rule.MaySpread(tokens.Dim(0), t.Dim(0)) || rule.MaySpread(tokens.Dim(1), t.Dim(1)) {
 		return nil
 	}
 	return w
@@ -197,13 +203,18 @@ func (s *stack) feedsBack() bool {
 func (s *stack) pack() error {
 	g := s.nodes[0].Graph()
 	b := g.Append().Named(s.nodes[0].Name())
-	pack := b.Node(attention.Pack, attention.Places+1, append([]*graph.Value{s.source, s.mask}, s.weights...)...)
+	attrs := graph.Attrs{}
+	if s.zeroOutputs {
+		attrs["hidden"] = float32(attention.Padding)
+	}
+	operands := append([]*graph.Value{s.source, s.mask}, s.weights...)
+	pack := b.With(attrs).Node(attention.Pack, attention.Places+1, operands...)
 	mask := pack.Output(attention.PackedMask)
 	starts, places := pack.Output(attention.Starts), pack.Output(attention.Places)
 	packed := map[*graph.Value]*graph.Value{s.source: pack.Output(attention.Tokens)}
 	attend := func(n *graph.Node, q, queryStarts *graph.Value) *graph.Value {
 		k, v := packed[n.Input(attention.K)], packed[n.Input(attention.V)]
-		return b.Named(n.Name()).With(n.Attrs()).Op(attention.Fused, q, k, v, mask, queryStarts, starts)
+		return b.Named(n.Name()).With(n.Attrs()).Op(attention.Fused, q, k, v, mask, nil, queryStarts, starts)
 	}
 	for _, n := range s.nodes {
 		if s.attends(n) {

@@ -31,10 +31,15 @@ var knownShape = passes.Rule{
 	Name:  "known-shape",
 	Match: "*(...)",
 	Rewrite: func(m *passes.Match) (*graph.Value, error) {
-		if t := m.Root.Output(0).Operand().Known(); t != nil && len(m.Root.Outputs()) == 1 {
-			return m.Const(t), nil
+		y := m.Root.Output(0)
+		if y.Operand().Known() == nil || len(m.Root.Outputs()) > 1 {
+			return nil, nil
 		}
-		return nil, nil
+		t := m.Proven(y).Known()
+		if t == nil {
+			return nil, passes.Decline("its value is known only if sizes that share a symbol agree")
+		}
+		return m.Const(t), nil
 	},
 }
 

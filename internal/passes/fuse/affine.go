@@ -47,9 +47,8 @@ var arithmetic = passes.Rule{
 // foldAffine builds the layer whose result is the matched one's times scale plus shift. Either may be nil.
 func foldAffine(m *passes.Match, scale, shift []float32) (*graph.Value, error) {
 	n, w := m.Producer("layer"), m.Value("w")
-	infinite := func(v float32) bool { return !(math.Abs(float64(v)) <= math.MaxFloat32) }
 	switch {
-	case w.Type().DType != tensor.Float32 || slices.ContainsFunc(slices.Concat(scale, shift), infinite):
+	case w.Type().DType != tensor.Float32 || !finite(slices.Concat(scale, shift)):
 		return nil, nil
 	case scale != nil && w.Const() == nil:
 		return nil, passes.Decline("the weights are not float constants")
@@ -67,5 +66,12 @@ func foldAffine(m *passes.Match, scale, shift []float32) (*graph.Value, error) {
 	for i := range shift {
 		bias[i] += shift[i]
 	}
+	if !finite(bias) || scale != nil && !finite(tensor.Data[float32](w.Const())) {
+		return nil, passes.Decline("the folded weights or bias would not be finite")
+	}
 	return emit.Like(m.Builder, n, m.Value("x"), w, m.Const(tensor.Of(bias))).Output(0), nil
+}
+
+func finite(values []float32) bool {
+	return !slices.ContainsFunc(values, func(v float32) bool { return !(math.Abs(float64(v)) <= math.MaxFloat32) })
 }

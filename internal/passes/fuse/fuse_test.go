@@ -8,6 +8,7 @@ import (
 	"github.com/qcompile/qcompile/internal/passes/fuse"
 	"github.com/qcompile/qcompile/passes"
 	"github.com/qcompile/qcompile/passes/passtest"
+	"github.com/qcompile/qcompile/tensor"
 )
 
 // check takes pairs of statements and the operators that they become, or "" if they stay.
@@ -68,10 +69,32 @@ func TestPad(t *testing.T) {
 	check(t, passes.Pipeline{fuse.Pad}, [][2]string{
 		{pad + ")  y = Conv(a, w, b) {pads: [1, 0, 0, 1], strides: [2, 2]}", "Conv"},
 		{pad + `, 0)  y = Conv(a, w) {auto_pad: "VALID"}`, "Conv"},
+		{pad + `)  y = Conv(a, w) {auto_pad: "VALID", pads: [1, 1, 1, 1]}`, "Conv"},
 		{pad + ", 1)  y = Conv(a, w)", ""},
 		{pad + `) {mode: "edge"}  y = Conv(a, w)`, ""},
 		{pad + `)  y = Conv(a, w) {auto_pad: "SAME_UPPER"}`, ""},
 		{"a = Pad(x, [1, 0, 0, 0, 0, 0, 0, 0])  y = Conv(a, w)", ""},
 		{"a = Pad(x, [0, 0, -1, 0, 0, 0, 0, 0])  y = Conv(a, w)", ""},
 	}...)
+}
+
+func TestScalesFollowTheirAxisThroughAnyTranspose(t *testing.T) {
+	for _, attrs := range []string{"", "{perm: [-1, -2]}"} {
+		passtest.Run(t, passtest.Case{Graph: `graph(x: float32[n,2]) {
+			w = DequantizeLinear(int8[2,2] {...}, float32[2] {0.5, 0.125}) {axis: 0}
+			turned = Transpose(w) ` + attrs + `
+			y = MatMul(x, turned)
+			return y }`, WantOps: "DequantizeLinear qcompile.Linear"}, fuse.Linear, fold.Constants)
+	}
+}
+
+func TestAffineKeepsConstantsFinite(t *testing.T) {
+	passtest.Run(t, passtest.Case{
+		Graph: `graph(x: float32[2,1]) {
+			a = qcompile.Linear(x, float32[1,2] {1e20, 2e20})
+			y = Mul(a, 1e20)
+			return y }`,
+		Inputs:   map[string]*tensor.Tensor{"x": tensor.Of([]float32{0, 1e-20}, 2, 1)},
+		Declined: "would not be finite",
+	}, fuse.Affine)
 }

@@ -6,6 +6,7 @@ import (
 
 	"github.com/qcompile/qcompile/graph"
 	"github.com/qcompile/qcompile/internal/ops/emit"
+	"github.com/qcompile/qcompile/internal/ops/layout"
 	"github.com/qcompile/qcompile/passes"
 	"github.com/qcompile/qcompile/tensor"
 )
@@ -108,7 +109,11 @@ var transposedWeight = passes.Rule{
 	Name:  "transposed-weight",
 	Match: "Transpose(w:&DequantizeLinear(#q, scale, zero?))",
 	Rewrite: func(m *passes.Match) (*graph.Value, error) {
-		perm, dequantize := m.Root.Ints("perm"), m.Producer("w")
+		dequantize := m.Producer("w")
+		perm, err := layout.Permutation(m.Root, m.Data("q").Rank())
+		if err != nil {
+			return nil, err
+		}
 		if len(perm) == 0 || dequantize.Int("block_size") != 0 {
 			return nil, nil
 		}

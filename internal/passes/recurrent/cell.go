@@ -123,6 +123,9 @@ func (c *cell) gather(gate int, v *graph.Value, first int) bool {
 		return !slices.ContainsFunc(n.Inputs(), func(term *graph.Value) bool { return !c.gather(gate, term, first) })
 	case n.Is("Split") && alongColumns(n.Int("axis")):
 		for _, earlier := range n.Outputs()[:slices.Index(n.Outputs(), v)] {
+			if width(earlier) == 0 {
+				return false
+			}
 			first += width(earlier)
 		}
 		return c.gather(gate, n.Input(0), first)

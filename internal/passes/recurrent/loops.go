@@ -7,7 +7,6 @@ import (
 	"github.com/qcompile/qcompile/graph"
 	"github.com/qcompile/qcompile/internal/ops/emit"
 	rnn "github.com/qcompile/qcompile/internal/ops/recurrent"
-	"github.com/qcompile/qcompile/internal/ops/rule"
 	"github.com/qcompile/qcompile/passes"
 	"github.com/qcompile/qcompile/tensor"
 )
@@ -61,6 +60,7 @@ func scannedCell(m *passes.Match) (*graph.Value, error) {
 		s.stacks = append(s.stacks, stack{v, setting("scan_output_axes", i), setting("scan_output_directions", i) != 0})
 	}
 	if c := s.cell(); c != nil {
+		s.broadcastSequence(m.Builder)
 		s.replace(m, c)
 	}
 	return nil, nil
@@ -92,6 +92,7 @@ func loopedCell(m *passes.Match) (*graph.Value, error) {
 	index := func(i int64) *graph.Value { return m.Const(tensor.Scalar(i)) }
 	trips := m.Op("Range", index(0), m.Op("Reshape", m.Value("trips"), m.Ints()), index(1))
 	s.sequence = m.With(gather.Attrs()).Op("Gather", s.sequence, trips)
+	s.broadcastSequence(m.Builder)
 	// Unlike a Scan's, a Loop's states may start with one row for the whole batch.
 	sizes := m.Op("Gather", m.Op("Shape", s.timeFirst(m.Builder)), m.Ints(1))
 	for i, v := range s.initial {
@@ -111,10 +112,6 @@ func (s *sweep) cell() *cell {
 		s.initial[0].Type().Rank() != 2 || s.initial[1].Type().Rank() != 2 {
 		return nil
 	}
-	batch := s.sequence.Type().Dim(s.timeFirstAxes()[1])
-	if rule.Spreads(batch, s.initial[0].Type().Dim(0)) || rule.Spreads(batch, s.initial[1].Type().Dim(0)) {
-		return nil // a layer can't give one sequence to a batch of states
-	}
 	for hidden := range 2 {
 		c := &cell{x: s.item, h: s.before[hidden], hidden: hidden}
 		other := func(st stack) bool { return st.item != s.after[hidden] }
@@ -123,6 +120,24 @@ func (s *sweep) cell() *cell {
 		}
 	}
 	return nil
+}
+
+// broadcastSequence repeats a batch of one sequence for each row of the states, as the cell's sums do and a layer
+// doesn't. Where the model gives the two batches one symbol, a layer refuses a run in which they differ.
+func (s *sweep) broadcastSequence(b graph.Builder) {
+	axis, one := s.timeFirstAxes()[1], graph.Fixed(1)
+	var covered graph.Dim // the rows of the state before
+	for _, state := range s.initial {
+		batch, rows := s.sequence.Type().Dim(axis), state.Type().Dim(0)
+		size, _ := batch.Size()
+		if size > 1 || rows == one || rows != (graph.Dim{}) && (rows == batch || rows == covered) {
+			continue
+		}
+		shape := []*graph.Value{b.Ints(1), b.Ints(1), b.Ints(1)}
+		shape[axis] = b.Op("Gather", b.Op("Shape", state), b.Ints(0))
+		s.sequence = b.Op("Expand", s.sequence, b.With(graph.Attrs{"axis": 0}).Op("Concat", shape...))
+		covered = rows
+	}
 }
 
 // timeFirstAxes returns the sequence's axes of time, of the batch and of an item's elements.

@@ -11,6 +11,7 @@ import (
 	"github.com/qcompile/qcompile/internal/passes/simplify"
 	"github.com/qcompile/qcompile/passes"
 	"github.com/qcompile/qcompile/passes/passtest"
+	"github.com/qcompile/qcompile/tensor"
 )
 
 var recognize = append(passes.Pipeline{simplify.Identities, fuse.Linear, fold.Constants}, recurrent.Recognize...)
@@ -104,7 +105,6 @@ func TestCellsAreRecognizedHoweverSpelled(t *testing.T) {
 func TestOtherLoopsAreLeftAlone(t *testing.T) {
 	for name, edits := range map[string][]string{
 		"another activation":   {"tg = Tanh(g)", "tg = Relu(g)"},
-		"one input for all":    {"[steps,batch,5]", "[steps,1,5]"},
 		"the old cell state":   {"Tanh(c1)", "Tanh(c)"},
 		"a peephole":           {"sf = Sigmoid(f)", "fc = Add(f, c)  sf = Sigmoid(fc)"},
 		"a biased projection":  {"MatMul(m, float32[4,2] {...})", "Gemm(m, float32[4,2] {...}, float32[2] {...})"},
@@ -121,6 +121,40 @@ func TestOtherLoopsAreLeftAlone(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestCellsKeepTheirResultsAtSizesOfOneAndZero(t *testing.T) {
+	sequence := func(steps, batch int) map[string]*tensor.Tensor {
+		xs := tensor.New(tensor.Float32, steps, batch, 5)
+		for i := range xs.Len() {
+			tensor.Data[float32](xs)[i] = float32(i%7) / 7
+		}
+		return map[string]*tensor.Tensor{"xs": xs}
+	}
+	for name, c := range map[string]struct {
+		inputs map[string]*tensor.Tensor
+		edits  []string
+	}{
+		"one sequence":             {sequence(3, 1), []string{"[steps,batch,5]", "[steps,1,5]"}},
+		"one sequence in this run": {sequence(3, 1), []string{"[steps,batch,5]", "[steps,n,5]"}},
+		"one sequence in a loop":   {sequence(3, 1), append(asLoop[:6:6], "[steps,batch,5]", "[steps,?,5]")},
+		"no steps":                 {sequence(0, 3), nil},
+	} {
+		t.Run(name, func(t *testing.T) {
+			g := passtest.Run(t, passtest.Case{Graph: edited(t, scanned, c.edits...), Inputs: c.inputs}, recognize...)
+			if !strings.Contains(g.String(), "LSTM") {
+				t.Errorf("it became\n%v", g)
+			}
+		})
+	}
+}
+
+func TestGateAfterAPartOfUnknownWidthIsLeftAlone(t *testing.T) {
+	text := edited(t, scanned, "c0: float32[batch,4]", "c0: float32[batch,4], skip: int64[1]", "16]", "18]",
+		"i, f, g, o = Split(gates) {axis: 1, num_outputs: 4}",
+		"parts = Concat(skip, [4, 4, 4, 4]) {axis: 0}  unused, i, f, g, o = Split(gates, parts) {axis: 1}")
+	inputs := map[string]*tensor.Tensor{"skip": tensor.Of([]int64{2})}
+	passtest.Run(t, passtest.Case{Graph: text, Inputs: inputs}, recognize...)
 }
 
 // unrolled is three steps of an LSTM with projection, from a state of zeros, as PyTorch decomposes it.

@@ -90,6 +90,9 @@ func linkOf(h *graph.Value) *link {
 		return nil
 	}
 	sum := split.Input(0)
+	if axis := split.Int("axis"); axis != 2 && axis != -1 || sum.Type().Rank() != 3 || l.c.Type().Rank() != 3 {
+		return nil
+	}
 	for gate, v := range l.gates {
 		if l.order[gate] = slices.Index(split.Outputs(), v); l.order[gate] < 0 || !alike(v, l.c, -1) {
 			return nil

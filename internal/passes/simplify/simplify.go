@@ -22,7 +22,8 @@ var Identities = passes.Rewrite("remove-identities", "Remove nodes that return t
 	identity("whole-slice", "Slice(x, ...)", func(m *passes.Match) bool { return layout.KeepsAll(m.Root) }),
 	identity("no-padding", "Pad(x, #pads, ...)", func(m *passes.Match) bool { return all(m.Data("pads").Ints(), 0) }),
 	identity("same-order", "Transpose(x)", func(m *passes.Match) bool {
-		return m.Root.Has("perm") && slices.IsSorted(m.Root.Ints("perm"))
+		perm := m.Root.Ints("perm")
+		return len(perm) > 0 && perm[0] == 0 && slices.IsSorted(perm)
 	}),
 	viewOfView,
 )
@@ -43,8 +44,8 @@ func all(ints []int, want int) bool {
 
 // keepsShape reports whether the root's result provably has the shape of x.
 func keepsShape(m *passes.Match) bool {
-	from, fromFixed := m.Value("x").Type().Shape()
-	to, toFixed := m.Root.Output(0).Type().Shape()
+	from, fromFixed := m.Proven(m.Value("x")).Shape()
+	to, toFixed := m.Proven(m.Root.Output(0)).Shape()
 	return fromFixed && toFixed && slices.Equal(from, to)
 }
 
@@ -52,7 +53,7 @@ var viewOfView = passes.Rule{
 	Name:  "view-of-view",
 	Match: "Reshape|Flatten|Squeeze|Unsqueeze(&Reshape|Flatten|Squeeze|Unsqueeze(x, ...), ...)",
 	Rewrite: func(m *passes.Match) (*graph.Value, error) {
-		shape, fixed := m.Root.Output(0).Type().Shape()
+		shape, fixed := m.Proven(m.Root.Output(0)).Shape()
 		if !fixed || shape.Len() == 0 {
 			return nil, nil
 		}

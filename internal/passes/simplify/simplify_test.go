@@ -37,6 +37,7 @@ func TestIdentities(t *testing.T) {
 		"y = Slice(x, [0], [2])":                  "same",
 		"y = Slice(f, [-1], [-9], [0], [-1])":     "same",
 		"y = Pad(f, [1, 0, -1, 0])":               "same",
+		"y = Transpose(f) {perm: [-1, 0]}":        "same",
 		"y = Transpose(f)":                        "same",
 		"a = Flatten(x)  y = Reshape(a, [-1, 9])": "same",
 	})

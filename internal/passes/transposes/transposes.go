@@ -57,7 +57,7 @@ func toView(m *passes.Match) (*graph.Value, error) {
 	if p.identity() {
 		return x, nil
 	}
-	if shape, ok := y.Type().Shape(); ok && shape.Len() > 0 {
+	if shape, ok := m.Proven(y).Shape(); ok && shape.Len() > 0 {
 		return m.Op("Reshape", x, m.Ints(shape...)), nil
 	}
 	return m.Op("Unsqueeze", m.Op("Squeeze", x, m.Ints(unitAxes(x.Type())...)), m.Ints(unitAxes(y.Type())...)), nil

@@ -30,6 +30,8 @@ var newAttrs = []struct {
 	{at(23, "DequantizeLinear"), "output_dtype", nil},
 	{at(23, "QuantizeLinear"), "precision", nil},
 	{at(24, "Cast", "CastLike"), "round_mode", anyValue}, // likewise
+	{at(25, "Attention"), "left_window_size", nil},
+	{at(25, "Attention"), "right_window_size", nil},
 }
 
 func anyValue(*graph.Node) bool { return true }

@@ -26,6 +26,7 @@ var upgrades = []struct {
 	{change: at(10, "Slice"), retired: []string{"starts", "ends", "axes"}, apply: toInputs("starts", "ends", "axes")},
 	{change: at(10, "TopK"), retired: []string{"k"}, apply: toInputs("k")},
 	{change: at(11, "Clip"), retired: []string{"min", "max"}, apply: toInputs("min", "max")},
+	{change: at(always, "Clip"), apply: boundFloat16},
 	{change: at(11, "Pad"), retired: []string{"pads", "value"}, apply: toInputs("pads", "value")},
 	{change: at(12, "Dropout"), retired: []string{"ratio"}, apply: toInputs("ratio")},
 	{change: at(13, "Split"), retired: []string{"split"}, apply: toInputs("split")},
@@ -215,4 +216,14 @@ func scanOverBatch(e *edit) {
 	}
 	body.Return(sample.With(e.Attrs).Node("Scan", e.Outputs, body.Inputs()...).Outputs()...)
 	e.Attrs = graph.Attrs{"body": body, "num_scan_inputs": len(e.Inputs)}
+}
+
+// boundFloat16 writes out the omitted bounds of a Clip of float16, which is computed in a type that has other limits.
+func boundFloat16(e *edit) {
+	const greatest = 65504
+	for i, bound := range []float32{-greatest, greatest} {
+		if e.input(0).Operand().DType == tensor.Float16 && e.input(1+i) == nil {
+			e.setInput(1+i, e.b.Const(tensor.Scalar(bound).Cast(tensor.Float16)))
+		}
+	}
 }
