@@ -31,6 +31,8 @@ type CompareOptions struct {
 // A Comparison is how closely one model follows another. Padded positions of per-token outputs are left out.
 type Comparison struct {
 	Samples int `json:"samples"`
+	// Preprocessing is how the samples were made from images, or nil.
+	Preprocessing *calib.Preprocessing `json:"preprocessing,omitempty"`
 	// SQNR is that of the worst output, in dB. It is 300 for an exact match.
 	SQNR    float64       `json:"sqnr_db"`
 	Outputs []OutputError `json:"outputs"`
@@ -124,8 +126,8 @@ type comparer struct {
 	errors  []measure.Series // by output
 
 	samples            int
-	labelled           int // rows of the first output so far, padding included
-	right              [2]int
+	predictions        [2][]int // of each row of the first output, padding included; only if there are labels
+	preprocessing      *calib.Preprocessing
 	realRows, agreeing int
 }
 
@@ -174,12 +176,14 @@ func (c *comparer) add(ctx context.Context, sample calib.Sample, inputs map[stri
 		// A shape that depends on the data may differ; that counts as no agreement, and is no failure of the run.
 		_ = c.errors[i].Add(mask.Real(results[0][name]), mask.Real(results[1][name]))
 	}
-	var classes, real [2][]int
+	var real [2][]int
 	for i, outputs := range results {
-		classes[i], real[i] = measure.Classes(outputs[c.names[0]]), measure.Classes(mask.Real(outputs[c.names[0]]))
-		c.right[i] += measure.Agreeing(classes[i], c.Labels[min(c.labelled, len(c.Labels)):])
+		real[i] = measure.Classes(mask.Real(outputs[c.names[0]]))
+		if c.Labels != nil {
+			c.predictions[i] = append(c.predictions[i], measure.Classes(outputs[c.names[0]])...)
+		}
 	}
-	c.samples, c.labelled = c.samples+1, c.labelled+len(classes[0])
+	c.samples, c.preprocessing = c.samples+1, sample.Preprocessing
 	c.realRows, c.agreeing = c.realRows+len(real[0]), c.agreeing+measure.Agreeing(real[0], real[1])
 	return nil
 }
@@ -190,6 +194,7 @@ func (c *comparer) finish() (*Comparison, error) {
 	}
 	percent := func(some, all int) float64 { return 100 * float64(some) / float64(max(1, all)) }
 	result := &Comparison{Samples: c.samples, SQNR: measure.Ceiling, Agreement: percent(c.agreeing, c.realRows)}
+	result.Preprocessing = c.preprocessing
 	for i, name := range c.names {
 		e := &c.errors[i]
 		output := OutputError{Name: name, SQNR: e.Total.SQNR(), MaxError: e.Total.Worst()}
@@ -199,10 +204,12 @@ func (c *comparer) finish() (*Comparison, error) {
 		result.Outputs, result.SQNR = append(result.Outputs, output), min(result.SQNR, output.SQNR)
 	}
 	if c.Labels != nil {
-		if c.labelled != len(c.Labels) {
-			return nil, &measure.LabelCountError{Output: c.names[0], Labels: len(c.Labels), Predictions: c.labelled}
+		if err := measure.CheckLabels(c.names[0], c.predictions[0], c.Labels); err != nil {
+			return nil, err
 		}
-		result.Top1 = []float64{percent(c.right[0], c.labelled), percent(c.right[1], c.labelled)}
+		for _, classes := range c.predictions {
+			result.Top1 = append(result.Top1, percent(measure.Agreeing(classes, c.Labels), len(c.Labels)))
+		}
 	}
 	return result, nil
 }

@@ -15,8 +15,8 @@ import (
 // layers lists folders from the bottom up. A package belongs to the longest one that holds it, and imports only from
 // its own line and from earlier ones.
 var layers = [][]string{
-	{"internal/kernels", "internal/jsonfile", "internal/sidecar", "internal/demo"},
-	{"tensor", "internal/atomicfile", "internal/imaging", "internal/parallel", "plan"},
+	{"internal/kernels", "internal/files", "internal/printable", "internal/demo"},
+	{"tensor", "internal/imaging", "internal/parallel", "plan"},
 	{"graph", "internal/npy", "internal/rounding"},
 	{"internal/ops", "internal/labels", "internal/layer"},
 	{"ops"},

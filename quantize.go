@@ -110,7 +110,10 @@ func Quantize(ctx context.Context, model *models.Model, samples calib.Samples, o
 	if q.result.Model.Graph, err = q.job.Build(ctx, choice); err != nil {
 		return nil, err
 	}
-	return &q.result, nil
+	if p := q.result.Summary.Preprocessing; p != nil {
+		err = p.Record(q.result.Model)
+	}
+	return &q.result, err
 }
 
 // A quantizer takes a job through its stages.
@@ -145,6 +148,9 @@ func newQuantizer(
 	q.result.Model.Graph = nil // from here on, nothing of ours keeps alive the weights that passes replace
 	g, err := o.canonicalize(ctx, model.Graph)
 	if err != nil {
+		return nil, err
+	}
+	if err := quantize.CheckSource(g, *o.Target); err != nil {
 		return nil, err
 	}
 	balancing := balance.Pipeline

@@ -50,10 +50,19 @@ func NewStream(session *runtime.Session, state State) (*Stream, error) {
 	return s, nil
 }
 
-// Run runs the next frame. The first frame may give the initial state; what it doesn't give is zeros. State in later
-// frames is ignored. The results are valid until the next call.
+// Run runs the next frame. The results are valid until the next call.
+//
+// The first frame may give the initial state, and state in later frames is ignored. What it doesn't give is zeros. Of
+// those, an axis whose size neither the model nor the frame fixes starts empty if the model appends to it, as to a cache.
 func (s *Stream) Run(ctx context.Context, frame map[string]*tensor.Tensor) (map[string]*tensor.Tensor, error) {
-	if err := s.session.RunInto(ctx, s.complete(frame), s.outputs); err != nil {
+	if err := s.complete(ctx, frame); err != nil {
+		return nil, err
+	}
+	return s.advance(ctx)
+}
+
+func (s *Stream) advance(ctx context.Context) (map[string]*tensor.Tensor, error) {
+	if err := s.session.RunInto(ctx, s.inputs, s.outputs); err != nil {
 		return nil, err
 	}
 	s.started = true
@@ -63,39 +72,17 @@ func (s *Stream) Run(ctx context.Context, frame map[string]*tensor.Tensor) (map[
 // Reset makes the next frame a first one.
 func (s *Stream) Reset() { s.started = false }
 
-// complete returns all the inputs for a frame.
-func (s *Stream) complete(frame map[string]*tensor.Tensor) map[string]*tensor.Tensor {
+// complete gathers all the inputs for a frame.
+func (s *Stream) complete(ctx context.Context, frame map[string]*tensor.Tensor) error {
 	clear(s.inputs)
 	maps.Copy(s.inputs, frame)
+	if !s.started {
+		return s.addInitialState(ctx, frame)
+	}
 	for output, input := range s.state {
-		if s.started {
-			s.inputs[input] = s.outputs[output]
-		} else if frame[input] == nil {
-			s.inputs[input] = s.zeros(s.carried[input].Type(), frame)
-		}
+		s.inputs[input] = s.outputs[output]
 	}
-	return s.inputs
-}
-
-// zeros returns an initial state. A size that isn't fixed is the one that its symbol has in the frame, or else 1.
-func (s *Stream) zeros(t graph.Type, frame map[string]*tensor.Tensor) *tensor.Tensor {
-	sizes := map[graph.Dim]int{}
-	for _, v := range s.session.Inputs() {
-		if x := frame[v.Name()]; x != nil && v.Type().Admits(x) {
-			for axis, d := range v.Type().Dims {
-				sizes[d] = x.Shape()[axis]
-			}
-		}
-	}
-	shape := slices.Repeat([]int{1}, len(t.Dims))
-	for axis, d := range t.Dims {
-		if size, fixed := d.Size(); fixed {
-			shape[axis] = size
-		} else if size, ok := sizes[d]; ok && d.Symbol() != "" {
-			shape[axis] = size
-		}
-	}
-	return tensor.New(t.DType, shape...)
+	return nil
 }
 
 // fit returns the samples, adapted to the model's inputs. With state, they are frames, and each gets the state that the
@@ -105,7 +92,7 @@ func fit(
 ) (calib.Samples, error) {
 	samples = calib.Fit(samples, model.Graph.Inputs(), calib.Options{Optional: slices.Collect(maps.Values(state))})
 	if len(state) == 0 {
-		return samples, nil
+		return byRow(ctx, model, samples, o), nil
 	}
 	o.Watch, o.Trace = passes.Watch{}, nil
 	session, err := Compile(ctx, model, o)
@@ -131,11 +118,14 @@ func (s *Stream) record(ctx context.Context, frame calib.Sample) (map[string]*te
 	if frame.Start {
 		s.Reset()
 	}
-	inputs := maps.Clone(s.complete(frame.Inputs))
+	if err := s.complete(ctx, frame.Inputs); err != nil {
+		return nil, fmt.Errorf("%s: %w", frame.Name, err)
+	}
+	inputs := maps.Clone(s.inputs)
 	for name := range s.carried {
 		inputs[name] = inputs[name].Clone()
 	}
-	if _, err := s.Run(ctx, frame.Inputs); err != nil {
+	if _, err := s.advance(ctx); err != nil {
 		return nil, fmt.Errorf("%s: %w", frame.Name, err)
 	}
 	return inputs, nil

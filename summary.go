@@ -3,6 +3,7 @@ package qcompile
 import (
 	"fmt"
 
+	"github.com/qcompile/qcompile/calib"
 	"github.com/qcompile/qcompile/internal/quantize"
 	"github.com/qcompile/qcompile/plan"
 )
@@ -14,6 +15,8 @@ type Summary struct {
 	Samples int `json:"samples"`
 	HeldOut int `json:"held_out"`
 
+	// Preprocessing is how the samples were made from images, or nil.
+	Preprocessing *calib.Preprocessing `json:"preprocessing,omitempty"`
 	// SQNR is that of the worst output of the lowered graph, in dB: the lower of its figures on the held-out samples
 	// and on the others.
 	SQNR        *float64 `json:"sqnr_db"`
@@ -65,7 +68,7 @@ func (q *quantizer) summarize(choice quantize.Choice) {
 		s.warn("accuracy was not checked, since there were no samples")
 		return
 	}
-	s.Samples, s.HeldOut = q.data.Len(), q.data.Holding()
+	s.Samples, s.HeldOut, s.Preprocessing = q.data.Len(), q.data.Holding(), q.data.Preprocessing
 	s.qualify()
 }
 

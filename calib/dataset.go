@@ -16,6 +16,7 @@ type Dataset struct {
 	fsys    fs.FS
 	sources []source
 	count   int
+	images  *Preprocessing // nil unless the sources are images
 }
 
 // A source is a file, or an ONNX test folder, and the number of samples in it.
@@ -28,7 +29,7 @@ type source struct {
 // Open finds the samples at path for a model with the given inputs. The path is one of these:
 //
 //   - a .npz file, with an array named for each input;
-//   - for a model with one input, a .npy file or a JPEG or PNG image;
+//   - for a model with one input, a .npy file or a JPEG, PNG, BMP, WebP, TIFF or GIF image;
 //   - a folder of such files, in which images may have a subfolder for each class;
 //   - a test_data_set_N folder of ONNX tensors, or a folder of those.
 //
@@ -51,9 +52,14 @@ func OpenFS(fsys fs.FS, path string, inputs []*graph.Value, o Options) (*Dataset
 	if err != nil {
 		return nil, inFile(path, err)
 	}
+	if format.images {
+		if d.images, err = d.fitter.preprocessing(); err != nil {
+			return nil, inFile(path, err)
+		}
+	}
 	for i, name := range names {
 		s := source{name, format, 1}
-		if i == 0 || format.stacks { // the first image shows whether the options suit the model
+		if i == 0 || !format.images { // the first image shows whether the options suit the model
 			count := func(b bundle) (err error) {
 				s.count, err = d.measure(b)
 				return err
@@ -105,6 +111,9 @@ func (d *Dataset) Files() []string {
 	return names
 }
 
+// Preprocessing returns how images become samples, with the defaults filled in. It is nil for other samples.
+func (d *Dataset) Preprocessing() *Preprocessing { return d.images }
+
 // All streams the samples, reading one at a time.
 func (d *Dataset) All() Samples { return d.Select(func(int) bool { return true }) }
 
@@ -133,7 +142,11 @@ func (d *Dataset) stream(s source, keep func(int) bool, yield func(Sample, error
 		return true, nil
 	}
 	openErr := s.format.open(d, s.name, func(b bundle) error {
-		more, err = d.fitter.stream(s.name, b, func(i int) bool { return i == from || i > from && keep(i) }, yield)
+		wanted := func(i int) bool { return i == from || i > from && keep(i) }
+		more, err = d.fitter.stream(s.name, b, wanted, func(sample Sample, err error) bool {
+			sample.Preprocessing = d.images
+			return yield(sample, err)
+		})
 		return nil
 	})
 	if openErr != nil {

@@ -17,7 +17,7 @@ import (
 	"github.com/qcompile/qcompile/tensor"
 )
 
-type files = map[string][]byte
+type fileSet = map[string][]byte
 
 func npzFile(t testing.TB, arrays tensors) []byte {
 	var b bytes.Buffer
@@ -42,7 +42,7 @@ func pngFile(t testing.TB, width, height int) []byte {
 	return b.Bytes()
 }
 
-func folder(contents files) fstest.MapFS {
+func folder(contents fileSet) fstest.MapFS {
 	fsys := fstest.MapFS{}
 	for name, data := range contents {
 		fsys[name] = &fstest.MapFile{Data: data}
@@ -50,7 +50,7 @@ func folder(contents files) fstest.MapFS {
 	return fsys
 }
 
-func load(contents files, o Options, types ...graph.Type) ([]Sample, error) {
+func load(contents fileSet, o Options, types ...graph.Type) ([]Sample, error) {
 	d, err := OpenFS(folder(contents), ".", inputsOf(types...), o)
 	if err != nil {
 		return nil, err
@@ -67,14 +67,14 @@ func names(samples []Sample) (all []string) {
 
 func TestWhichFilesAndInWhatOrder(t *testing.T) {
 	x := counting(1, 3, 2, 2)
-	byExtension := files{".npz": npzFile(t, tensors{"arr_0": x}), ".npy": npyFile(t, x), ".png": pngFile(t, 2, 2)}
+	byExtension := fileSet{".npz": npzFile(t, tensors{"arr_0": x}), ".npy": npyFile(t, x), ".png": pngFile(t, 2, 2)}
 	for listing, want := range map[string]string{
 		"10.npz 2.NPZ ._2.npz .DS_Store labels.npy plot.png": "2.NPZ 10.npz",
 		"9f.npz 10.npz a1.npz":                               "10.npz 9f.npz a1.npz",
 		"b.npy a.npy labels.npy plot.png":                    "a.npy b.npy",
 		"dog/1.png cat/10.png cat/9.PNG .git/0.png y.npy":    "cat/9.PNG cat/10.png dog/1.png",
 	} {
-		contents := files{}
+		contents := fileSet{}
 		for name := range strings.FieldsSeq(listing) {
 			contents[name] = byExtension[strings.ToLower(filepath.Ext(name))]
 		}
@@ -87,7 +87,7 @@ func TestWhichFilesAndInWhatOrder(t *testing.T) {
 
 func TestSelect(t *testing.T) {
 	stack := npzFile(t, tensors{"x": counting(3, 2)})
-	fsys := folder(files{"a.npz": stack, "b.npz": stack, "c.npz": stack})
+	fsys := folder(fileSet{"a.npz": stack, "b.npz": stack, "c.npz": stack})
 	d, err := OpenFS(fsys, ".", inputsOf(floats(1, 2)), Options{})
 	must(t, err)
 	delete(fsys, "b.npz") // it must not be opened
@@ -128,7 +128,7 @@ func TestONNXTestFolders(t *testing.T) {
 	const five = "\x10\x03\x4a\x01\x05"
 	const sixNamedX, sevenNamedY = "\x10\x03\x42\x01x\x4a\x01\x06", "\x10\x03\x42\x01y\x4a\x01\x07"
 	dir := t.TempDir()
-	must(t, os.CopyFS(dir, folder(files{
+	must(t, os.CopyFS(dir, folder(fileSet{
 		"test_data_set_2/input_0.pb": []byte(five), "test_data_set_2/input_1.pb": []byte(sevenNamedY),
 		"test_data_set_10/input_0.pb": []byte(sevenNamedY), "test_data_set_10/input_1.pb": []byte(sixNamedX),
 	})))
@@ -147,14 +147,14 @@ func TestONNXTestFolders(t *testing.T) {
 }
 
 func TestAModelWithoutInputs(t *testing.T) {
-	if samples, err := load(files{"0.npz": npzFile(t, nil)}, Options{}); err != nil || len(samples) != 1 {
+	if samples, err := load(fileSet{"0.npz": npzFile(t, nil)}, Options{}); err != nil || len(samples) != 1 {
 		t.Errorf("got %v, %v; want one sample", samples, err)
 	}
 }
 
 func TestBadFiles(t *testing.T) {
 	good := npzFile(t, tensors{"x": counting(100)})
-	for want, contents := range map[string]files{
+	for want, contents := range map[string]fileSet{
 		"the folder has no samples":             {"notes.txt": nil},
 		"a.npz: truncated or damaged":           {"a.npz": good[:200]},
 		"found an empty one":                    {"a.npz": nil},
@@ -184,7 +184,7 @@ func TestPreprocessing(t *testing.T) {
 		{floats(1, 3, 1, 1), Preprocessing{}, tensor.Of([]float32{15. / 255, 5. / 255, 1}, 1, 3, 1, 1)},
 		{typed(tensor.Uint8, 1, 1, 1, 1), Preprocessing{Interpolation: "nearest"}, tensor.Of([]uint8{41}, 1, 1, 1, 1)},
 	} {
-		samples, err := load(files{"a.png": pngFile(t, 4, 2)}, Options{Images: c.p}, c.input)
+		samples, err := load(fileSet{"a.png": pngFile(t, 4, 2)}, Options{Images: c.p}, c.input)
 		must(t, err)
 		if got := samples[0].Inputs["x"]; !got.Equal(c.want) {
 			t.Errorf("%+v: got %v %v", c.p, got, tensor.Data[float32](got.Cast(tensor.Float32)))
@@ -199,7 +199,7 @@ func TestPreprocessing(t *testing.T) {
 		"can't resize to -2x-1":      {ShortSide: -1},
 		"found float32[1,3,224,224]": ImageNet(),
 	} {
-		_, err := load(files{"a.png": pngFile(t, 4, 2)}, Options{Images: p}, floats(1, 3, 8, 8))
+		_, err := load(fileSet{"a.png": pngFile(t, 4, 2)}, Options{Images: p}, floats(1, 3, 8, 8))
 		wantError(t, err, "a.png", want)
 	}
 }

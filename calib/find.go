@@ -15,8 +15,6 @@ var (
 	digits     = regexp.MustCompile(`\d+`)
 )
 
-func isImage(name string) bool { return hasExtension(name, ".jpg", ".jpeg", ".png") }
-
 func hasExtension(name string, extensions ...string) bool {
 	return slices.Contains(extensions, strings.ToLower(path.Ext(name)))
 }
@@ -26,7 +24,7 @@ func find(fsys fs.FS, root string) ([]string, format, error) {
 	switch info, err := fs.Stat(fsys, root); {
 	case err != nil:
 		return nil, format{}, err
-	case !info.IsDir() && isImage(root):
+	case !info.IsDir() && isImage(fsys, root):
 		return []string{root}, imageFormat, nil
 	case !info.IsDir():
 		return []string{root}, numpyFormat, nil
@@ -49,22 +47,18 @@ func find(fsys fs.FS, root string) ([]string, format, error) {
 	if testFolder.MatchString(path.Base(root)) || slices.Contains(files, path.Join(root, "input_0.pb")) {
 		return []string{root}, onnxFormat, nil
 	}
-	images := inNameOrder(filter(files, isImage))
-	for _, class := range inNameOrder(folders) {
-		files, _, err := list(fsys, class)
-		if err != nil {
-			return nil, format{}, err
-		}
-		images = append(images, inNameOrder(filter(files, isImage))...)
+	images, err := findImages(fsys, root, 0)
+	if err != nil {
+		return nil, format{}, err
 	}
 	switch arrays := named(".npy"); {
 	case len(images) > len(arrays):
-		return images, imageFormat, nil
+		return images, imageFormat, checkReadable(images)
 	case len(arrays) > 0:
 		return inNameOrder(arrays), numpyFormat, nil
 	}
 	return nil, format{}, errors.New("the folder has no samples: " +
-		"expected .npz or .npy files, JPEG or PNG images, or test_data_set_N folders")
+		"expected .npz or .npy files, images, or test_data_set_N folders")
 }
 
 // list returns the paths of a folder's files and subfolders, following links, but not those that are hidden.
@@ -79,7 +73,7 @@ func list(fsys fs.FS, folder string) (files, folders []string, err error) {
 			}
 		}
 		switch {
-		case strings.HasPrefix(entry.Name(), "."):
+		case strings.HasPrefix(entry.Name(), "."), entry.Name() == "__MACOSX":
 		case mode.IsDir():
 			folders = append(folders, name)
 		case mode.IsRegular():

@@ -13,7 +13,7 @@ import (
 
 // Fit adapts samples to a model's inputs, as [Open] does for files:
 //
-//   - Tensors that no input is named for are dropped.
+//   - Tensors that no input is named for are dropped. One for a [graph.Graph.FixedInputs] is an error.
 //   - Elements are cast to the input's type. Floats may be rounded; any other change of value is an error.
 //   - A missing batch axis is added.
 //   - An extra leading axis, or more rows than a fixed batch, makes many samples, which share the other tensors.
@@ -28,6 +28,7 @@ func Fit(samples Samples, inputs []*graph.Value, o Options) Samples {
 				all := func(int) bool { return true }
 				more, err = f.stream(name, inMemory(s.Inputs), all, func(part Sample, err error) bool {
 					part.Start, s.Start = part.Start || s.Start, false
+					part.Preprocessing = s.Preprocessing
 					return yield(part, err)
 				})
 			}
@@ -81,11 +82,15 @@ type fitter struct {
 	Options
 	inputs   []input
 	required []input
+	fixed    []string
 }
 
 func newFitter(inputs []*graph.Value, o Options) *fitter {
 	f := &fitter{Options: o}
 	for _, v := range inputs {
+		if g := v.Graph(); g != nil {
+			f.fixed = g.FixedInputs()
+		}
 		in := input{v.Name(), v.Type(), slices.Contains(o.Optional, v.Name())}
 		if f.inputs = append(f.inputs, in); !in.optional {
 			f.required = append(f.required, in)
@@ -104,6 +109,12 @@ type feed struct {
 
 // plan matches b's arrays to the inputs and counts the samples in it, without reading any elements.
 func (f *fitter) plan(b bundle) (feeds []*feed, count int, err error) {
+	for _, name := range f.fixed {
+		if slices.Contains(b.keys, name) {
+			return nil, 0, fmt.Errorf("input %q has a default in the model, which is compiled in as a constant: "+
+				"leave it out of the samples, or remove its initializer from the model", name)
+		}
+	}
 	var stacked *feed
 	for _, in := range f.inputs {
 		key := in.name

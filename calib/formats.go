@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/qcompile/qcompile/internal/imaging"
 	"github.com/qcompile/qcompile/internal/npy"
 	"github.com/qcompile/qcompile/models"
 	"github.com/qcompile/qcompile/tensor"
@@ -19,14 +20,14 @@ import (
 type format struct {
 	// open calls use with the arrays at name, which can be read until use returns.
 	open func(d *Dataset, name string, use func(bundle) error) error
-	// stacks is set if a source may hold more than one sample.
-	stacks bool
+	// images is set if each source is an image, and so one sample.
+	images bool
 }
 
 var (
-	numpyFormat = format{(*Dataset).openNumPy, true}
-	onnxFormat  = format{(*Dataset).openONNX, true}
-	imageFormat = format{(*Dataset).openImage, false}
+	numpyFormat = format{(*Dataset).openNumPy, false}
+	onnxFormat  = format{(*Dataset).openONNX, false}
+	imageFormat = format{(*Dataset).openImage, true}
 )
 
 func (d *Dataset) openNumPy(name string, use func(bundle) error) error {
@@ -68,7 +69,8 @@ func (d *Dataset) openNumPy(name string, use func(bundle) error) error {
 	case head == "":
 		return errors.New("expected a NumPy file, found an empty one")
 	default:
-		return fmt.Errorf("expected a .npz, .npy, JPEG or PNG file, found one that starts with %.16q", head)
+		return fmt.Errorf("expected a .npz or .npy file or a %s image, found a file that starts with %.16q",
+			imaging.Formats, head)
 	}
 }
 
@@ -96,15 +98,12 @@ func (d *Dataset) readFile(name string) ([]byte, error) {
 }
 
 func (d *Dataset) openImage(name string, use func(bundle) error) error {
-	if n := len(d.fitter.required); n != 1 {
-		return fmt.Errorf("an image feeds one input, but the model has %d: use .npz files", n)
-	}
 	file, err := d.readFile(name)
 	if err != nil {
 		return err
 	}
 	in := d.fitter.required[0]
-	t, err := d.fitter.Images.apply(file, in.typ, d.fitter.maxPixels())
+	t, err := d.images.apply(file, in.typ, d.fitter.maxPixels())
 	if err != nil {
 		return fmt.Errorf("input %q: %w", in.name, err)
 	}

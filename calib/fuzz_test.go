@@ -34,7 +34,7 @@ func FuzzOpen(f *testing.F) {
 	f.Fuzz(func(t *testing.T, data []byte) {
 		o := Options{BatchSize: 3, Optional: []string{"y"}, MaxSampleBytes: 1 << 16, MaxPixels: 1 << 12}
 		try := func(name string, file []byte, x graph.Type) {
-			samples, _ := load(files{name: file}, o, x, typed(tensor.Int64))
+			samples, _ := load(fileSet{name: file}, o, x, typed(tensor.Int64))
 			for _, s := range samples {
 				if !x.Admits(s.Inputs["x"]) {
 					t.Errorf("%s is %v, want %v", s.Name, s.Inputs["x"], x)

@@ -14,39 +14,9 @@ import (
 	"github.com/qcompile/qcompile/tensor"
 )
 
-// Preprocessing says how an image becomes a tensor, in the steps of torchvision's Resize, CenterCrop, ToTensor and
-// Normalize. It must match the model's training. The zero Preprocessing stretches an image to the input's size, if
-// that is fixed, and gives RGB from 0 to 1. An input with one channel gets grey.
-type Preprocessing struct {
-	// ShortSide resizes an image so that its shorter side has this length, keeping its proportions.
-	ShortSide int
-	// Resize resizes an image to this width and height instead.
-	Resize image.Point
-	// Interpolation is "bilinear" (the default), "bicubic", "lanczos" or "nearest".
-	Interpolation string
-	// Crop keeps this width and height from the centre. The default is the input's size, if that is fixed.
-	Crop image.Point
-	// White is the value of a full channel before Mean and Std apply. The default is 1, or 255 for an integer input.
-	White float32
-	// Mean is subtracted, and the result divided by Std. Each has one value, or one a channel in the tensor's order.
-	Mean, Std []float32
-	// BGR puts blue first.
-	BGR bool
-	// Layout is "nchw" or "nhwc". By default, the channels go where the input has an axis of size 1 or 3.
-	Layout string
-}
-
-// ImageNet returns the preprocessing of most ImageNet classifiers.
-func ImageNet() Preprocessing {
-	return Preprocessing{
-		ShortSide: 256, Crop: image.Pt(224, 224),
-		Mean: []float32{0.485, 0.456, 0.406}, Std: []float32{0.229, 0.224, 0.225},
-	}
-}
-
 // apply returns the image in file as one sample for an input of the given type.
 func (p *Preprocessing) apply(file []byte, want graph.Type, maxPixels int) (*tensor.Tensor, error) {
-	filter, ok := imaging.Filters[cmp.Or(p.Interpolation, "bilinear")]
+	filter, ok := imaging.Filters[p.Interpolation]
 	if !ok {
 		return nil, fmt.Errorf("unknown interpolation %q: choose from %v",
 			p.Interpolation, slices.Sorted(maps.Keys(imaging.Filters)))
@@ -55,15 +25,15 @@ func (p *Preprocessing) apply(file []byte, want graph.Type, maxPixels int) (*ten
 	if err != nil {
 		return nil, err
 	}
-	levels, err := p.levels(f.channels, want.DType)
-	if err != nil {
-		return nil, err
-	}
 	m, err := imaging.Decode(file, maxPixels)
 	if err != nil {
 		return nil, err
 	}
 	size, window, err := p.geometry(m.Size, f.size, maxPixels)
+	if err != nil {
+		return nil, err
+	}
+	levels, err := p.levels(f.channels, m.White(), want.DType)
 	if err != nil {
 		return nil, err
 	}
@@ -79,8 +49,8 @@ func (p *Preprocessing) apply(file []byte, want graph.Type, maxPixels int) (*ten
 		if p.BGR {
 			source = f.channels - 1 - c
 		}
-		for at := 0; at < len(data); at += f.channels {
-			data[at+c] = levels[c][m.Pix[at+source]]
+		for pixel := range m.Size.X * m.Size.Y {
+			data[pixel*f.channels+c] = levels[c][m.Level(pixel, source)]
 		}
 	}
 	if !f.channelsLast {
@@ -118,12 +88,8 @@ func (p *Preprocessing) frame(want graph.Type) (frame, error) {
 	return f, nil
 }
 
-// levels returns, for each channel of the tensor, the value that each byte stands for.
-func (p *Preprocessing) levels(channels int, d tensor.DType) ([][256]float32, error) {
-	white := cmp.Or(p.White, 255)
-	if d.IsFloat() {
-		white = cmp.Or(p.White, 1)
-	}
+// levels returns, for each channel of the tensor, the value that each level from 0 to full stands for.
+func (p *Preprocessing) levels(channels, full int, d tensor.DType) ([][]float32, error) {
 	pick := func(values []float32, c int, otherwise float32) float32 {
 		if len(values) == 0 {
 			return otherwise
@@ -133,10 +99,15 @@ func (p *Preprocessing) levels(channels int, d tensor.DType) ([][256]float32, er
 	if n := max(len(p.Mean), len(p.Std)); n > channels || len(p.Mean) == 2 || len(p.Std) == 2 {
 		return nil, fmt.Errorf("mean %v and deviation %v don't suit %d channels", p.Mean, p.Std, channels)
 	}
-	levels := make([][256]float32, channels)
+	levels := make([][]float32, channels)
 	for c := range levels {
+		levels[c] = make([]float32, full+1)
 		for b := range levels[c] {
-			levels[c][b] = (float32(b)*white/255 - pick(p.Mean, c, 0)) / pick(p.Std, c, 1)
+			value := float32(float64(b) * float64(p.White) / float64(full))
+			if !d.IsFloat() && full > math.MaxUint8 {
+				value = float32(math.Round(float64(value)))
+			}
+			levels[c][b] = (value - pick(p.Mean, c, 0)) / pick(p.Std, c, 1)
 			if !finite(levels[c][b]) {
 				return nil, fmt.Errorf("mean %v and deviation %v give pixels that aren't finite", p.Mean, p.Std)
 			}
@@ -158,16 +129,20 @@ func (p *Preprocessing) geometry(from, input image.Point, maxPixels int) (image.
 		size = image.Pt(cmp.Or(input.X, from.X), cmp.Or(input.Y, from.Y))
 	}
 	crop := image.Pt(cmp.Or(p.Crop.X, input.X, size.X), cmp.Or(p.Crop.Y, input.Y, size.Y))
-	if min(size.X, size.Y, crop.X, crop.Y) <= 0 || crop.X > maxPixels/crop.Y {
+	if min(size.X, size.Y, crop.X, crop.Y) <= 0 || max(size.X, size.Y) > maxPixels || crop.X > maxPixels/crop.Y {
 		return size, image.Rectangle{}, fmt.Errorf("can't resize to %dx%d and keep %dx%d: the limit is 1 to %d pixels",
 			size.X, size.Y, crop.X, crop.Y, maxPixels)
 	}
-	corner := image.Pt(margin(size.X-crop.X), margin(size.Y-crop.Y))
+	corner := image.Pt(p.margin(size.X-crop.X), p.margin(size.Y-crop.Y))
 	return size, image.Rectangle{Min: corner, Max: corner.Add(crop)}, nil
 }
 
-// margin halves the pixels that a crop leaves out, or pads if they are negative, rounding as torchvision does.
-func margin(spare int) int {
+// margin halves the pixels that a crop leaves out, or pads if they are negative. By default it rounds as torchvision
+// does.
+func (p *Preprocessing) margin(spare int) int {
+	if p.CropRoundsDown {
+		return spare >> 1
+	}
 	if spare < 0 {
 		return spare / 2
 	}

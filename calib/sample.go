@@ -7,6 +7,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/qcompile/qcompile/models"
 	"github.com/qcompile/qcompile/tensor"
 )
 
@@ -19,6 +20,8 @@ type Sample struct {
 	// Start marks the first frame of a stream, before which a model's state is reset. The first of several samples in
 	// one file has it.
 	Start bool
+	// Preprocessing is how the sample was made from an image, or nil if it was not.
+	Preprocessing *Preprocessing
 }
 
 // Samples is a stream of samples that can be ranged over many times, with the same result. An error ends it.
@@ -41,12 +44,16 @@ func (s Sample) CheckFinite() error {
 // Options say how to read samples and fit them to a model. The zero Options are the defaults.
 type Options struct {
 	// BatchSize, if positive, splits an array along its input's dynamic first axis into samples of that many rows; the
-	// last may have fewer. By default, such an axis takes all the rows as one sample.
+	// last may have fewer. By default, such an axis takes all the rows as one sample, which qcompile.OpenSamples and
+	// qcompile.Quantize split if the model allows it.
 	BatchSize int
 	// Optional names the inputs that a sample may lack, such as state that the caller feeds back.
 	Optional []string
 	// Images says how an image becomes a tensor.
 	Images Preprocessing
+	// ImagesOf lists models whose own preprocessing is used, changed by Images, if Images has no White, Mean or Std.
+	// That is the one that a model was quantized with, or else the [ConfigName] file beside it.
+	ImagesOf []*models.Model
 	// MaxSampleBytes limits the size of one sample from a file, once decompressed and cast. The default is 2 GiB.
 	MaxSampleBytes int64
 	// MaxPixels limits the size of an image, as stored and as cropped. The default is 2^27, or 134 megapixels.

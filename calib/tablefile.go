@@ -8,13 +8,13 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/qcompile/qcompile/internal/jsonfile"
+	"github.com/qcompile/qcompile/internal/files"
 )
 
-var tableHeader = jsonfile.Header{Format: "qcompile table", Version: 1}
+var tableHeader = files.Header{Format: "qcompile table", Version: 1}
 
 type tableJSON[V any] struct {
-	jsonfile.Header
+	files.Header
 	Model   string       `json:"model"`
 	Samples int          `json:"samples"`
 	Values  map[string]V `json:"values"`
@@ -32,7 +32,7 @@ func (t *Table) Write(w io.Writer) error {
 		values[name] = v
 	}
 	var text bytes.Buffer
-	if err := jsonfile.Write(&text, tableJSON[valueJSON]{tableHeader, t.Model, t.Samples, values}); err != nil {
+	if err := files.WriteJSON(&text, tableJSON[valueJSON]{tableHeader, t.Model, t.Samples, values}); err != nil {
 		return err
 	}
 	_, err := w.Write(joinNumbers(text.Bytes()))
@@ -56,7 +56,7 @@ func joinNumbers(text []byte) (joined []byte) {
 // ReadTable reads what [Table.Write] wrote, as an editor may have saved it since.
 func ReadTable(r io.Reader) (*Table, error) {
 	var file tableJSON[json.RawMessage]
-	if err := jsonfile.Read(r, tableHeader, &file); err != nil {
+	if err := files.ReadJSON(r, tableHeader, &file); err != nil {
 		return nil, err
 	}
 	if file.Samples < 0 {
@@ -73,7 +73,7 @@ func ReadTable(r io.Reader) (*Table, error) {
 
 func (t *Table) decodeValue(name string, text []byte) error {
 	var v valueJSON
-	if err := jsonfile.Decode(text, &v); err != nil {
+	if err := files.DecodeJSON(text, &v); err != nil {
 		return err
 	}
 	if v.Range != nil {

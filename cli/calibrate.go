@@ -7,7 +7,7 @@ import (
 
 	"github.com/qcompile/qcompile"
 	"github.com/qcompile/qcompile/calib"
-	"github.com/qcompile/qcompile/internal/atomicfile"
+	"github.com/qcompile/qcompile/internal/files"
 )
 
 func (a *app) calibrate() *cobra.Command {
@@ -24,7 +24,7 @@ func (a *app) calibrate() *cobra.Command {
 			}
 			samples, err := a.openRows(ctx, data, model)
 			if err == nil {
-				err = claim(ctx, append(model.Files(), samples.Files()...), output)
+				err = claim(ctx, a.inputs(model, samples), output)
 			}
 			if err != nil {
 				return nil, err
@@ -34,7 +34,7 @@ func (a *app) calibrate() *cobra.Command {
 			if err != nil {
 				return nil, err
 			}
-			return writeTable(ctx, output, table)
+			return writeTable(ctx, output, table, samples.Preprocessing())
 		}),
 	}
 	takes(command, "onnx", "a model")
@@ -52,7 +52,7 @@ func (a *app) merge() *cobra.Command {
 		Example: "  qcompile merge shard1.json shard2.json -o table.json",
 		Args:    cobra.MinimumNArgs(1),
 		RunE: a.action(func(ctx context.Context, args []string) (result, error) {
-			if err := claim(ctx, args, output); err != nil {
+			if err := claim(ctx, append([]string{a.engine.tuningFile}, args...), output); err != nil {
 				return nil, err
 			}
 			var whole calib.Table
@@ -65,7 +65,7 @@ func (a *app) merge() *cobra.Command {
 					return nil, blame(path, err)
 				}
 			}
-			return writeTable(ctx, output, &whole)
+			return writeTable(ctx, output, &whole, nil)
 		}),
 	}
 	command.Flags().StringVarP(&output, "output", "o", "", "the `FILE` to write")
@@ -78,18 +78,21 @@ type tableResult struct {
 	Samples   int    `json:"samples"`
 	Values    int    `json:"values"`
 	NonFinite int64  `json:"non_finite"`
+
+	Preprocessing *calib.Preprocessing `json:"preprocessing,omitempty"`
 }
 
-func writeTable(ctx context.Context, path string, table *calib.Table) (result, error) {
-	r := &tableResult{Output: path, Samples: table.Samples, Values: len(table.Values)}
+func writeTable(ctx context.Context, path string, table *calib.Table, images *calib.Preprocessing) (result, error) {
+	r := &tableResult{Output: path, Samples: table.Samples, Values: len(table.Values), Preprocessing: images}
 	for _, stats := range table.Values {
 		r.NonFinite += stats.NonFinite()
 	}
-	return r, atomicfile.Write(ctx, path, table.Write)
+	return r, files.Write(ctx, path, table.Write)
 }
 
 func (r *tableResult) print(p *page) {
 	p.line("Wrote %s: %s, over %s", r.Output, count(r.Values, "value"), count(r.Samples, "sample"))
+	printPreprocessing(p, r.Preprocessing)
 	if r.NonFinite > 0 {
 		p.line("Warning: the model produced %d NaNs or infinities; they are in no range.", r.NonFinite)
 	}

@@ -17,6 +17,7 @@ import (
 
 	"github.com/qcompile/qcompile/calib"
 	"github.com/qcompile/qcompile/graph"
+	"github.com/qcompile/qcompile/internal/printable"
 	"github.com/qcompile/qcompile/passes"
 	"github.com/qcompile/qcompile/plan"
 	"github.com/qcompile/qcompile/tune"
@@ -56,7 +57,10 @@ func Run(ctx context.Context, extensions Extensions, args []string, stdout, stde
 	if ctx.Err() != nil && errors.Is(err, context.Canceled) {
 		err = errors.New("interrupted; no output was changed")
 	}
-	_, _ = fmt.Fprintf(stderr, "qcompile: %s\n", printable(err.Error()))
+	if errors.Is(err, calib.ErrNoPreprocessing) {
+		err = fmt.Errorf("%w; %s", err, preprocessingAdvice)
+	}
+	_, _ = fmt.Fprintf(stderr, "qcompile: %s\n", printable.Text(err.Error()))
 	if _, misused := errors.AsType[usageError](err); a.started && !misused {
 		return 1
 	}
@@ -123,11 +127,15 @@ type result interface{ print(p *page) }
 func (a *app) action(do func(ctx context.Context, args []string) (result, error)) func(*cobra.Command, []string) error {
 	return func(command *cobra.Command, args []string) error {
 		a.started = true
-		if output := command.Flags().Lookup("output"); output != nil && output.Value.String() == "" {
+		output := command.Flags().Lookup("output")
+		if output != nil && output.Changed && output.Value.String() == "" {
 			return usagef("--output is empty")
 		}
 		if a.engine.threads < 0 {
 			return usagef("--threads is %d, want 1 or more", a.engine.threads)
+		}
+		if err := a.engine.dumps.check(); err != nil {
+			return err
 		}
 		var r result
 		var err error
@@ -135,7 +143,9 @@ func (a *app) action(do func(ctx context.Context, args []string) (result, error)
 			r, err = do(command.Context(), args)
 		}
 		a.endProgress()
-		if a.reportRewrites(); err != nil {
+		a.engine.dumps.report(a.stderr)
+		a.reportRewrites()
+		if err != nil {
 			return err
 		}
 		return a.print(r)

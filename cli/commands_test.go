@@ -8,7 +8,6 @@ import (
 	"maps"
 	"math"
 	"math/rand/v2"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -229,16 +228,5 @@ func TestAnyNumberOfRewritesRuns(t *testing.T) {
 				t.Errorf("%s is at %.1f dB: %s", model, e.SQNR(), stderr)
 			}
 		}
-	}
-}
-
-func TestDumpPasses(t *testing.T) {
-	enter(t, classifier)
-	final := do(t, "inspect model.onnx --lowered --text --dump-passes passes")
-	dumps, err := os.ReadDir("passes")
-	check(t, err)
-	if first := read(t, "passes/"+dumps[0].Name()); !strings.Contains(first, "MatMul") ||
-		read(t, "passes/"+dumps[len(dumps)-1].Name()) != final {
-		t.Errorf("the dumps don't lead from the model to the lowered graph: %v", dumps)
 	}
 }

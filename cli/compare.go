@@ -57,7 +57,7 @@ func (c *compareCommand) do(ctx context.Context, args []string) (result, error) 
 	if err != nil {
 		return nil, err
 	}
-	samples, err := c.openRows(ctx, c.data, reference)
+	samples, err := c.openRows(ctx, c.data, reference, other)
 	if err != nil {
 		return nil, err
 	}
@@ -94,6 +94,7 @@ func (r compareResult) print(p *page) {
 		}
 	}
 	p.line("\nSamples\t%d", r.Samples)
+	printPreprocessing(p, r.Preprocessing)
 	p.line("Top-1 agreement\t%.2f%%", r.Agreement)
 	if r.Top1 != nil {
 		p.line("Top-1 accuracy\t%.2f%% to %.2f%%", r.Top1[0], r.Top1[1])

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"image"
@@ -12,6 +13,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/qcompile/qcompile"
 	"github.com/qcompile/qcompile/calib"
 	"github.com/qcompile/qcompile/internal/labels"
 	"github.com/qcompile/qcompile/internal/measure"
@@ -52,7 +54,7 @@ func (d *dataFlags) register(command *cobra.Command, state bool) {
 		flags.StringVar(&d.crop, "crop", "", "keep a `SIZE` of N or WxH from the centre (default: the input's)")
 		flags.StringVar(&images.Interpolation, "interpolation", "",
 			"`BY` bilinear (default), bicubic, lanczos or nearest")
-		flags.Float32Var(&images.White, "white", 0, "a full channel's `VALUE` (default 1, or 255 for an integer input)")
+		flags.Float32Var(&images.White, "white", 0, "a full channel's `VALUE`, such as 1 or 255")
 		flags.Float32SliceVar(&images.Mean, "mean", nil, "subtract `R,G,B`, or one value, from the channels")
 		flags.Float32SliceVar(&images.Std, "std", nil, "then divide them by `R,G,B`, or by one value")
 		flags.Lookup("mean").DefValue, flags.Lookup("std").DefValue = "", ""
@@ -67,30 +69,23 @@ func (d *dataFlags) register(command *cobra.Command, state bool) {
 
 // preprocessing returns the preset, changed by the other flags.
 func (d *dataFlags) preprocessing() (p calib.Preprocessing, err error) {
-	switch p = d.options.Images; strings.ToLower(d.preset) {
-	case "":
-	case "imagenet":
-		preset := calib.ImageNet()
-		p.ShortSide, p.Crop = preset.ShortSide, preset.Crop
-		if p.Mean == nil {
-			p.Mean = preset.Mean
-		}
-		if p.Std == nil {
-			p.Std = preset.Std
-		}
-	default:
-		return p, usagef("--preset is %q, want imagenet", d.preset)
-	}
+	p = d.options.Images
 	if d.resize != "" {
-		p.ShortSide = 0
-		if p.Resize, err = extent("resize", d.resize); !strings.ContainsAny(d.resize, "xX") {
+		p.Resize, err = extent("resize", d.resize)
+		if !strings.ContainsAny(d.resize, "xX") {
 			p.ShortSide, p.Resize = p.Resize.X, image.Point{}
 		}
 	}
 	if d.crop != "" && err == nil {
 		p.Crop, err = extent("crop", d.crop)
 	}
-	return p, err
+	switch strings.ToLower(d.preset) {
+	case "":
+		return p, err
+	case "imagenet":
+		return calib.ImageNet().With(p), err
+	}
+	return p, usagef("--preset is %q, want imagenet", d.preset)
 }
 
 // extent reads N or WxH.
@@ -107,17 +102,46 @@ func extent(flag, text string) (image.Point, error) {
 	return image.Pt(x, y), nil
 }
 
-func (d *dataFlags) open(model *models.Model) (*calib.Dataset, error) {
+// reading returns the options that the flags give. Images may take their preprocessing from one of the models.
+func (d *dataFlags) reading(imagesOf ...*models.Model) (o calib.Options, err error) {
 	if d.path == "" || d.options.BatchSize < 0 {
-		return nil, usagef("--data can't be empty, nor --batch-size negative")
+		return o, usagef("--data can't be empty, nor --batch-size negative")
 	}
-	options := d.options
-	options.Optional = slices.Collect(maps.Values(d.state))
-	var err error
-	if options.Images, err = d.preprocessing(); err != nil {
+	o = d.options
+	o.Optional, o.ImagesOf = slices.Collect(maps.Values(d.state)), imagesOf
+	o.Images, err = d.preprocessing()
+	return o, err
+}
+
+// open opens the samples as they are stored.
+func (d *dataFlags) open(model *models.Model) (*calib.Dataset, error) {
+	options, err := d.reading(model)
+	if err != nil {
 		return nil, err
 	}
 	return calib.Open(d.path, model.Graph.Inputs(), options)
+}
+
+// openRows opens samples for a command that needs many: see [qcompile.OpenSamples].
+func (a *app) openRows(
+	ctx context.Context, d dataFlags, model *models.Model, others ...*models.Model,
+) (*calib.Dataset, error) {
+	options, err := d.reading(others...)
+	if err != nil {
+		return nil, err
+	}
+	return qcompile.OpenSamples(ctx, d.path, model, options, a.options(ctx))
+}
+
+// preprocessingAdvice follows an error that wraps [calib.ErrNoPreprocessing].
+const preprocessingAdvice = "give --white 1 or --white 255, with --mean and --std if the model needs them, " +
+	"or --preset imagenet, or put its " + calib.ConfigName + " beside it"
+
+// printPreprocessing says how images became samples, if they did.
+func printPreprocessing(p *page, used *calib.Preprocessing) {
+	if used != nil {
+		p.line("Images\t%s", used)
+	}
 }
 
 // first returns the inputs of the first sample or, without --data, noise with 1 for each size that isn't fixed.
@@ -146,10 +170,11 @@ func readLabels(path string, data *calib.Dataset) ([]int, error) {
 	case "":
 		return nil, nil
 	case "folders":
-		if classes, ok := labels.FromFolders(data.Files()); ok {
-			return classes, nil
+		classes, err := labels.FromFolders(data.Files())
+		if errors.Is(err, labels.ErrNoFolders) {
+			return nil, usagef("--labels folders needs a folder for each class under --data")
 		}
-		return nil, usagef("--labels folders needs a folder for each class under --data")
+		return classes, err
 	}
 	classes, err := labels.Read(path, data.Files())
 	if err == nil && len(classes) < data.Len() { // a batch needs more still, which shows only once it has run
@@ -158,9 +183,9 @@ func readLabels(path string, data *calib.Dataset) ([]int, error) {
 	return classes, err
 }
 
-// blameLabels names the file of labels in an error about their number, and the other file, if any, in the rest.
+// blameLabels names the file of labels in an error about them, and the other file, if any, in the rest.
 func blameLabels(path, other string, err error) error {
-	if _, miscounted := errors.AsType[*measure.LabelCountError](err); miscounted {
+	if _, mislabelled := errors.AsType[*measure.LabelError](err); mislabelled {
 		return blame(path, err)
 	} else if other != "" {
 		return blame(other, err)

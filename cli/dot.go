@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/qcompile/qcompile/graph"
+	"github.com/qcompile/qcompile/internal/printable"
 )
 
 // A drawing is a graph in Graphviz's language. Its vertices are numbered, so that names appear only in labels.
@@ -90,7 +91,7 @@ func (d *drawing) edge(v *graph.Value, to int) {
 func label(lines ...string) string {
 	escape := strings.NewReplacer(`\`, `\\`, `"`, `\"`, "&", "&amp;", "\n", `\\n`)
 	for i, line := range lines {
-		lines[i] = escape.Replace(printable(line))
+		lines[i] = escape.Replace(printable.Text(line))
 	}
 	return `"` + strings.Join(lines, `\n`) + `"`
 }

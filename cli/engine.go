@@ -3,16 +3,12 @@ package cli
 import (
 	"context"
 	"fmt"
-	"io"
-	"net/url"
-	"os"
-	"path/filepath"
 
 	"github.com/spf13/pflag"
 
 	"github.com/qcompile/qcompile"
 	"github.com/qcompile/qcompile/graph"
-	"github.com/qcompile/qcompile/internal/atomicfile"
+	"github.com/qcompile/qcompile/internal/printable"
 	"github.com/qcompile/qcompile/models"
 	"github.com/qcompile/qcompile/passes"
 	"github.com/qcompile/qcompile/runtime"
@@ -26,7 +22,7 @@ type engineFlags struct {
 	zeroPadding bool
 	tuningFile  string
 	tuning      *tune.Tuning
-	dumpDir     string
+	dumps       dumps
 	maxRewrites int
 	rewrites    *rewriteLimit // of the latest options, if there is a limit
 }
@@ -35,7 +31,7 @@ func (e *engineFlags) register(flags *pflag.FlagSet) {
 	most := graph.Limits{}.WithDefaults()
 	flags.BoolVar(&e.zeroPadding, "zero-padding", false, "skip padded tokens, and return zeros for them")
 	flags.StringVar(&e.tuningFile, "tuning", "", "run layers as a `FILE` that tune wrote says")
-	flags.StringVar(&e.dumpDir, "dump-passes", "", "write the graph after each pass into `DIR`")
+	flags.StringVar(&e.dumps.dir, "dump-passes", "", "write the graph after each pass into `DIR`")
 	flags.IntVar(&e.maxRewrites, "max-rewrites", -1, "make only the first `N` rewrites, to bisect a bad one")
 	flags.Lookup("max-rewrites").DefValue = "0" // so that the help shows none
 	flags.Int64Var(&e.limits.TensorBytes, "max-tensor-bytes", most.TensorBytes, "allow `N` bytes in one tensor")
@@ -56,18 +52,9 @@ func (a *app) read(path string) (*models.Model, error) {
 // options returns the library's options for one command.
 func (a *app) options(ctx context.Context) qcompile.Options {
 	e, watch := &a.engine, passes.Watch{}
-	if count := 0; e.dumpDir != "" {
-		watch.Verify, watch.After = true, func(pass string, g *graph.Graph) error {
-			if err := os.MkdirAll(e.dumpDir, 0o777); err != nil {
-				return err
-			}
-			count++
-			path := filepath.Join(e.dumpDir, fmt.Sprintf("%03d-%s.txt", count, url.PathEscape(pass)))
-			return atomicfile.Write(ctx, path, func(w io.Writer) error {
-				_, err := io.WriteString(w, g.String())
-				return err
-			})
-		}
+	if e.dumps.dir != "" {
+		watch.Verify = true
+		watch.After = func(pass string, g *graph.Graph) error { return e.dumps.write(ctx, pass, g) }
 	}
 	if e.maxRewrites >= 0 {
 		e.rewrites = &rewriteLimit{most: e.maxRewrites}
@@ -102,6 +89,6 @@ func (a *app) reportRewrites() {
 		if l.reached {
 			outcome = "and refused the rest"
 		}
-		_, _ = fmt.Fprintf(a.stderr, "Made %s, %s%s\n", count(l.made, "rewrite"), outcome, printable(l.last))
+		_, _ = fmt.Fprintf(a.stderr, "Made %s, %s%s\n", count(l.made, "rewrite"), outcome, printable.Text(l.last))
 	}
 }

@@ -4,11 +4,14 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
 
-	"github.com/qcompile/qcompile/internal/atomicfile"
+	"github.com/qcompile/qcompile/calib"
+	"github.com/qcompile/qcompile/internal/files"
+	"github.com/qcompile/qcompile/models"
 )
 
 // readFile decodes the file at path, or returns nil if path is empty.
@@ -42,7 +45,7 @@ func claim(ctx context.Context, inputs []string, outputs ...string) error {
 	if err := protect(inputs, outputs...); err != nil {
 		return err
 	}
-	var trials atomicfile.Set
+	var trials files.Set
 	defer trials.Discard()
 	var places []string
 	for _, output := range outputs {
@@ -53,22 +56,39 @@ func claim(ctx context.Context, inputs []string, outputs ...string) error {
 		if err := trials.Add(ctx, output, func(io.Writer) error { return nil }); err != nil {
 			return err
 		}
-		if slices.Contains(places, place(output)) {
+		place, err := files.Resolve(output)
+		if err != nil {
+			return err
+		}
+		if slices.Contains(places, place) {
 			return usagef("%s is given for two outputs", output)
 		}
-		places = append(places, place(output))
+		places = append(places, place)
 	}
 	return nil
 }
 
-// place returns the one spelling of a path whose folder exists.
-func place(path string) string {
-	path, _ = filepath.Abs(path)
-	if target, err := filepath.EvalSymlinks(path); err == nil {
-		return target
+// inputs is like [inputFiles], and adds the file that all commands read.
+func (a *app) inputs(model *models.Model, samples *calib.Dataset) []string {
+	return append(inputFiles(model, samples), a.engine.tuningFile)
+}
+
+// inputFiles returns the paths of the files of a model and of its samples, which may be nil.
+func inputFiles(model *models.Model, samples *calib.Dataset) []string {
+	paths := model.Files()
+	if samples == nil {
+		return paths
 	}
-	folder, _ := filepath.EvalSymlinks(filepath.Dir(path))
-	return filepath.Join(folder, filepath.Base(path))
+	for _, source := range samples.Files() {
+		paths = append(paths, source)
+		if info, err := os.Stat(source); err == nil && info.IsDir() { // of ONNX test data
+			tensors, _ := fs.Glob(os.DirFS(source), "*.pb") // fails only for a bad pattern
+			for _, name := range tensors {
+				paths = append(paths, filepath.Join(source, name))
+			}
+		}
+	}
+	return paths
 }
 
 // protect refuses outputs that would replace one of the inputs.
@@ -91,8 +111,8 @@ func protect(inputs []string, outputs ...string) error {
 	return nil
 }
 
-func totalBytes(files []string) (total int64) {
-	for _, name := range files {
+func totalBytes(paths []string) (total int64) {
+	for _, name := range paths {
 		if info, err := os.Stat(name); err == nil {
 			total += info.Size()
 		}

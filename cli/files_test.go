@@ -10,7 +10,7 @@ import (
 
 	"github.com/qcompile/qcompile/calib"
 	"github.com/qcompile/qcompile/cli"
-	"github.com/qcompile/qcompile/internal/sidecar"
+	"github.com/qcompile/qcompile/internal/files"
 	"github.com/qcompile/qcompile/models"
 	"github.com/qcompile/qcompile/tensor"
 )
@@ -62,7 +62,7 @@ func TestBadInputIsNamedOnce(t *testing.T) {
 func TestInputsAreNeverOverwritten(t *testing.T) {
 	enter(t, classifier)
 	writeModel(t, "split.onnx", classifier, models.WriteOptions{ExternalData: true})
-	weights := sidecar.Of("split.onnx")[0]
+	weights := files.WeightsBeside("split.onnx")[0]
 	write(t, "labels.txt", strings.Repeat("1\n", 12))
 	write(t, "results/000.npz", read(t, "samples/00.npz"))
 	do(t, "calibrate model.onnx --data samples -o table.json")
@@ -110,7 +110,8 @@ func TestOutputsAreCheckedFirst(t *testing.T) {
 
 func TestInterruptChangesNothing(t *testing.T) {
 	enter(t, classifier)
-	for _, name := range []string{"out.onnx", "out.html", "results/000.npz"} {
+	do(t, "run model.onnx --data samples/05.npz -o results")
+	for _, name := range []string{"out.onnx", "out.html"} {
 		write(t, name, "earlier")
 	}
 	before := tree(t)

@@ -2,46 +2,32 @@ package cli
 
 import (
 	"bytes"
-	"encoding/json"
 	"fmt"
 	"math"
-	"strconv"
 	"strings"
 	"text/tabwriter"
-	"unicode"
+
+	"github.com/qcompile/qcompile/internal/files"
+	"github.com/qcompile/qcompile/internal/printable"
 )
 
-// A page is the text of a result. Whatever is formatted into it stays text: see [printable].
+// A page is the text of a result. Whatever is formatted into it stays text: see [printable.Text].
 type page struct{ table *tabwriter.Writer }
 
 // line adds a line. Tabs in the format separate columns, which adjacent lines share.
 func (p *page) line(format string, args ...any) {
 	for i, arg := range args {
-		if text, ok := arg.(string); ok {
-			args[i] = strings.ReplaceAll(printable(text), "\n", `\n`)
+		switch arg.(type) {
+		case string, []string, error, fmt.Stringer:
+			args[i] = strings.ReplaceAll(printable.Text(fmt.Sprint(arg)), "\n", `\n`)
 		}
 	}
 	_, _ = fmt.Fprintf(p.table, format+"\n", args...) // into a buffer
 }
 
-// printable escapes the characters of text that a terminal would obey, newlines aside.
-func printable(text string) string {
-	var safe strings.Builder
-	for _, r := range text {
-		if unicode.IsGraphic(r) || r == '\n' {
-			safe.WriteRune(r)
-		} else {
-			safe.WriteString(strings.Trim(strconv.QuoteRune(r), "'"))
-		}
-	}
-	return safe.String()
-}
-
 func (a *app) print(r result) error {
 	if a.json {
-		encoder := json.NewEncoder(a.stdout)
-		encoder.SetIndent("", "  ")
-		return encoder.Encode(r)
+		return files.WriteJSON(a.stdout, r)
 	}
 	var text bytes.Buffer
 	p := &page{tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)}

@@ -13,8 +13,6 @@ import (
 
 	"github.com/qcompile/qcompile"
 	"github.com/qcompile/qcompile/calib"
-	"github.com/qcompile/qcompile/internal/atomicfile"
-	"github.com/qcompile/qcompile/internal/sidecar"
 	"github.com/qcompile/qcompile/models"
 	"github.com/qcompile/qcompile/plan"
 )
@@ -158,14 +156,13 @@ func (q *quantizeCommand) do(ctx context.Context, args []string) (result, error)
 		return nil, err
 	}
 	var samples calib.Samples
-	sources := model.Files()
-	inputs, outputs := append([]string{q.table, q.plan, q.labels}, sources...), []string{q.output, q.savePlan, q.report}
 	if data != nil {
-		samples, inputs = data.All(), append(inputs, data.Files()...)
+		samples = data.All()
 	}
-	if err := claim(ctx, inputs, outputs...); err != nil {
+	if err := q.claimOutputs(ctx, model, data); err != nil {
 		return nil, err
 	}
+	sourceBytes := totalBytes(model.Files())
 	quantized, err := qcompile.Quantize(ctx, model, samples, options)
 	if errors.Is(err, qcompile.ErrBudget) && q.plan != "" {
 		err = fmt.Errorf("%w: loosen the budget, or take nodes out of %s so that they can step down", err, q.plan)
@@ -173,36 +170,14 @@ func (q *quantizeCommand) do(ctx context.Context, args []string) (result, error)
 	if err != nil {
 		return nil, blameLabels(q.labels, args[0], err)
 	}
-	if err := q.write(ctx, args[0], data, quantized); err != nil {
+	written, err := q.write(ctx, args[0], data, quantized)
+	if err != nil {
 		return nil, err
 	}
-	written := append(sidecar.Of(q.output), q.output)
-	return &quantizeResult{
-		Output: q.output, Report: q.report, Bytes: totalBytes(written), SourceBytes: totalBytes(sources),
+	modelFiles := written[:min(2, len(written))] // any more are copies of the weights
+	summary := &quantizeResult{
+		Output: q.output, Report: q.report, Bytes: totalBytes(modelFiles), SourceBytes: sourceBytes,
 		Seconds: time.Since(start).Seconds(), Summary: quantized.Summary,
-	}, nil
-}
-
-// write writes all the outputs, or none.
-func (q *quantizeCommand) write(ctx context.Context, source string, data *calib.Dataset, r *qcompile.Result) error {
-	var beside atomicfile.Set
-	defer beside.Discard()
-	if q.savePlan != "" {
-		if err := beside.Add(ctx, q.savePlan, r.Plan.Write); err != nil {
-			return err
-		}
 	}
-	if q.report != "" {
-		page, err := q.explain(ctx, source, data, r)
-		if err == nil {
-			err = beside.Add(ctx, q.report, page)
-		}
-		if err != nil {
-			return err
-		}
-	}
-	if err := r.Model.Write(ctx, q.output, q.writing); err != nil {
-		return err
-	}
-	return beside.Commit(context.WithoutCancel(ctx))
+	return q.nameFiles(summary, written[1:]), nil
 }

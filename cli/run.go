@@ -14,7 +14,7 @@ import (
 
 	"github.com/qcompile/qcompile"
 	"github.com/qcompile/qcompile/calib"
-	"github.com/qcompile/qcompile/internal/atomicfile"
+	"github.com/qcompile/qcompile/internal/files"
 	"github.com/qcompile/qcompile/internal/npy"
 )
 
@@ -50,17 +50,26 @@ func (c *runCommand) do(ctx context.Context, args []string) (result, error) {
 		return nil, err
 	}
 	r := &runResult{Output: c.output, Files: resultFiles(c.output, samples.Len())}
+	r.Preprocessing = samples.Preprocessing()
 	if protect([]string{c.data.path}, c.output) != nil {
 		return nil, fmt.Errorf("%s holds the samples, and results would pass for more: choose another output", c.output)
 	}
-	if err := protect(append(model.Files(), samples.Files()...), r.Files...); err != nil {
+	if err := protect(c.inputs(model, samples), r.Files...); err != nil {
 		return nil, err
+	}
+	for _, path := range r.Files {
+		if err := resultKind.Check(path); err != nil {
+			return nil, err
+		}
 	}
 	if _, err := os.Stat(c.output); err != nil {
 		if err := os.MkdirAll(c.output, 0o777); err != nil {
 			return nil, err
 		}
 		defer func() { _ = os.Remove(c.output) }() // succeeds only if nothing came of the run
+	}
+	if err := claim(ctx, nil, r.Files[:min(1, len(r.Files))]...); err != nil { // one shows that the folder is writable
+		return nil, err
 	}
 	session, err := qcompile.Compile(ctx, model, c.options(ctx))
 	if err != nil {
@@ -76,19 +85,23 @@ func (c *runCommand) do(ctx context.Context, args []string) (result, error) {
 	return r, r.findOthers()
 }
 
+var resultKind = files.Kind{
+	Name: "a result of qcompile run", Recognize: npy.IsResult, Remedy: "choose another folder with -o",
+}
+
 // resultFiles returns paths that sort in the order of the samples.
 func resultFiles(dir string, count int) []string {
-	files := make([]string, count)
-	for i := range files {
-		files[i] = filepath.Join(dir, fmt.Sprintf("%0*d.npz", max(3, len(strconv.Itoa(count-1))), i))
+	paths := make([]string, count)
+	for i := range paths {
+		paths[i] = filepath.Join(dir, fmt.Sprintf("%0*d.npz", max(3, len(strconv.Itoa(count-1))), i))
 	}
-	return files
+	return paths
 }
 
 // runAll writes the results of all the samples, or of none.
 func (a *app) runAll(ctx context.Context, stream *qcompile.Stream, samples *calib.Dataset, r *runResult) error {
-	var files atomicfile.Set
-	defer files.Discard()
+	var set files.Set
+	defer set.Discard()
 	for sample, err := range samples.All() {
 		if err != nil {
 			return err
@@ -100,14 +113,14 @@ func (a *app) runAll(ctx context.Context, stream *qcompile.Stream, samples *cali
 		if err != nil {
 			return blame(sample.Name, err)
 		}
-		write := func(w io.Writer) error { return npy.WriteArchive(w, outputs) }
-		if err := files.Add(ctx, r.Files[len(r.Samples)], write); err != nil {
+		write := func(w io.Writer) error { return npy.WriteResult(w, outputs) }
+		if err := set.AddOwn(ctx, resultKind, r.Files[len(r.Samples)], write); err != nil {
 			return err
 		}
 		r.Samples = append(r.Samples, sample.Name)
 		a.advance("running", len(r.Samples), samples.Len())
 	}
-	return files.Commit(ctx)
+	return set.Commit(ctx)
 }
 
 type runResult struct {
@@ -115,6 +128,8 @@ type runResult struct {
 	Samples []string `json:"samples"`
 	Files   []string `json:"files"` // one for each sample
 	Others  []string `json:"others,omitempty"`
+
+	Preprocessing *calib.Preprocessing `json:"preprocessing,omitempty"`
 }
 
 var numbered = regexp.MustCompile(`^\d+\.npz$`)
@@ -132,7 +147,14 @@ func (r *runResult) findOthers() error {
 }
 
 func (r *runResult) print(p *page) {
-	p.line("Wrote %s to %s", count(len(r.Files), "file"), r.Output)
+	var names string
+	if n := len(r.Files); n == 1 {
+		names = ": " + filepath.Base(r.Files[0])
+	} else if n > 1 {
+		names = ": " + filepath.Base(r.Files[0]) + " to " + filepath.Base(r.Files[n-1])
+	}
+	p.line("Wrote %s to %s%s", count(len(r.Files), "file"), r.Output, names)
+	printPreprocessing(p, r.Preprocessing)
 	if len(r.Others) > 0 {
 		p.line("Warning: the folder also has %s that this run did not write, such as %s.",
 			count(len(r.Others), "numbered file"), r.Others[0])

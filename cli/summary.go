@@ -24,6 +24,7 @@ func (r *quantizeResult) print(p *page) {
 }
 
 func printSummary(p *page, s qcompile.Summary) {
+	printPreprocessing(p, s.Preprocessing)
 	if s.SQNR != nil {
 		budget := "no budget"
 		if s.MinSQNR > 0 {

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"io"
 	"maps"
 	"slices"
 	"strings"
@@ -10,7 +11,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/qcompile/qcompile"
-	"github.com/qcompile/qcompile/internal/atomicfile"
+	"github.com/qcompile/qcompile/calib"
+	"github.com/qcompile/qcompile/internal/files"
 	"github.com/qcompile/qcompile/tune"
 )
 
@@ -37,9 +39,22 @@ func (a *app) tune() *cobra.Command {
 	return command
 }
 
+var tuningKind = files.Kind{
+	Name: "a tuning file", Remedy: "name the output with -o",
+	Recognize: func(contents *io.SectionReader) bool {
+		_, err := tune.Read(contents)
+		return err == nil
+	},
+}
+
 func (c *tuneCommand) do(ctx context.Context, args []string) (result, error) {
+	write := files.Write
 	if c.output == "" {
 		c.output = strings.TrimSuffix(args[0], ".onnx") + ".tuning.json"
+		write = tuningKind.Write
+		if err := tuningKind.Check(c.output); err != nil {
+			return nil, err
+		}
 	}
 	model, err := c.read(args[0])
 	if err != nil {
@@ -49,7 +64,13 @@ func (c *tuneCommand) do(ctx context.Context, args []string) (result, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := claim(ctx, append(model.Files(), c.data.path), c.output); err != nil {
+	var samples *calib.Dataset
+	if c.data.path != "" {
+		if samples, err = c.data.open(model); err != nil {
+			return nil, err
+		}
+	}
+	if err := claim(ctx, inputFiles(model, samples), c.output); err != nil {
 		return nil, err
 	}
 	c.busy("tuning")
@@ -61,7 +82,7 @@ func (c *tuneCommand) do(ctx context.Context, args []string) (result, error) {
 	if err != nil {
 		return nil, blame(args[0], err)
 	}
-	return &tuneResult{c.output, tuning}, atomicfile.Write(ctx, c.output, tuning.Write)
+	return &tuneResult{c.output, tuning}, write(ctx, c.output, tuning.Write)
 }
 
 type tuneResult struct {

@@ -5,7 +5,9 @@ import (
 	"io/fs"
 	"os"
 	"path"
+	"path/filepath"
 
+	"github.com/qcompile/qcompile/internal/files"
 	"github.com/qcompile/qcompile/models/internal/reader"
 )
 
@@ -31,16 +33,37 @@ func openRegular(fsys fs.FS, name string) (fs.File, fs.FileInfo, error) {
 	return f, info, err
 }
 
-// folderOnDisk returns the files inside dir, links that stay inside included.
-func folderOnDisk(dir string) *reader.Folder {
+// folderOnDisk returns the files inside the folder of the model at path, links that stay inside included. If the model
+// is a link into a download cache's store, links into that store are followed too.
+func folderOnDisk(path string) *reader.Folder {
+	dir, _ := filepath.Split(path)
 	return &reader.Folder{Open: func(name string) (fs.File, fs.FileInfo, error) {
-		root, err := os.OpenRoot(dir)
-		if err != nil {
-			return nil, nil, err
+		if store, cached := files.CacheStore(path); cached {
+			if other, _ := files.CacheStore(dir + name); other == store {
+				return openStored(store, dir+name)
+			}
 		}
-		defer func() { _ = root.Close() }()
-		return openRegular(root.FS(), name)
+		return openInside(dir+".", name)
 	}}
+}
+
+// openStored opens the file in a cache's store that a link leads to.
+func openStored(store, link string) (fs.File, fs.FileInfo, error) {
+	target, err := os.Readlink(link)
+	if err != nil {
+		return nil, nil, err
+	}
+	return openInside(store, filepath.Base(target))
+}
+
+// openInside opens a file by a path that must not lead out of dir.
+func openInside(dir, name string) (fs.File, fs.FileInfo, error) {
+	root, err := os.OpenRoot(dir)
+	if err != nil {
+		return nil, nil, err
+	}
+	defer func() { _ = root.Close() }()
+	return openRegular(root.FS(), name)
 }
 
 // folderIn returns the files inside dir. It refuses every link, since fsys may follow one anywhere.

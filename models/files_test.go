@@ -13,7 +13,6 @@ import (
 	"testing/fstest"
 
 	"github.com/qcompile/qcompile/graph"
-	"github.com/qcompile/qcompile/internal/sidecar"
 	"github.com/qcompile/qcompile/models"
 	"github.com/qcompile/qcompile/models/internal/onnxpb"
 	"github.com/qcompile/qcompile/ops"
@@ -71,7 +70,7 @@ func TestExternalRoundTrip(t *testing.T) {
 		}
 	}
 
-	files[filepath.Base(sidecar.Of(filepath.Join(dir, "m.onnx"))[0])].Data[0]++
+	files[filepath.Base(fromDisk.Files()[1])].Data[0]++
 	changed, err := models.ReadFS(files, "m.onnx", models.ReadOptions{})
 	must(t, err)
 	if fromDisk.Hash() != fromFS.Hash() || fromFS.Hash() == changed.Hash() {
@@ -136,7 +135,7 @@ func TestFailedWriteChangesNothing(t *testing.T) {
 	cancelled, cancel := context.WithCancel(t.Context())
 	cancel()
 
-	wantError(t, m.Write(t.Context(), out, external), ".data", "was read from")
+	wantError(t, m.Write(t.Context(), m.Files()[1], external), ".data", "was read from")
 	wantError(t, m.Write(t.Context(), source, external), "was read from")
 	wantError(t, m.Write(t.Context(), out, models.WriteOptions{Opset: 12}), "want 13 to 25")
 	wantError(t, m.Write(cancelled, out, models.WriteOptions{}), "canceled")
@@ -161,13 +160,13 @@ func TestEachModelKeepsItsOwnWeights(t *testing.T) {
 		}
 		return read(t, out).Files()
 	}
-	if a, b := write(1, external, 2), write(2, external, 2); a[1] == b[1] {
+	if a, b := write(1, external, 2), write(2, external, 3); a[1] == b[1] {
 		t.Errorf("different weights are both in %s", a[1])
 	}
-	write(2, external, 2)
+	write(2, external, 3)
 	must(t, os.Rename(out, kept))
-	write(3, external, 4)
-	write(4, models.WriteOptions{}, 3)
+	write(3, external, 5)
+	write(4, models.WriteOptions{}, 5)
 	read(t, kept)
 }
 

@@ -28,10 +28,11 @@ type ReadOptions struct {
 	Limits graph.Limits
 }
 
-// Read reads an ONNX file. External data must lie inside the file's folder. If the model uses anything that the
-// operator set lacks, the error is an [*UnsupportedError].
+// Read reads an ONNX file. External data must lie inside the file's folder or, for a file in Hugging Face's download
+// cache, in the same store. If the model uses anything that the operator set lacks, the error is an
+// [*UnsupportedError].
 func Read(path string, options ReadOptions) (*Model, error) {
-	return readFile(disk{}, path, folderOnDisk(filepath.Dir(path)), options)
+	return readFile(disk{}, path, folderOnDisk(path), options)
 }
 
 // ReadFS is like [Read] for a file in fsys. External data must not be reached through a symbolic link.
@@ -55,7 +56,7 @@ func ReadTensor(path string) (name string, t *tensor.Tensor, err error) {
 	if _, err := onnxpb.Decode(bufio.NewReader(f), info.Size(), &message); err != nil {
 		return "", nil, fmt.Errorf("%s: not an ONNX tensor, or a damaged one: %w", path, err)
 	}
-	if t, err = reader.Tensor(&message, graph.Limits{}, folderOnDisk(filepath.Dir(path))); err != nil {
+	if t, err = reader.Tensor(&message, graph.Limits{}, folderOnDisk(path)); err != nil {
 		return "", nil, fmt.Errorf("%s: %w", path, err)
 	}
 	return message.GetName(), t, nil
@@ -113,6 +114,9 @@ func decode(r io.Reader, size int64, folder *reader.Folder, options ReadOptions)
 	m.Graph, err = reader.Graph(&message, cmp.Or(options.Ops, ops.Standard()), options.Limits, folder)
 	if features, ok := errors.AsType[reader.Unsupported](err); ok {
 		err = &UnsupportedError{features}
+	}
+	if err == nil {
+		err = m.readFixedInputs(message.Graph)
 	}
 	if err != nil {
 		return nil, err

@@ -6,19 +6,15 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"maps"
 	"math"
 	"os"
-	"path/filepath"
 	"slices"
-	"strings"
 
 	"google.golang.org/protobuf/proto"
 
-	"github.com/qcompile/qcompile/internal/atomicfile"
-	"github.com/qcompile/qcompile/internal/sidecar"
+	"github.com/qcompile/qcompile/internal/files"
 	"github.com/qcompile/qcompile/models/internal/onnxpb"
 	"github.com/qcompile/qcompile/models/internal/opset"
 	"github.com/qcompile/qcompile/models/internal/writer"
@@ -36,40 +32,45 @@ type WriteOptions struct {
 	ExternalData bool
 }
 
-// Write writes m as an ONNX file. Equal models give equal bytes. On a failure, what was at path is untouched;
-// on success, the weights that Write put beside it go with it. It refuses to replace a file that m was read from, and
-// does not change m.
+// Write writes m as an ONNX file. Equal models give equal bytes. On a failure, what was at path is untouched. It
+// replaces no file but that one, and refuses if m was read from it. The weights of an earlier model at path stay,
+// since a copy of that model may need them. Write does not change m.
 func (m *Model) Write(ctx context.Context, path string, options WriteOptions) error {
+	_, err := m.WriteFiles(ctx, path, options)
+	return err
+}
+
+// WriteFiles is like [Model.Write], and returns path followed by the paths of the external data, if there is any. If
+// path is a link to another folder, the data is beside both the link and its target, so that either name opens.
+func (m *Model) WriteFiles(ctx context.Context, path string, options WriteOptions) ([]string, error) {
+	if m.readFrom(path) {
+		return nil, fmt.Errorf("writing %s: the model was read from that file; choose another name", path)
+	}
 	message, err := m.message(options)
 	if err != nil {
-		return fmt.Errorf("writing %s: %w", path, err)
+		return nil, fmt.Errorf("writing %s: %w", path, err)
 	}
-	var files atomicfile.Set
-	defer files.Discard()
-	outdated := sidecar.Of(path)
+	var set files.Set
+	defer set.Discard()
+	var weights []string
 	if options.ExternalData || proto.Size(message) > maxFileBytes {
 		if name, data := writer.MoveOut(message, path); data != nil {
-			weights := strings.TrimSuffix(path, filepath.Base(path)) + name
-			outdated = slices.DeleteFunc(outdated, func(file string) bool { return file == weights })
-			if err := m.stage(ctx, &files, weights, data); err != nil {
-				return err
+			if weights, err = set.AddWeights(ctx, path, name, data); err != nil {
+				return nil, err
 			}
 		}
 	}
 	pieces, err := encode(message)
 	if err != nil {
-		return fmt.Errorf("writing %s: %w", path, err)
+		return nil, fmt.Errorf("writing %s: %w", path, err)
 	}
-	if err := m.stage(ctx, &files, path, pieces); err != nil {
-		return err
+	if err := set.Add(ctx, path, files.Pieces(pieces)); err != nil {
+		return nil, err
 	}
-	if err := files.Commit(ctx); err != nil {
-		return err
+	if err := set.Commit(ctx); err != nil {
+		return nil, err
 	}
-	for _, file := range slices.DeleteFunc(outdated, m.readFrom) {
-		_ = os.Remove(file) // the model is written, and a file left over does it no harm
-	}
-	return nil
+	return append([]string{path}, weights...), nil
 }
 
 // Encode returns what [Model.Write] would write. It fails for a model that needs external data.
@@ -104,22 +105,6 @@ func (m *Model) readFrom(path string) bool {
 	})
 }
 
-func (m *Model) stage(ctx context.Context, files *atomicfile.Set, path string, pieces [][]byte) error {
-	if m.readFrom(path) {
-		return fmt.Errorf("writing %s: the model was read from that file; choose another name", path)
-	}
-	return files.Add(ctx, path, func(w io.Writer) error {
-		for _, piece := range pieces {
-			for part := range slices.Chunk(piece, 16<<20) { // the context is checked between writes
-				if _, err := w.Write(part); err != nil {
-					return err
-				}
-			}
-		}
-		return nil
-	})
-}
-
 func (m *Model) message(options WriteOptions) (*onnxpb.Model, error) {
 	if m.Graph == nil {
 		return nil, errors.New("the model has no graph")
@@ -133,8 +118,9 @@ func (m *Model) message(options WriteOptions) (*onnxpb.Model, error) {
 	message.Graph.Metadata = m.source.outline.GetGraph().GetMetadata()
 	message.ProducerName, message.ProducerVersion = optional(m.Producer), optional(m.ProducerVersion)
 	message.Doc, message.Domain, message.ModelVersion = optional(m.Doc), optional(m.Domain), optional(m.Version)
-	for _, key := range slices.Sorted(maps.Keys(m.Metadata)) {
-		message.Metadata = append(message.Metadata, &onnxpb.Entry{Key: &key, Value: new(m.Metadata[key])})
+	metadata := m.writtenMetadata()
+	for _, key := range slices.Sorted(maps.Keys(metadata)) {
+		message.Metadata = append(message.Metadata, &onnxpb.Entry{Key: &key, Value: new(metadata[key])})
 	}
 	return message, nil
 }

@@ -11,6 +11,7 @@ import (
 	"google.golang.org/protobuf/encoding/protowire"
 	gorgonia "gorgonia.org/tensor"
 
+	"github.com/qcompile/qcompile/graph"
 	"github.com/qcompile/qcompile/models"
 	"github.com/qcompile/qcompile/ops"
 )
@@ -30,7 +31,60 @@ func (g *Graph) decode(outputs []*value) (*models.Model, error) {
 	if err != nil {
 		return nil, fmt.Errorf("read at opset %d: %w", version, err)
 	}
-	return model, nil
+	if g.Opset == 0 {
+		err = g.checkGuess(model.Graph, version)
+	}
+	return model, err
+}
+
+// ErrOpset is wrapped by the error for a graph whose results depend on its opset, when [Graph.Opset] is not set.
+var ErrOpset = errors.New("set Graph.Opset to the opset of the model's file")
+
+// checkGuess refuses a graph, read at the oldest opset that it could have, if a later one would mean something else.
+func (g *Graph) checkGuess(read *graph.Graph, version int) error {
+	types := map[string]graph.Type{}
+	for _, v := range slices.Concat(read.Inputs(), read.Constants()) {
+		types[v.Name()] = v.Type()
+	}
+	for n := range read.Nodes() {
+		for _, v := range n.Outputs() {
+			types[v.Name()] = v.Type()
+		}
+	}
+	for _, o := range g.operations {
+		if since := changesAt(o, types); since > version {
+			return fmt.Errorf("%s for %q has another meaning from opset %d on, and onnx-go does not pass the opset on: %w",
+				o.Name, o.outputs[0].name, since, ErrOpset)
+		}
+	}
+	return nil
+}
+
+// changesAt returns the opset from which an operation in the same form gives another result, or 0.
+func changesAt(o operation, types map[string]graph.Type) int {
+	switch o.Name {
+	case "Softmax", "LogSoftmax", "Hardmax":
+		// Before 13, they work on all the axes from the given one on, which is 1 by default. Then on one, the last.
+		x := types[o.inputs[0].name]
+		first, only := 1, x.Rank()-1
+		if axis, given := o.Attributes["axis"].(int64); given {
+			first = (int(axis) + x.Rank()) % max(1, x.Rank())
+			only = first
+		}
+		for axis := first; axis < x.Rank(); axis++ {
+			if axis != only && x.Dim(axis) != graph.Fixed(1) {
+				return 13
+			}
+		}
+		if x.Unranked && o.Attributes["axis"] != int64(-1) {
+			return 13
+		}
+	case "GroupNormalization": // its scales went from one for each group to one for each channel
+		if groups, _ := o.Attributes["num_groups"].(int64); types[o.inputs[1].name].Dim(0) != graph.Fixed(int(groups)) {
+			return 21
+		}
+	}
+	return 0
 }
 
 // newerForms says, of some operators, the number of inputs that shows a later opset than the one that brought them.

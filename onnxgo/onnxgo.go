@@ -28,8 +28,8 @@ import (
 // first run.
 type Graph struct {
 	// Opset is the version of the standard operators that the file uses. If it is 0, it is taken to be the oldest, from
-	// 9 on, that has the graph's operators in the forms that they have there. That guess can mislead only a Softmax or
-	// LogSoftmax over an axis other than the last, which changed meaning at 13, and GroupNormalization, at 21.
+	// 9 on, that has the graph's operators in the forms that they have there. If a later opset would give one of
+	// them another meaning, as 13 does to most Softmax nodes on more than two axes, the error wraps [ErrOpset].
 	Opset int
 	// Options configures the session.
 	Options qcompile.Options

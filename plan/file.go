@@ -5,18 +5,18 @@ import (
 	"io"
 	"slices"
 
-	"github.com/qcompile/qcompile/internal/jsonfile"
+	"github.com/qcompile/qcompile/internal/files"
 )
 
-var header = jsonfile.Header{Format: "qcompile plan", Version: 1}
+var header = files.Header{Format: "qcompile plan", Version: 1}
 
 type file struct {
-	jsonfile.Header
+	files.Header
 	Plan
 }
 
 // Write writes p as JSON, made to be edited.
-func (p *Plan) Write(w io.Writer) error { return jsonfile.Write(w, file{header, *p}) }
+func (p *Plan) Write(w io.Writer) error { return files.WriteJSON(w, file{header, *p}) }
 
 // Read reads what [Plan.Write] wrote, as an editor may have saved it since.
 func Read(r io.Reader) (*Plan, error) {
@@ -27,7 +27,7 @@ func Read(r io.Reader) (*Plan, error) {
 			Precision *Precision `json:"precision"` // so that one left out is not taken for static
 		} `json:"nodes"`
 	}
-	if err := jsonfile.Read(r, header, &f); err != nil {
+	if err := files.ReadJSON(r, header, &f); err != nil {
 		return nil, err
 	}
 	p, seen := &f.Plan, map[string]bool{}

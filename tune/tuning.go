@@ -8,7 +8,7 @@ import (
 	"io"
 
 	"github.com/qcompile/qcompile/graph"
-	"github.com/qcompile/qcompile/internal/jsonfile"
+	"github.com/qcompile/qcompile/internal/files"
 	"github.com/qcompile/qcompile/internal/kernels/gemm"
 	"github.com/qcompile/qcompile/internal/ops/linear"
 	"github.com/qcompile/qcompile/passes"
@@ -32,20 +32,20 @@ type Choice struct {
 	Tile int `json:"tile,omitempty"`
 }
 
-var header = jsonfile.Header{Format: "qcompile tuning", Version: 1}
+var header = files.Header{Format: "qcompile tuning", Version: 1}
 
 type file struct {
-	jsonfile.Header
+	files.Header
 	Tuning
 }
 
 // Write writes t as JSON.
-func (t *Tuning) Write(w io.Writer) error { return jsonfile.Write(w, file{header, *t}) }
+func (t *Tuning) Write(w io.Writer) error { return files.WriteJSON(w, file{header, *t}) }
 
 // Read reads what [Tuning.Write] wrote.
 func Read(r io.Reader) (*Tuning, error) {
 	var f file
-	if err := jsonfile.Read(r, header, &f); err != nil {
+	if err := files.ReadJSON(r, header, &f); err != nil {
 		return nil, err
 	}
 	return &f.Tuning, nil

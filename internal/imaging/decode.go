@@ -3,64 +3,98 @@ package imaging
 
 import (
 	"bytes"
+	"encoding/hex"
 	"errors"
 	"fmt"
 	"image"
 	"image/color"
-	"image/jpeg"
-	"image/png"
 	"io"
+	"slices"
 )
 
-// An Image holds rows of pixels, each with one byte a channel.
+// An Image holds rows of pixels: RGB, grey, or 16-bit grey.
 type Image struct {
-	Size     image.Point
-	Channels int
-	Pix      []uint8
+	Size image.Point
+	// PixelBytes is 3 for RGB, 1 for grey, and 2 for 16-bit grey, which has its high byte first.
+	PixelBytes int
+	Pix        []uint8
 }
 
-func newImage(size image.Point, channels int) *Image {
-	return &Image{size, channels, make([]uint8, size.X*size.Y*channels)}
+func newImage(size image.Point, pixelBytes int) *Image {
+	return &Image{size, pixelBytes, make([]uint8, size.X*size.Y*pixelBytes)}
 }
 
-const jpegMagic, pngMagic = "\xff\xd8", "\x89PNG\r\n\x1a\n"
+func (m *Image) is16Bit() bool { return m.PixelBytes == 2 }
 
-// Decode returns a JPEG or PNG file as RGB, turned upright as its EXIF data says. It drops alpha, and the low byte of
-// 16-bit samples. It refuses more than maxPixels before decoding any.
+// White returns the level of a full channel.
+func (m *Image) White() int {
+	if m.is16Bit() {
+		return 1<<16 - 1
+	}
+	return 1<<8 - 1
+}
+
+// Level returns a channel of a pixel, which are counted row by row. The channels of a grey image are all the same.
+func (m *Image) Level(pixel, channel int) int {
+	switch m.PixelBytes {
+	case 1:
+		return int(m.Pix[pixel])
+	case 2:
+		return int(m.Pix[2*pixel])<<8 | int(m.Pix[2*pixel+1])
+	}
+	return int(m.Pix[3*pixel+channel])
+}
+
+func formatOf(file []byte) int {
+	head := hex.EncodeToString(file[:min(len(file), HeadBytes)])
+	return slices.IndexFunc(formats, func(f format) bool { return f.head.MatchString(head) })
+}
+
+// Recognizes reports whether a file that starts with head is in one of the [Formats].
+func Recognizes(head []byte) bool { return formatOf(head) >= 0 }
+
+// Decode returns the first picture in a file, turned upright as its EXIF data says. The result is RGB without alpha,
+// unless the file has 16-bit grey, which is kept. It refuses more than maxPixels before decoding any.
 func Decode(file []byte, maxPixels int) (*Image, error) {
-	var (
-		measure func(io.Reader) (image.Config, error)
-		decode  func(io.Reader) (image.Image, error)
-		exif    []byte
-	)
-	switch {
-	case bytes.HasPrefix(file, []byte(jpegMagic)):
-		measure, decode, exif = jpeg.DecodeConfig, jpeg.Decode, jpegExif(file)
-	case bytes.HasPrefix(file, []byte(pngMagic)):
-		measure, decode, exif = png.DecodeConfig, png.Decode, pngExif(file)
-	default:
-		return nil, errors.New("not a JPEG or PNG image")
+	index := formatOf(file)
+	if index < 0 {
+		return nil, errors.New("not a " + Formats + " image")
 	}
-	c, err := measure(bytes.NewReader(file))
+	f := formats[index]
+	c, err := f.measure(bytes.NewReader(file))
 	if err != nil {
-		return nil, fmt.Errorf("damaged or unsupported image: %w", err)
+		return nil, f.explain(err)
 	}
-	if pixels := int64(c.Width) * int64(c.Height); pixels <= 0 || pixels > int64(maxPixels) {
+	if c.Width <= 0 || c.Height <= 0 || c.Width > maxPixels/c.Height {
 		return nil, fmt.Errorf("the image is %dx%d, but the limit is 1 to %d pixels", c.Width, c.Height, maxPixels)
 	}
-	decoded, err := decode(bytes.NewReader(file))
+	m, err := f.decode(file)
 	if err != nil {
-		return nil, fmt.Errorf("damaged or unsupported image: %w", err)
+		return nil, f.explain(err)
 	}
-	return toRGB(decoded).orient(orientation(exif)), nil
+	return m.orient(orientation(f.exif(file))), nil
 }
 
-func toRGB(src image.Image) *Image {
-	m := newImage(src.Bounds().Size(), 3)
-	if src, ok := src.(*image.YCbCr); ok {
-		m.fillFromYCbCr(src)
-		return m
+// explain words a decoder's error. Decoders also call a file invalid for a feature that they lack, so only a file that
+// ends early is known to be damaged.
+func (f format) explain(err error) error {
+	if errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, io.EOF) {
+		return fmt.Errorf("the %s file is damaged: it ends early", f.name)
 	}
+	return fmt.Errorf("can't decode this %s file (%w): if other programs open it, save it again as PNG", f.name, err)
+}
+
+func convert(src image.Image, coding yCbCrCoding) *Image {
+	size := src.Bounds().Size()
+	switch src := src.(type) {
+	case *image.Gray16:
+		return &Image{size, 2, src.Pix}
+	case *image.YCbCr:
+		return fromYCbCr(src, coding)
+	case *image.NYCbCrA:
+		return fromYCbCr(&src.YCbCr, coding)
+	}
+	m := newImage(size, 3)
 	pixel := straightColor(src)
 	for y := range m.Size.Y {
 		for x := range m.Size.X {
@@ -84,15 +118,27 @@ func straightColor(src image.Image) func(x, y int) (r, g, b uint8) {
 			return c.R, c.G, c.B
 		}
 	}
-	opaque := src.(image.RGBA64Image) // as is every image from the standard decoders
+	opaque := src.(image.RGBA64Image) // as is every image from the decoders
 	return func(x, y int) (r, g, b uint8) { c := opaque.RGBA64At(x, y); return highBytes(c.R, c.G, c.B) }
 }
 
 func highBytes(r, g, b uint16) (_, _, _ uint8) { return uint8(r >> 8), uint8(g >> 8), uint8(b >> 8) }
 
-// fillFromYCbCr interpolates halved chroma, 3/4 from the nearest sample and 1/4 from the next, as libjpeg does.
+// A yCbCrCoding gives RGB from luma and chroma. Its factors are those of ITU-R BT.601, in units of 2^-16.
+type yCbCrCoding struct {
+	black, luma                     int
+	redCr, greenCb, greenCr, blueCb int
+}
+
+var (
+	fullRange  = yCbCrCoding{0, 1 << 16, 91881, 22554, 46802, 116130} // 0 to 255, as in JPEG
+	videoRange = yCbCrCoding{16, 76309, 104597, 25675, 53279, 132201} // luma from 16 to 235, as in WebP
+)
+
+// fromYCbCr interpolates halved chroma, 3/4 from the nearest sample and 1/4 from the next, as libjpeg and libwebp do.
 // Repeating the nearest, as image.YCbCr does, is off by tens of levels at coloured edges.
-func (m *Image) fillFromYCbCr(src *image.YCbCr) {
+func fromYCbCr(src *image.YCbCr, coding yCbCrCoding) *Image {
+	m := newImage(src.Rect.Size(), 3)
 	ratio := src.SubsampleRatio
 	halvedX := ratio == image.YCbCrSubsampleRatio420 || ratio == image.YCbCrSubsampleRatio422
 	halvedY := ratio == image.YCbCrSubsampleRatio420 || ratio == image.YCbCrSubsampleRatio440
@@ -114,13 +160,13 @@ func (m *Image) fillFromYCbCr(src *image.YCbCr) {
 				return (9*int(plane[a]) + 3*(int(plane[b])+int(plane[c])) + int(plane[d]) + half) >> 4
 			}
 			cb, cr := blend(src.Cb)-128, blend(src.Cr)-128
-			const one = 1 << 16 // JFIF's coefficients in fixed point
-			base, p := int(luma)*one+one/2, m.Pix[3*(y*m.Size.X+x):][:3]
-			p[0] = saturate((base + 91881*cr) >> 16)
-			p[1] = saturate((base - 22554*cb - 46802*cr) >> 16)
-			p[2] = saturate((base + 116130*cb) >> 16)
+			base, p := (int(luma)-coding.black)*coding.luma+1<<15, m.Pix[3*(y*m.Size.X+x):][:3]
+			p[0] = saturate((base + coding.redCr*cr) >> 16)
+			p[1] = saturate((base - coding.greenCb*cb - coding.greenCr*cr) >> 16)
+			p[2] = saturate((base + coding.blueCb*cb) >> 16)
 		}
 	}
+	return m
 }
 
 // neighbour returns a position whose chroma sample is the second nearest to position i of n.
@@ -133,8 +179,11 @@ func neighbour(i, n int, halved bool) int {
 
 func saturate(v int) uint8 { return uint8(min(max(v, 0), 255)) }
 
-// Gray returns the luma of an RGB image.
+// Gray returns the luma of an RGB image, or a grey one as it is.
 func (m *Image) Gray() *Image {
+	if m.PixelBytes != 3 {
+		return m
+	}
 	gray := newImage(m.Size, 1)
 	for i := range gray.Pix {
 		p := m.Pix[3*i:]

@@ -6,6 +6,26 @@ import (
 	"image"
 )
 
+const jpegMagic, pngMagic = "\xff\xd8", "\x89PNG\r\n\x1a\n"
+
+func noExif([]byte) []byte { return nil }
+
+// tiffExif returns the whole file, whose first directory has the tags.
+func tiffExif(file []byte) []byte { return file }
+
+// webpExif returns the contents of the EXIF chunk, if any.
+func webpExif(file []byte) []byte {
+	const header, framing = 12, 8 // RIFF, length and WEBP; type and length
+	for rest := file[header:]; len(rest) >= framing; {
+		length := min(int64(binary.LittleEndian.Uint32(rest[4:])), int64(len(rest)-framing))
+		if string(rest[:4]) == "EXIF" {
+			return bytes.TrimPrefix(rest[framing:][:length], []byte("Exif\x00\x00"))
+		}
+		rest = rest[min(framing+length+length&1, int64(len(rest))):]
+	}
+	return nil
+}
+
 // jpegExif returns the EXIF data among the segments before the first scan, if any.
 func jpegExif(file []byte) []byte {
 	const app1, startOfScan = 0xe1, 0xda
@@ -68,7 +88,7 @@ func (m *Image) orient(orientation int) *Image {
 	if orientation >= 5 {
 		across, down, size = down, across, image.Pt(size.Y, size.X)
 	}
-	upright, n := newImage(size, m.Channels), m.Channels
+	upright, n := newImage(size, m.PixelBytes), m.PixelBytes
 	for y := range size.Y {
 		for x := range size.X {
 			copy(upright.Pix[(y*size.X+x)*n:][:n], m.Pix[(start+y*down+x*across)*n:])

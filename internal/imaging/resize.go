@@ -1,6 +1,7 @@
 package imaging
 
 import (
+	"encoding/binary"
 	"image"
 	"math"
 )
@@ -40,16 +41,30 @@ type taps struct {
 	weights []int32
 }
 
-// taps returns the taps of pixel i of an axis that is resized from one length to another: none, outside it.
-func (f Filter) taps(i, from, to int) taps {
+// axis returns the taps of pixels start to end of an axis that is resized from one length to another. Those outside
+// it have none.
+func (f Filter) axis(start, end, from, to int) []taps {
+	all := make([]taps, end-start)
 	scale := float64(from) / float64(to)
-	centre, stretch := (float64(i)+0.5)*scale, max(scale, 1)
-	switch {
-	case i < 0 || i >= to:
-		return taps{}
-	case f.weight == nil || from == to:
-		return taps{min(int(centre), from-1), []int32{1 << weightBits}}
+	if f.weight != nil && from != to {
+		for i := max(start, 0); i < min(end, to); i++ {
+			all[i-start] = f.around((float64(i)+0.5)*scale, max(scale, 1), from)
+		}
+		return all
 	}
+	// Pillow finds each centre by adding to the last. Where one falls between two pixels, that sum's rounding decides.
+	centre, whole := scale/2, []int32{1 << weightBits}
+	for i := range min(end, to) {
+		if i >= start {
+			all[i-start] = taps{min(int(centre), from-1), whole}
+		}
+		centre += scale
+	}
+	return all
+}
+
+// around returns the taps of the filter, stretched, at a position on an axis of from pixels.
+func (f Filter) around(centre, stretch float64, from int) taps {
 	first, end := max(int(centre-f.radius*stretch+0.5), 0), min(int(centre+f.radius*stretch+0.5), from)
 	exact, total := make([]float64, end-first), 0.0
 	for j := range exact {
@@ -65,40 +80,47 @@ func (f Filter) taps(i, from, to int) taps {
 	return taps{first, weights}
 }
 
-// apply returns the weighted sum of the bytes that lie stride apart, starting at pix[at].
-func (t taps) apply(pix []uint8, at, stride int) uint8 {
-	total := 1 << (weightBits - 1)
-	for j, w := range t.weights {
-		total += int(w) * int(pix[at+j*stride])
+// appendPixel appends the weighted sum of the pixels that lie stride bytes apart, starting at pix[at]. They have the
+// format of m's.
+func (t taps) appendPixel(out []uint8, m *Image, pix []uint8, at, stride int) []uint8 {
+	const half = 1 << (weightBits - 1)
+	if m.is16Bit() {
+		total := int64(half)
+		for j, w := range t.weights {
+			total += int64(w) * int64(binary.BigEndian.Uint16(pix[at+j*stride:]))
+		}
+		return binary.BigEndian.AppendUint16(out, uint16(min(max(total>>weightBits, 0), math.MaxUint16)))
 	}
-	return saturate(total >> weightBits)
+	for c := range m.PixelBytes {
+		total := half
+		for j, w := range t.weights {
+			total += int(w) * int(pix[at+c+j*stride])
+		}
+		out = append(out, saturate(total>>weightBits))
+	}
+	return out
 }
 
 // Resize returns the window of m resized to size. It computes only that window; any of it outside the image is black.
 func (m *Image) Resize(size image.Point, window image.Rectangle, f Filter) *Image {
-	out, n := newImage(window.Size(), m.Channels), m.Channels
-	columns := make([]taps, out.Size.X)
-	for x := range columns {
-		columns[x] = f.taps(window.Min.X+x, m.Size.X, size.X)
-	}
+	out, n := newImage(window.Size(), m.PixelBytes), m.PixelBytes
+	columns := f.axis(window.Min.X, window.Max.X, m.Size.X, size.X)
 	// narrow holds the source rows from top on, resized across, that the current row needs.
 	var narrow []uint8
 	top, stride := 0, out.Size.X*n
-	for y := range out.Size.Y {
-		rows := f.taps(window.Min.Y+y, m.Size.Y, size.Y)
+	for y, rows := range f.axis(window.Min.Y, window.Max.Y, m.Size.Y, size.Y) {
 		if rows.weights == nil {
 			continue
 		}
 		narrow, top = narrow[min((rows.first-top)*stride, len(narrow)):], rows.first
 		for row := top + len(narrow)/stride; row < top+len(rows.weights); row++ {
 			for _, column := range columns {
-				for c := range n {
-					narrow = append(narrow, column.apply(m.Pix, (row*m.Size.X+column.first)*n+c, n))
-				}
+				narrow = column.appendPixel(narrow, m, m.Pix, (row*m.Size.X+column.first)*n, n)
 			}
 		}
-		for i := range stride {
-			out.Pix[y*stride+i] = rows.apply(narrow, i, stride)
+		line := out.Pix[y*stride:][:0]
+		for x := range out.Size.X {
+			line = rows.appendPixel(line, m, narrow, x*n, stride)
 		}
 	}
 	return out

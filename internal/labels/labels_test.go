@@ -77,8 +77,8 @@ func TestFromFolders(t *testing.T) {
 		"d/a.png d/cat/b.png":                 nil,
 		"a.png cat/b.png":                     nil,
 	} {
-		if got, ok := FromFolders(strings.Fields(names)); !slices.Equal(got, want) || ok != (want != nil) {
-			t.Errorf("%s: got %v, %v; want %v", names, got, ok, want)
+		if got, err := FromFolders(strings.Fields(names)); !slices.Equal(got, want) || (err == nil) != (want != nil) {
+			t.Errorf("%s: got %v, %v; want %v", names, got, err, want)
 		}
 	}
 }

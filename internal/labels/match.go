@@ -2,10 +2,12 @@ package labels
 
 import (
 	"fmt"
+	"maps"
 	"path"
 	"path/filepath"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 
 	"golang.org/x/text/unicode/norm"
@@ -13,7 +15,8 @@ import (
 
 var (
 	fileHeadings    = []string{"file", "filename", "file_name", "file name", "path", "image"}
-	sampleExtension = regexp.MustCompile(`(?i)\.(np[yz]|jpe?g|png)$`)
+	idHeadings      = []string{"id", "idx", "index", "sample", "sample_id", "image_id", "imageid", "img_id"}
+	sampleExtension = regexp.MustCompile(`(?i)\.(np[yz]|jpe?g|jpe|jfif|png|bmp|dib|webp|tiff?|gif)$`)
 )
 
 // key reduces a path to what any system and any author would agree on. It always starts with a slash.
@@ -40,7 +43,7 @@ func (t *table) fileColumn(files []string) int {
 func (t *table) arrange(labels []int, files []string) ([]int, error) {
 	column := t.fileColumn(files)
 	if column < 0 {
-		return labels, nil
+		return t.arrangeByID(labels, files), nil
 	}
 	byKey := map[string][]int{}
 	for i, r := range t.rows {
@@ -62,6 +65,50 @@ func (t *table) arrange(labels []int, files []string) ([]int, error) {
 		arranged, taken[k] = append(arranged, byKey[k]...), file
 	}
 	return arranged, nil
+}
+
+// arrangeByID orders the labels by a column of numbers, if those are the files' names or else count the rows. Any other
+// number says nothing of the samples, and the labels keep their order.
+func (t *table) arrangeByID(labels []int, files []string) []int {
+	column, byID := t.header.column(idHeadings), map[int]int{}
+	if column < 0 {
+		return labels
+	}
+	for i, r := range t.rows {
+		if id, err := strconv.Atoi(r.cell(column)); err == nil {
+			byID[id] = labels[i]
+		}
+	}
+	if len(byID) != len(labels) {
+		return labels
+	}
+	ids := slices.Sorted(maps.Keys(byID))
+	if named := numbersOf(files); len(named) > 1 && len(files) == len(ids) &&
+		slices.Equal(slices.Sorted(slices.Values(named)), ids) {
+		ids = named
+	} else if ids[0] > 1 || ids[len(ids)-1]-ids[0] != len(ids)-1 {
+		return labels
+	}
+	arranged := make([]int, len(ids))
+	for i, id := range ids {
+		arranged[i] = byID[id]
+	}
+	return arranged
+}
+
+var lastNumber = regexp.MustCompile(`\d+$`)
+
+// numbersOf returns the number that each file's name ends in, or nil if one has none.
+func numbersOf(files []string) []int {
+	var numbers []int
+	for _, file := range files {
+		n, err := strconv.Atoi(lastNumber.FindString(key(file)))
+		if err != nil {
+			return nil
+		}
+		numbers = append(numbers, n)
+	}
+	return numbers
 }
 
 // longestEnding returns the longest key that file's whole path ends with, or "".

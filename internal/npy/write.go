@@ -3,6 +3,7 @@ package npy
 import (
 	"archive/zip"
 	"encoding/binary"
+	"errors"
 	"fmt"
 	"io"
 	"maps"
@@ -38,7 +39,28 @@ func Write(w io.Writer, t *tensor.Tensor) error {
 // A name is its array's key, unless it could climb out of a folder or drive a terminal when the archive is unpacked or
 // listed: then it is percent-encoded. A leading slash stays, since exporters use it and unpackers drop it.
 func WriteArchive(w io.Writer, arrays map[string]*tensor.Tensor) error {
+	return writeArchive(w, arrays, "")
+}
+
+// WriteResult is like [WriteArchive], and adds a zip comment that [IsResult] knows and NumPy ignores.
+func WriteResult(w io.Writer, arrays map[string]*tensor.Tensor) error {
+	return writeArchive(w, arrays, resultComment(len(arrays)))
+}
+
+// IsResult reports whether a file is one that [WriteResult] wrote. One that NumPy has saved since is not.
+func IsResult(file *io.SectionReader) bool {
+	z, err := zip.NewReader(file, file.Size())
+	return (err == nil || errors.Is(err, zip.ErrInsecurePath)) && z.Comment == resultComment(len(z.File))
+}
+
+// resultComment counts the arrays, since a zip tool keeps the comment when it adds one.
+func resultComment(arrays int) string { return fmt.Sprintf("qcompile result, arrays: %d", arrays) }
+
+func writeArchive(w io.Writer, arrays map[string]*tensor.Tensor, comment string) error {
 	z, encoded := zip.NewWriter(w), map[string]bool{}
+	if err := z.SetComment(comment); err != nil {
+		return err
+	}
 	for _, name := range slices.Sorted(maps.Keys(arrays)) {
 		key := name
 		if !harmless(name) {

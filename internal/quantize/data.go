@@ -21,6 +21,8 @@ type Data struct {
 	count   int
 	bytes   int
 	holding int // how many are held out
+	// Preprocessing is how the samples were made from images, or nil.
+	Preprocessing *calib.Preprocessing
 }
 
 // Count goes through the samples once. It fails if there are none, or if one is unfit for calibration.
@@ -28,6 +30,10 @@ func Count(ctx context.Context, samples calib.Samples) (*Data, error) {
 	d, fed := &Data{samples: samples}, ""
 	err := d.visit(ctx, func(_ int, sample calib.Sample) error {
 		d.count++
+		d.Preprocessing = sample.Preprocessing
+		if p := sample.Preprocessing; p != nil && p.Assumed {
+			return fmt.Errorf("%w: the model may take 0 to 1, 0 to 255 or normalized values", calib.ErrNoPreprocessing)
+		}
 		for _, t := range sample.Inputs {
 			d.bytes, fed = d.bytes+len(t.Bytes()), sample.Name
 		}

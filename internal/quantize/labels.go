@@ -26,8 +26,10 @@ func (j *Job) NewExam(ctx context.Context, data *Data, labels []int) (*Exam, err
 		return nil, err
 	}
 	e, rows := &Exam{Job: j, data: data, answers: map[int][]int{}}, 0
+	var predictions []int
 	err = data.each(ctx, func(i int, sample calib.Sample) error {
 		classes, err := classify(ctx, w.session, sample)
+		predictions = append(predictions, classes...)
 		if rows += len(classes); rows <= len(labels) && (data.held(i) || data.holding == 0) {
 			e.answers[i] = labels[rows-len(classes) : rows]
 			e.rows, e.right = e.rows+len(classes), e.right+measure.Agreeing(classes, e.answers[i])
@@ -35,8 +37,8 @@ func (j *Job) NewExam(ctx context.Context, data *Data, labels []int) (*Exam, err
 		j.progress("scoring", i+1, data.count)
 		return err
 	})
-	if err == nil && (rows != len(labels) || rows == 0) {
-		err = &measure.LabelCountError{Output: j.Outputs()[0].Name, Labels: len(labels), Predictions: rows}
+	if err == nil {
+		err = measure.CheckLabels(j.Outputs()[0].Name, predictions, labels)
 	}
 	return e, err
 }

@@ -12,6 +12,7 @@ import (
 
 	"github.com/qcompile/qcompile"
 	"github.com/qcompile/qcompile/internal/measure"
+	"github.com/qcompile/qcompile/internal/printable"
 )
 
 //go:embed page.html
@@ -30,7 +31,12 @@ func (r Report) Write(w io.Writer) error {
 	if err != nil {
 		return err
 	}
-	return t.Execute(w, r.page())
+	var text strings.Builder
+	if err := t.Execute(&text, r.page()); err != nil {
+		return err
+	}
+	_, err = io.WriteString(w, printable.Text(text.String())) // the template escapes only markup
+	return err
 }
 
 // A page is what the template shows.

@@ -15,8 +15,8 @@ import (
 
 // A Folder is where a model's external data is, and a record of what was read from there.
 type Folder struct {
-	// Open opens a regular file by a path that [fs.ValidPath] accepts, and must not follow a link out of the folder.
-	// It is nil for a model that has no folder.
+	// Open opens a regular file by a path that [fs.ValidPath] accepts, and must not follow a link to a file that is
+	// not the model's. It is nil for a model that has no folder.
 	Open func(name string) (fs.File, fs.FileInfo, error)
 
 	Names  []string      // of the files that were read

@@ -3,7 +3,7 @@ package writer
 import (
 	"strconv"
 
-	"github.com/qcompile/qcompile/internal/sidecar"
+	"github.com/qcompile/qcompile/internal/files"
 	"github.com/qcompile/qcompile/models/internal/onnxpb"
 )
 
@@ -35,6 +35,6 @@ func MoveOut(m *onnxpb.Model, path string) (name string, pieces [][]byte) {
 		pieces, offset = append(pieces, padding[:gap], t.Raw), offset+gap+len(t.Raw)
 		t.Raw, t.Location = nil, new(onnxpb.Tensor_EXTERNAL)
 	}
-	*location = sidecar.Name(path, pieces)
+	*location = files.WeightsName(path, pieces)
 	return *location, pieces
 }

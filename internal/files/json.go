@@ -1,5 +1,4 @@
-// Package jsonfile reads and writes the versioned JSON files that users keep, and may edit.
-package jsonfile
+package files
 
 import (
 	"bytes"
@@ -11,24 +10,31 @@ import (
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
+
+	"github.com/qcompile/qcompile/internal/printable"
 )
 
-// A Header opens a file. The type of a file embeds it.
+// A Header opens a versioned JSON file that users keep, and may edit. The type of a file embeds it.
 type Header struct {
 	Format  string `json:"format"`
 	Version int    `json:"version"`
 }
 
-// Write writes a file, laid out for the eye.
-func Write(w io.Writer, file any) error {
-	encoder := json.NewEncoder(w)
+// WriteJSON writes a value, laid out for the eye and safe to show on a terminal.
+func WriteJSON(w io.Writer, value any) error {
+	var text strings.Builder
+	encoder := json.NewEncoder(&text)
 	encoder.SetIndent("", "  ")
 	encoder.SetEscapeHTML(false)
-	return encoder.Encode(file)
+	if err := encoder.Encode(value); err != nil {
+		return err
+	}
+	_, err := io.WriteString(w, printable.JSON(text.String()))
+	return err
 }
 
-// Read fills a file, which must have the wanted header and no unknown field.
-func Read(r io.Reader, want Header, file any) error {
+// ReadJSON fills a file, which must have the wanted header and no unknown field.
+func ReadJSON(r io.Reader, want Header, file any) error {
 	text, err := io.ReadAll(transform.NewReader(r, unicode.BOMOverride(unicode.UTF8.NewDecoder())))
 	if err != nil {
 		return err
@@ -42,7 +48,7 @@ func Read(r io.Reader, want Header, file any) error {
 		return fmt.Errorf("the %s has version %d, and this release reads version %d",
 			got.Format, got.Version, want.Version)
 	default:
-		err = Decode(text, file)
+		err = DecodeJSON(text, file)
 	}
 	if err != nil {
 		return fmt.Errorf("not a valid %s: %w", want.Format, err)
@@ -50,8 +56,8 @@ func Read(r io.Reader, want Header, file any) error {
 	return nil
 }
 
-// Decode fills a part of a file, which must have no unknown field.
-func Decode(text json.RawMessage, part any) error {
+// DecodeJSON fills a part of a file, which must have no unknown field.
+func DecodeJSON(text json.RawMessage, part any) error {
 	decoder := json.NewDecoder(bytes.NewReader(text))
 	decoder.DisallowUnknownFields()
 	return explain(decoder.Decode(part), text)
