@@ -13,9 +13,9 @@ import (
 
 	"github.com/qcompile/qcompile"
 	"github.com/qcompile/qcompile/calib"
-	"github.com/qcompile/qcompile/internal/kernels/isa"
 	"github.com/qcompile/qcompile/internal/measure"
 	"github.com/qcompile/qcompile/internal/npy"
+	"github.com/qcompile/qcompile/kernels/isa"
 	"github.com/qcompile/qcompile/models"
 	"github.com/qcompile/qcompile/plan"
 	"github.com/qcompile/qcompile/runtime"

@@ -15,15 +15,15 @@ import (
 // layers lists folders from the bottom up. A package belongs to the longest one that holds it, and imports only from
 // its own line and from earlier ones.
 var layers = [][]string{
-	{"internal/kernels", "internal/files", "internal/printable", "internal/demo"},
+	{"kernels", "internal/files", "internal/printable", "internal/demo"},
 	{"tensor", "internal/imaging", "internal/parallel", "plan"},
 	{"graph", "internal/npy", "internal/rounding"},
-	{"internal/ops", "internal/labels", "internal/layer"},
+	{"ops/internal", "ops/dialect", "internal/labels", "internal/layer"},
 	{"ops"},
 	{"models", "internal/randomgraph"},
 	{"runtime"},
-	{"calib", "internal/measure", "internal/ops/opstest", "internal/tokens"},
-	{"passes", "internal/passes"},
+	{"calib", "internal/measure", "ops/opstest", "internal/tokens"},
+	{"passes", "internal/qdq"},
 	{"internal/quantize", "internal/diagnose", "tune"},
 	{"."},
 	{"internal/report", "onnxgo"},

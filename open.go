@@ -12,7 +12,6 @@ import (
 	"slices"
 
 	"github.com/qcompile/qcompile/graph"
-	"github.com/qcompile/qcompile/internal/passes/encoder"
 	"github.com/qcompile/qcompile/models"
 	"github.com/qcompile/qcompile/passes"
 	"github.com/qcompile/qcompile/passes/canonical"
@@ -113,7 +112,7 @@ func Compile(ctx context.Context, model *models.Model, o Options) (*runtime.Sess
 func Lower(ctx context.Context, model *models.Model, o Options) (*graph.Graph, error) {
 	lowering := pipeline(o.Lower, lower.Pipeline)
 	if o.ZeroPadding {
-		lowering = lowering.Replace(encoder.RemovePadding.Name, encoder.ZeroPadding)
+		lowering = lower.WithZeroPadding(lowering)
 	}
 	if o.Tuning != nil {
 		lowering = append(slices.Clip(lowering), o.Tuning.Pass())

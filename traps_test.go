@@ -6,7 +6,7 @@ import (
 	"testing"
 
 	"github.com/qcompile/qcompile"
-	"github.com/qcompile/qcompile/internal/kernels/gemm"
+	"github.com/qcompile/qcompile/kernels/gemm"
 	"github.com/qcompile/qcompile/plan"
 	"github.com/qcompile/qcompile/tensor"
 )

@@ -4,7 +4,7 @@ import (
 	"math"
 	"slices"
 
-	"github.com/qcompile/qcompile/internal/kernels/vec"
+	"github.com/qcompile/qcompile/kernels/vec"
 )
 
 // boundsOf returns the range of the finite elements.

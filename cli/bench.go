@@ -9,8 +9,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/qcompile/qcompile"
-	"github.com/qcompile/qcompile/internal/kernels/gemm"
 	"github.com/qcompile/qcompile/internal/parallel"
+	"github.com/qcompile/qcompile/kernels/gemm"
 	"github.com/qcompile/qcompile/models"
 	"github.com/qcompile/qcompile/runtime"
 	"github.com/qcompile/qcompile/tensor"

@@ -10,8 +10,8 @@ import (
 
 	"github.com/qcompile/qcompile"
 	"github.com/qcompile/qcompile/graph"
-	"github.com/qcompile/qcompile/internal/kernels/gemm"
 	"github.com/qcompile/qcompile/internal/measure"
+	"github.com/qcompile/qcompile/kernels/gemm"
 	"github.com/qcompile/qcompile/models"
 	"github.com/qcompile/qcompile/tensor"
 )

@@ -101,6 +101,19 @@ func (b Builder) Node(op string, outputs int, inputs ...*Value) *Node {
 	return n
 }
 
+// Like adds a node that has n's name, operator, attributes and number of outputs, and the given inputs.
+func (b Builder) Like(n *Node, inputs ...*Value) *Node {
+	return b.Named(n.name).With(n.attrs).Node(n.op.Name, len(n.outputs), inputs...)
+}
+
+// Transpose returns x with its axes in the given order: x itself, if that is the order that they have.
+func (b Builder) Transpose(x *Value, perm ...int) *Value {
+	if len(perm) == 0 || perm[0] == 0 && slices.IsSorted(perm) {
+		return x
+	}
+	return b.With(Attrs{"perm": perm}).Op("Transpose", x)
+}
+
 // place links a node in, unchecked.
 func (b Builder) place(op *Op, attrs Attrs, outputs int, inputs []*Value) *Node {
 	n := &Node{name: b.name, op: op, attrs: maps.Clone(attrs), graph: b.Graph(), inputs: make([]edge, len(inputs))}

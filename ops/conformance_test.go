@@ -20,8 +20,8 @@ import (
 
 	"google.golang.org/protobuf/encoding/protowire"
 
-	"github.com/qcompile/qcompile/internal/ops/opstest"
 	"github.com/qcompile/qcompile/models"
+	"github.com/qcompile/qcompile/ops/opstest"
 	"github.com/qcompile/qcompile/passes"
 	"github.com/qcompile/qcompile/passes/canonical"
 	"github.com/qcompile/qcompile/passes/lower"

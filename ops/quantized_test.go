@@ -9,9 +9,9 @@ import (
 	"testing"
 
 	"github.com/qcompile/qcompile/graph"
-	"github.com/qcompile/qcompile/internal/ops/opstest"
 	"github.com/qcompile/qcompile/models"
 	"github.com/qcompile/qcompile/ops"
+	"github.com/qcompile/qcompile/ops/opstest"
 	"github.com/qcompile/qcompile/tensor"
 )
 

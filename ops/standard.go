@@ -6,15 +6,15 @@ import (
 	"sync"
 
 	"github.com/qcompile/qcompile/graph"
-	"github.com/qcompile/qcompile/internal/ops/attention"
-	"github.com/qcompile/qcompile/internal/ops/control"
-	"github.com/qcompile/qcompile/internal/ops/elementwise"
-	"github.com/qcompile/qcompile/internal/ops/layout"
-	"github.com/qcompile/qcompile/internal/ops/linear"
-	"github.com/qcompile/qcompile/internal/ops/quant"
-	"github.com/qcompile/qcompile/internal/ops/recurrent"
-	"github.com/qcompile/qcompile/internal/ops/reduce"
-	"github.com/qcompile/qcompile/internal/ops/spatial"
+	"github.com/qcompile/qcompile/ops/internal/attention"
+	"github.com/qcompile/qcompile/ops/internal/control"
+	"github.com/qcompile/qcompile/ops/internal/elementwise"
+	"github.com/qcompile/qcompile/ops/internal/integer"
+	"github.com/qcompile/qcompile/ops/internal/layout"
+	"github.com/qcompile/qcompile/ops/internal/linear"
+	"github.com/qcompile/qcompile/ops/internal/recurrent"
+	"github.com/qcompile/qcompile/ops/internal/reduce"
+	"github.com/qcompile/qcompile/ops/internal/spatial"
 )
 
 // Standard returns the ONNX operators that qcompile runs, and those of the domain "qcompile" that its passes make.
@@ -23,7 +23,7 @@ func Standard() *graph.OpSet { return standard() }
 
 var standard = sync.OnceValue(func() *graph.OpSet {
 	return new(graph.OpSet).With(slices.Concat(
-		elementwise.Ops(), reduce.Ops(), layout.Ops(), control.Ops(), linear.Ops(), spatial.Ops(), quant.Ops(),
+		elementwise.Ops(), reduce.Ops(), layout.Ops(), control.Ops(), linear.Ops(), spatial.Ops(), integer.Ops(),
 		recurrent.Ops(), attention.Ops(),
 	)...)
 })

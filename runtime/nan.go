@@ -6,7 +6,7 @@ import (
 	"slices"
 
 	"github.com/qcompile/qcompile/graph"
-	"github.com/qcompile/qcompile/internal/kernels/vec"
+	"github.com/qcompile/qcompile/kernels/vec"
 	"github.com/qcompile/qcompile/tensor"
 )
 

@@ -13,8 +13,8 @@ import (
 	"time"
 
 	"github.com/qcompile/qcompile/graph"
-	"github.com/qcompile/qcompile/internal/kernels/isa"
 	"github.com/qcompile/qcompile/internal/parallel"
+	"github.com/qcompile/qcompile/kernels/isa"
 	"github.com/qcompile/qcompile/tensor"
 )
 

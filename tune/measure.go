@@ -6,8 +6,8 @@ import (
 	"time"
 
 	"github.com/qcompile/qcompile/graph"
-	"github.com/qcompile/qcompile/internal/kernels/conv"
-	"github.com/qcompile/qcompile/internal/kernels/gemm"
+	"github.com/qcompile/qcompile/kernels/conv"
+	"github.com/qcompile/qcompile/kernels/gemm"
 	"github.com/qcompile/qcompile/passes"
 	"github.com/qcompile/qcompile/runtime"
 	"github.com/qcompile/qcompile/tensor"

@@ -9,8 +9,8 @@ import (
 
 	"github.com/qcompile/qcompile/graph"
 	"github.com/qcompile/qcompile/internal/files"
-	"github.com/qcompile/qcompile/internal/kernels/gemm"
-	"github.com/qcompile/qcompile/internal/ops/linear"
+	"github.com/qcompile/qcompile/kernels/gemm"
+	"github.com/qcompile/qcompile/ops/dialect"
 	"github.com/qcompile/qcompile/passes"
 )
 
@@ -59,12 +59,12 @@ func (t *Tuning) Pass() passes.Pass {
 	return choose(func(n *graph.Node) Choice { return t.Layers[n.Name()] })
 }
 
-func tunable(n *graph.Node) bool { return n.Is(linear.IntConv, linear.IntLinear) }
+func tunable(n *graph.Node) bool { return n.Is(dialect.IntConv, dialect.IntLinear) }
 
 func choose(choice func(*graph.Node) Choice) passes.Pass {
 	return passes.Rewrite("apply-tuning", "Give integer layers their algorithms, loops and tiles.", passes.Rule{
 		Name:  "tuned",
-		Match: linear.IntConv + "|" + linear.IntLinear + "(...)",
+		Match: dialect.IntConv + "|" + dialect.IntLinear + "(...)",
 		Rewrite: func(m *passes.Match) (*graph.Value, error) {
 			n, c := m.Root, choice(m.Root)
 			if c == (Choice{n.Text("algorithm"), n.Text("loop"), n.Int("tile")}) {

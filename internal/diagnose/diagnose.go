@@ -13,7 +13,7 @@ import (
 	"github.com/qcompile/qcompile/calib"
 	"github.com/qcompile/qcompile/graph"
 	"github.com/qcompile/qcompile/internal/measure"
-	"github.com/qcompile/qcompile/internal/passes/qdq"
+	"github.com/qcompile/qcompile/internal/qdq"
 	"github.com/qcompile/qcompile/passes"
 	"github.com/qcompile/qcompile/plan"
 	"github.com/qcompile/qcompile/runtime"

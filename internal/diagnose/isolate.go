@@ -4,7 +4,6 @@ import (
 	"strconv"
 
 	"github.com/qcompile/qcompile/graph"
-	"github.com/qcompile/qcompile/internal/ops/emit"
 )
 
 // A cutting copies the nodes that a value depends on into a graph of their own.
@@ -68,7 +67,7 @@ func (c *cutting) copy(v *graph.Value) *graph.Value {
 			return nil
 		}
 	}
-	for i, output := range emit.Like(c.Builder, n, inputs...).Outputs() {
+	for i, output := range c.Like(n, inputs...).Outputs() {
 		c.copies[n.Output(i)] = output
 	}
 	return c.copies[v]

@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"github.com/qcompile/qcompile/graph"
-	"github.com/qcompile/qcompile/internal/passes/qdq"
+	"github.com/qcompile/qcompile/internal/qdq"
 	"github.com/qcompile/qcompile/plan"
 	"github.com/qcompile/qcompile/tensor"
 )

@@ -9,7 +9,7 @@ import (
 	"gonum.org/v1/gonum/blas/blas64"
 	"gonum.org/v1/gonum/lapack/lapack64"
 
-	"github.com/qcompile/qcompile/internal/kernels/gemm"
+	"github.com/qcompile/qcompile/kernels/gemm"
 )
 
 // A factor is a block's second moments H as M·D·Mᵀ, with M unit upper triangular and D diagonal.

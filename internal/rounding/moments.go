@@ -7,9 +7,9 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/qcompile/qcompile/internal/kernels/gemm"
-	"github.com/qcompile/qcompile/internal/kernels/vec"
 	"github.com/qcompile/qcompile/internal/parallel"
+	"github.com/qcompile/qcompile/kernels/gemm"
+	"github.com/qcompile/qcompile/kernels/vec"
 )
 
 const (

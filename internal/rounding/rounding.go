@@ -9,8 +9,8 @@ import (
 	"context"
 	"math"
 
-	"github.com/qcompile/qcompile/internal/kernels/vec"
 	"github.com/qcompile/qcompile/internal/parallel"
+	"github.com/qcompile/qcompile/kernels/vec"
 )
 
 // A Problem is a matrix to round, with a row for each output channel. Its weights are finite.

@@ -9,8 +9,8 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/qcompile/qcompile/internal/kernels/gemm"
 	"github.com/qcompile/qcompile/internal/parallel"
+	"github.com/qcompile/qcompile/kernels/gemm"
 )
 
 var groupSizes = []int{0, 2, 4, 8}

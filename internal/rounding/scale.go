@@ -3,8 +3,8 @@ package rounding
 import (
 	"math"
 
-	"github.com/qcompile/qcompile/internal/kernels/gemm"
-	"github.com/qcompile/qcompile/internal/kernels/vec"
+	"github.com/qcompile/qcompile/kernels/gemm"
+	"github.com/qcompile/qcompile/kernels/vec"
 )
 
 // A bound limits the sum of the weights of either sign in each of some adjacent columns, in the order of rounding.

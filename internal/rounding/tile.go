@@ -3,7 +3,7 @@ package rounding
 import (
 	"math"
 
-	"github.com/qcompile/qcompile/internal/kernels/gemm"
+	"github.com/qcompile/qcompile/kernels/gemm"
 )
 
 // tileRows is the most rows that are rounded together. They share each product with a factor.

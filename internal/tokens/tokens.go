@@ -7,7 +7,7 @@ import (
 	"slices"
 
 	"github.com/qcompile/qcompile/graph"
-	"github.com/qcompile/qcompile/internal/ops/attention"
+	"github.com/qcompile/qcompile/ops/dialect"
 	"github.com/qcompile/qcompile/runtime"
 	"github.com/qcompile/qcompile/tensor"
 )
@@ -20,7 +20,7 @@ type Finder struct{ session *runtime.Session }
 func NewFinder(ctx context.Context, g *graph.Graph, options runtime.Options) (*Finder, error) {
 	g = g.Clone()
 	for n := range g.Nodes() {
-		if mask := n.Input(attention.Mask); n.Is(attention.Canonical) && mask != nil && mask.Const() == nil {
+		if mask := n.Input(dialect.AttentionMask); n.Is(dialect.Attention) && mask != nil && mask.Const() == nil {
 			for i := range g.Outputs() {
 				graph.Use{Graph: g, Index: i}.Set(mask)
 			}
@@ -54,7 +54,7 @@ func (f *Finder) Find(ctx context.Context, inputs map[string]*tensor.Tensor) (*M
 	m := &Mask{batch: t.Shape()[0], length: t.Shape()[3]}
 	m.real = make([]bool, m.batch*m.length)
 	for i, v := range tensor.Data[float32](t) {
-		if v >= attention.Padding {
+		if v >= dialect.PaddingMask {
 			m.real[i/(t.Len()/m.batch)*m.length+i%m.length] = true
 		}
 	}

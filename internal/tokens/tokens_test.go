@@ -4,8 +4,8 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/qcompile/qcompile/internal/ops/opstest"
 	"github.com/qcompile/qcompile/internal/tokens"
+	"github.com/qcompile/qcompile/ops/opstest"
 	"github.com/qcompile/qcompile/runtime"
 	"github.com/qcompile/qcompile/tensor"
 )

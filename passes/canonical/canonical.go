@@ -14,12 +14,12 @@ package canonical
 import (
 	"slices"
 
-	"github.com/qcompile/qcompile/internal/passes/encoder"
-	"github.com/qcompile/qcompile/internal/passes/fold"
-	"github.com/qcompile/qcompile/internal/passes/fuse"
-	"github.com/qcompile/qcompile/internal/passes/recurrent"
-	"github.com/qcompile/qcompile/internal/passes/simplify"
 	"github.com/qcompile/qcompile/passes"
+	"github.com/qcompile/qcompile/passes/internal/encoder"
+	"github.com/qcompile/qcompile/passes/internal/fold"
+	"github.com/qcompile/qcompile/passes/internal/fuse"
+	"github.com/qcompile/qcompile/passes/internal/recurrent"
+	"github.com/qcompile/qcompile/passes/internal/simplify"
 )
 
 // Pipeline returns the canonical passes, in order.

@@ -5,9 +5,8 @@ import (
 
 	"github.com/qcompile/qcompile/graph"
 	"github.com/qcompile/qcompile/internal/layer"
-	"github.com/qcompile/qcompile/internal/ops/emit"
-	"github.com/qcompile/qcompile/internal/ops/quant"
-	"github.com/qcompile/qcompile/internal/passes/qdq"
+	"github.com/qcompile/qcompile/internal/qdq"
+	"github.com/qcompile/qcompile/ops/dialect"
 	"github.com/qcompile/qcompile/passes"
 	"github.com/qcompile/qcompile/tensor"
 )
@@ -26,7 +25,7 @@ var unsignActivations = passes.Rewrite("unsign-activations", "Make int8 activati
 			if !qdq.PerTensor(m.Root) || m.Root.Output(0).Type().DType != tensor.Int8 {
 				return nil, nil
 			}
-			return m.Op(quant.FlipSign, m.Op("QuantizeLinear", m.Value("x"), m.Value("scale"), unsignedZero(m))), nil
+			return m.Op(dialect.FlipSign, m.Op("QuantizeLinear", m.Value("x"), m.Value("scale"), unsignedZero(m))), nil
 		},
 	},
 	passes.Rule{
@@ -47,7 +46,7 @@ var unsignActivations = passes.Rewrite("unsign-activations", "Make int8 activati
 				return nil, nil
 			}
 			inputs := []*graph.Value{unsigned(m.Builder, m.Value("q")), m.Value("w"), unsignedZero(m), m.Value("wZero")}
-			return emit.Like(m.Builder, m.Root, inputs...).Output(0), nil
+			return m.Like(m.Root, inputs...).Output(0), nil
 		},
 	},
 	passes.Rule{
@@ -58,8 +57,8 @@ var unsignActivations = passes.Rewrite("unsign-activations", "Make int8 activati
 			if m.Value("q").Type().DType != tensor.Uint8 {
 				return nil, nil
 			}
-			codes := emit.Like(m.Builder, m.Root, withInput(m.Root, 0, m.Value("q"))...).Output(0)
-			return m.Op(quant.FlipSign, codes), nil
+			codes := m.Like(m.Root, withInput(m.Root, 0, m.Value("q"))...).Output(0)
+			return m.Op(dialect.FlipSign, codes), nil
 		},
 	},
 )
@@ -99,7 +98,7 @@ func moved(b graph.Builder, n *graph.Node, codes *graph.Value, g grid) *graph.No
 		inputs = withInput(n, 2, code(g.zero))
 		inputs[0] = codes
 	}
-	return emit.Like(b, n, inputs...)
+	return b.Like(n, inputs...)
 }
 
 func dequantizeLater(m *passes.Match) (*graph.Value, error) {
@@ -142,14 +141,14 @@ func quantizeEarlier(m *passes.Match) (*graph.Value, error) {
 func shapeOfCodes(m *passes.Match) (*graph.Value, error) {
 	x := m.Value("x")
 	if n := x.Producer(); n.Is("DequantizeLinear") {
-		return emit.Like(m.Builder, m.Root, n.Input(0)).Output(0), nil
+		return m.Like(m.Root, n.Input(0)).Output(0), nil
 	}
 	for _, u := range x.Uses() {
 		if _, ok := quantizeGrid(u.Node); ok && u.Graph == x.Graph() && u.Index == 0 {
 			b := graph.After(x) // the shape may be read before the codes are made
-			codes := emit.Like(b, u.Node, u.Node.Inputs()...).Output(0)
+			codes := b.Like(u.Node, u.Node.Inputs()...).Output(0)
 			m.Replace(u.Node.Output(0), codes)
-			return emit.Like(m.Builder, m.Root, codes).Output(0), b.Err()
+			return m.Like(m.Root, codes).Output(0), b.Err()
 		}
 	}
 	return nil, nil
@@ -177,7 +176,7 @@ var foldScaling = passes.Rewrite("fold-scaling", "Fold a constant factor into th
 			}
 			tensor.Data[float32](scales)[i] = scale
 		}
-		return m.Op(quant.Quantize, m.Value("x"), m.Const(scales), code(g.zero)), nil
+		return m.Op(dialect.Quantize, m.Value("x"), m.Const(scales), code(g.zero)), nil
 	},
 })
 

@@ -6,8 +6,8 @@ import (
 
 	"github.com/qcompile/qcompile/graph"
 	"github.com/qcompile/qcompile/internal/layer"
-	"github.com/qcompile/qcompile/internal/ops/quant"
-	"github.com/qcompile/qcompile/internal/passes/qdq"
+	"github.com/qcompile/qcompile/internal/qdq"
+	"github.com/qcompile/qcompile/ops/dialect"
 	"github.com/qcompile/qcompile/passes"
 	"github.com/qcompile/qcompile/tensor"
 )
@@ -51,7 +51,7 @@ func (c *chain) include(n *graph.Node) bool {
 			if i == 0 || n.Op().Pointwise {
 				c.rank = max(c.rank, v.Type().Rank())
 			}
-		case v.Type().DType == tensor.Uint8 && v.Const() == nil && !v.Producer().Is(quant.Table):
+		case v.Type().DType == tensor.Uint8 && v.Const() == nil && !v.Producer().Is(dialect.Table):
 			if c.source != nil && c.source != v {
 				return false
 			}
@@ -82,7 +82,7 @@ func tabulate(m *passes.Match) (*graph.Value, error) {
 		return c.source, nil
 	}
 	function := c.nodes[max(0, len(c.nodes)-2)]
-	return m.Named(function.Name()).With(graph.Attrs{"table": table}).Op(quant.Table, c.source), nil
+	return m.Named(function.Name()).With(graph.Attrs{"table": table}).Op(dialect.Table, c.source), nil
 }
 
 // swapArithmetic rewrites

@@ -2,8 +2,8 @@ package lower
 
 import (
 	"github.com/qcompile/qcompile/graph"
-	"github.com/qcompile/qcompile/internal/ops/quant"
-	"github.com/qcompile/qcompile/internal/passes/qdq"
+	"github.com/qcompile/qcompile/internal/qdq"
+	"github.com/qcompile/qcompile/ops/dialect"
 	"github.com/qcompile/qcompile/tensor"
 )
 
@@ -51,10 +51,10 @@ func unsigned(b graph.Builder, v *graph.Value) *graph.Value {
 	switch {
 	case v.Type().DType == tensor.Uint8:
 		return v
-	case v.Producer().Is(quant.FlipSign):
+	case v.Producer().Is(dialect.FlipSign):
 		return v.Producer().Input(0)
 	case v.Const() == nil:
-		return b.Op(quant.FlipSign, v)
+		return b.Op(dialect.FlipSign, v)
 	}
 	flipped := v.Const().Cast(tensor.Uint8)
 	for i := range flipped.Bytes() {

@@ -6,11 +6,10 @@ import (
 	"slices"
 
 	"github.com/qcompile/qcompile/graph"
-	"github.com/qcompile/qcompile/internal/kernels/vec"
 	"github.com/qcompile/qcompile/internal/layer"
-	"github.com/qcompile/qcompile/internal/ops/linear"
-	"github.com/qcompile/qcompile/internal/ops/quant"
-	"github.com/qcompile/qcompile/internal/passes/qdq"
+	"github.com/qcompile/qcompile/internal/qdq"
+	"github.com/qcompile/qcompile/kernels/vec"
+	"github.com/qcompile/qcompile/ops/dialect"
 	"github.com/qcompile/qcompile/passes"
 	"github.com/qcompile/qcompile/tensor"
 )
@@ -19,45 +18,45 @@ import (
 const anyProduct = "p:qcompile.IntConv|qcompile.IntLinear|qcompile.FloatConv|qcompile.FloatLinear(...)"
 
 func isProduct(n *graph.Node) bool {
-	return n.Is(linear.IntConv, linear.IntLinear, linear.FloatConv, linear.FloatLinear)
+	return n.Is(dialect.IntConv, dialect.IntLinear, dialect.FloatConv, dialect.FloatLinear)
 }
 
 // foldRequantize makes each product give 8 bits or float itself, so that its int32 sums never reach memory.
 var foldRequantize = passes.Rewrite("fold-requantize", "Fold Requantize and Dequantize into the product before them.",
-	stage(linear.Scaled, "requantize", "qcompile.Requantize("+anyProduct+", #scale, second?, yScale, yZero?)",
+	stage(dialect.Scaled, "requantize", "qcompile.Requantize("+anyProduct+", #scale, second?, yScale, yZero?)",
 		foldConversion),
-	stage(linear.Scaled, "dequantize", "qcompile.Dequantize("+anyProduct+", #scale)", foldConversion),
+	stage(dialect.Scaled, "dequantize", "qcompile.Dequantize("+anyProduct+", #scale)", foldConversion),
 	passes.Rule{
 		Name: "mul", Match: "qcompile.Requantize|qcompile.Dequantize(y:qcompile.Mul(...), ...)", Rewrite: foldMul,
 	},
 )
 
-// foldEpilogues moves what follows a product into it, for as long as that comes in the order of [linear.Stage].
+// foldEpilogues moves what follows a product into it, for as long as that comes in the order of [dialect.Stage].
 var foldEpilogues = passes.Rewrite("fold-epilogues", "Fold element-wise nodes into the product before them.",
-	stage(linear.Added, "factor", "Mul("+anyProduct+", #c)", foldFactor),
-	stage(linear.RowScaled, "row-scale", "Mul("+anyProduct+", rows)", foldRowScale),
-	stage(linear.Added, "bias", "Add("+anyProduct+", #c)", foldBias),
-	stage(linear.Added, "residual", "Add("+anyProduct+", residual)", func(p product) (*graph.Value, error) {
+	stage(dialect.Added, "factor", "Mul("+anyProduct+", #c)", foldFactor),
+	stage(dialect.RowScaled, "row-scale", "Mul("+anyProduct+", rows)", foldRowScale),
+	stage(dialect.Added, "bias", "Add("+anyProduct+", #c)", foldBias),
+	stage(dialect.Added, "residual", "Add("+anyProduct+", residual)", func(p product) (*graph.Value, error) {
 		if residual := p.m.Value("residual"); p.isFloat() && p.takes(residual) {
-			return p.with(nil, slot{linear.Residual, residual}), nil
+			return p.with(nil, slot{dialect.ProductResidual, residual}), nil
 		}
 		return nil, nil
 	}),
-	stage(linear.Clamped, "clamp", "*("+anyProduct+", ...)", foldClamp),
-	stage(linear.Activated, "activation", "*("+anyProduct+")", foldActivation),
-	stage(linear.Activated, "slope", "PRelu("+anyProduct+", #slope)", func(p product) (*graph.Value, error) {
+	stage(dialect.Clamped, "clamp", "*("+anyProduct+", ...)", foldClamp),
+	stage(dialect.Activated, "activation", "*("+anyProduct+")", foldActivation),
+	stage(dialect.Activated, "slope", "PRelu("+anyProduct+", #slope)", func(p product) (*graph.Value, error) {
 		if slope := p.m.Data("slope"); slope.Len() == 1 && p.isFloat() {
 			return p.with(graph.Attrs{"activation": "LeakyRelu", "alpha": tensor.Data[float32](slope)[0]}), nil
 		}
 		return nil, nil
 	}),
-	stage(linear.Quantized, "quantize", "QuantizeLinear("+anyProduct+", ...)", func(p product) (*graph.Value, error) {
+	stage(dialect.Quantized, "quantize", "QuantizeLinear("+anyProduct+", ...)", func(p product) (*graph.Value, error) {
 		if to, ok := quantizeGrid(p.m.Root); ok {
 			return p.with(to.attrs("y")), nil
 		}
 		return nil, nil
 	}),
-	stage(linear.Summed, "integer-residual",
+	stage(dialect.Summed, "integer-residual",
 		"(qcompile.IntAdd("+anyProduct+", s, z, residual, rs, rz, ys, yz) |"+
 			" qcompile.IntAdd(residual, rs, rz, "+anyProduct+", s, z, ys, yz))",
 		foldSum),
@@ -72,15 +71,15 @@ var foldEpilogues = passes.Rewrite("fold-epilogues", "Fold element-wise nodes in
 type product struct {
 	*graph.Node
 	m    *passes.Match
-	last linear.Stage
+	last dialect.Stage
 }
 
 func productOf(m *passes.Match) product {
-	return product{m.Producer("p"), m, linear.LastStage(m.Producer("p"))}
+	return product{m.Producer("p"), m, dialect.LastStage(m.Producer("p"))}
 }
 
 // stage returns a rule that applies only to a product that has not reached the given stage.
-func stage(s linear.Stage, name, pattern string, rewrite func(product) (*graph.Value, error)) passes.Rule {
+func stage(s dialect.Stage, name, pattern string, rewrite func(product) (*graph.Value, error)) passes.Rule {
 	return passes.Rule{Name: name, Match: pattern, Rewrite: func(m *passes.Match) (*graph.Value, error) {
 		if p := productOf(m); p.last < s {
 			return rewrite(p)
@@ -97,7 +96,7 @@ type slot struct {
 
 // with builds the product again, with further attributes and inputs.
 func (p product) with(attrs graph.Attrs, slots ...slot) *graph.Value {
-	all, inputs := p.Attrs(), append(p.Inputs(), make([]*graph.Value, linear.RowScale)...)
+	all, inputs := p.Attrs(), append(p.Inputs(), make([]*graph.Value, dialect.ProductRowScale)...)
 	maps.Copy(all, attrs)
 	for _, s := range slots {
 		inputs[s.index] = s.value
@@ -110,11 +109,11 @@ func (p product) isFloat() bool { return p.Output(0).Type().DType == tensor.Floa
 // byChannel returns c as a vector, if it broadcasts against the result along no axis but that of channels.
 func (p product) byChannel(c *tensor.Tensor) *graph.Value {
 	result, trailing := p.Output(0).Type(), 0
-	if p.Is(linear.IntConv, linear.FloatConv) && p.Int("channels_last") == 0 {
+	if p.Is(dialect.IntConv, dialect.FloatConv) && p.Int("channels_last") == 0 {
 		trailing = result.Rank() - 2
 	}
 	if result.Unranked && trailing == 0 {
-		result = graph.Type{Dims: []graph.Dim{p.Input(linear.W).Type().Dim(1)}}
+		result = graph.Type{Dims: []graph.Dim{p.Input(dialect.ProductW).Type().Dim(1)}}
 	}
 	axis := c.Rank() - 1 - trailing
 	if !fitsInto(c, result) || c.Len() != 1 && (axis < 0 || c.Shape()[axis] != c.Len()) {
@@ -141,14 +140,14 @@ func foldConversion(p product) (*graph.Value, error) {
 	if scale == nil || p.m.Value("second") != nil {
 		return nil, passes.Decline("the range is not a scale by channel")
 	}
-	if p.m.Root.Is(quant.Dequantize) {
-		return p.with(nil, slot{linear.Scale, scale}), nil
+	if p.m.Root.Is(dialect.Dequantize) {
+		return p.with(nil, slot{dialect.ProductScale, scale}), nil
 	}
 	to, ok := gridOf(tensor.Uint8, p.m.Value("yScale"), p.m.Value("yZero"))
 	if !ok || p.m.Root.Output(0).Type().DType != tensor.Uint8 {
 		return nil, passes.Decline("the result is not uint8, with a constant scale")
 	}
-	return p.with(to.attrs("y"), slot{linear.Scale, scale}), nil
+	return p.with(to.attrs("y"), slot{dialect.ProductScale, scale}), nil
 }
 
 func foldMul(m *passes.Match) (*graph.Value, error) {
@@ -156,7 +155,7 @@ func foldMul(m *passes.Match) (*graph.Value, error) {
 	if len(mul.Outputs()) < 3 || n.Input(1) != mul.Output(1) || n.Input(2) != mul.Output(2) {
 		return nil, passes.Decline("the range is not the product's own")
 	}
-	if n.Is(quant.Requantize) && n.Input(3) == nil {
+	if n.Is(dialect.Requantize) && n.Input(3) == nil {
 		return nil, passes.Decline("the result's range is not known until the product is")
 	}
 	for i, used := range n.Outputs()[1:] {
@@ -165,18 +164,18 @@ func foldMul(m *passes.Match) (*graph.Value, error) {
 		}
 	}
 	inputs := append(withInput(mul, 5, mul.Input(5)), n.Input(3), n.Input(4))
-	return m.Named(mul.Name()).With(n.Attrs()).Op(quant.IntMul, inputs...), nil
+	return m.Named(mul.Name()).With(n.Attrs()).Op(dialect.IntMul, inputs...), nil
 }
 
 // foldFactor scales the constants of an integer product. Those of a float one were scaled with its weights.
 func foldFactor(p product) (*graph.Value, error) {
-	c, bias := p.byChannel(p.m.Data("c")), p.Input(linear.Bias)
-	if c == nil || p.Input(linear.Scale) == nil || bias != nil && bias.Const() == nil {
+	c, bias := p.byChannel(p.m.Data("c")), p.Input(dialect.ProductBias)
+	if c == nil || p.Input(dialect.ProductScale) == nil || bias != nil && bias.Const() == nil {
 		return nil, nil
 	}
-	scaled := []slot{{linear.Scale, combined(vec.Mul, p.Input(linear.Scale), c)}}
+	scaled := []slot{{dialect.ProductScale, combined(vec.Mul, p.Input(dialect.ProductScale), c)}}
 	if bias != nil {
-		scaled = append(scaled, slot{linear.Bias, combined(vec.Mul, bias, c)})
+		scaled = append(scaled, slot{dialect.ProductBias, combined(vec.Mul, bias, c)})
 	}
 	for _, s := range scaled {
 		if !finite(s.value) {
@@ -188,14 +187,14 @@ func foldFactor(p product) (*graph.Value, error) {
 
 // foldBias adds to the bias that a product has, if that is constant.
 func foldBias(p product) (*graph.Value, error) {
-	c, bias := p.byChannel(p.m.Data("c")), p.Input(linear.Bias)
+	c, bias := p.byChannel(p.m.Data("c")), p.Input(dialect.ProductBias)
 	if c == nil || !p.isFloat() || bias != nil && bias.Const() == nil {
 		return nil, nil
 	}
 	if bias != nil {
 		c = combined(vec.Add, bias, c)
 	}
-	return p.with(nil, slot{linear.Bias, c}), nil
+	return p.with(nil, slot{dialect.ProductBias, c}), nil
 }
 
 func finite(constant *graph.Value) bool {
@@ -214,15 +213,15 @@ func combined(op vec.Op, left, right *graph.Value) *graph.Value {
 }
 
 func foldRowScale(p product) (*graph.Value, error) {
-	rows, x := p.m.Value("rows"), p.Input(linear.X)
-	own := x.Producer().Is(quant.QuantizeRows) && rows == x.Producer().Output(1)
-	if own && !rows.Type().Unranked && p.Is(linear.IntConv) { // a row of a convolution is a whole sample
+	rows, x := p.m.Value("rows"), p.Input(dialect.ProductX)
+	own := x.Producer().Is(dialect.QuantizeRows) && rows == x.Producer().Output(1)
+	if own && !rows.Type().Unranked && p.Is(dialect.IntConv) { // a row of a convolution is a whole sample
 		own = !slices.ContainsFunc(rows.Type().Dims[1:], func(d graph.Dim) bool { return d != graph.Fixed(1) })
 	}
-	if p.last != linear.Scaled || !own && (!qdq.Single(rows) || rows.Type().Rank() > 1) {
+	if p.last != dialect.Scaled || !own && (!qdq.Single(rows) || rows.Type().Rank() > 1) {
 		return nil, nil
 	}
-	return p.with(nil, slot{linear.RowScale, rows}), nil
+	return p.with(nil, slot{dialect.ProductRowScale, rows}), nil
 }
 
 func foldClamp(p product) (*graph.Value, error) {
@@ -242,7 +241,7 @@ func foldActivation(p product) (*graph.Value, error) {
 	if n.Is("Gelu") && n.Text("approximate") == "tanh" {
 		name = "GeluTanh"
 	}
-	if linear.Activations[name] == nil || !p.isFloat() {
+	if dialect.Activations[name] == nil || !p.isFloat() {
 		return nil, nil
 	}
 	attrs := graph.Attrs{"activation": name}
@@ -261,11 +260,11 @@ func foldSum(p product) (*graph.Value, error) {
 	other, otherOK := gridOf(tensor.Uint8, m.Value("rs"), m.Value("rz"))
 	to, toOK := gridOf(tensor.Uint8, m.Value("ys"), m.Value("yz"))
 	switch {
-	case !ownOK || !otherOK || !toOK || p.last != linear.Quantized || !p.takes(m.Value("residual")):
+	case !ownOK || !otherOK || !toOK || p.last != dialect.Quantized || !p.takes(m.Value("residual")):
 		return nil, nil
 	case own != grid{p.Float("y_scale"), uint8(p.Int("y_zero_point"))}:
 		return nil, passes.Decline("the product is quantized and dequantized with different scales")
-	case p.Input(linear.Residual) != nil:
+	case p.Input(dialect.ProductResidual) != nil:
 		return nil, passes.Decline("the product has a residual already")
 	}
 	attrs := to.attrs("sum")
@@ -275,7 +274,7 @@ func foldSum(p product) (*graph.Value, error) {
 			attrs["sum_"+name] = limit
 		}
 	}
-	return p.with(attrs, slot{linear.Residual, m.Value("residual")}), nil
+	return p.with(attrs, slot{dialect.ProductResidual, m.Value("residual")}), nil
 }
 
 // foldLimits narrows the saturation of a uint8 result.

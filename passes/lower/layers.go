@@ -5,9 +5,8 @@ import (
 	"slices"
 
 	"github.com/qcompile/qcompile/graph"
-	"github.com/qcompile/qcompile/internal/ops/linear"
-	"github.com/qcompile/qcompile/internal/ops/quant"
-	"github.com/qcompile/qcompile/internal/passes/qdq"
+	"github.com/qcompile/qcompile/internal/qdq"
+	"github.com/qcompile/qcompile/ops/dialect"
 	"github.com/qcompile/qcompile/passes"
 	"github.com/qcompile/qcompile/tensor"
 )
@@ -31,10 +30,10 @@ var swapLayers = passes.Rewrite("swap-layers", "Swap products of 8-bit operands 
 		Rewrite: func(m *passes.Match) (*graph.Value, error) {
 			p := productOf(m)
 			bias := p.byChannel(m.Data("bias"))
-			if bias == nil || p.last != linear.Sums || p.Input(linear.Offset) != nil {
+			if bias == nil || p.last != dialect.Sums || p.Input(dialect.ProductOffset) != nil {
 				return nil, nil
 			}
-			return p.with(nil, slot{linear.Offset, bias}), nil
+			return p.with(nil, slot{dialect.ProductOffset, bias}), nil
 		},
 	},
 	passes.Rule{
@@ -42,10 +41,10 @@ var swapLayers = passes.Rewrite("swap-layers", "Swap products of 8-bit operands 
 		Match: "Mul(Cast(p:&qcompile.IntConv|qcompile.IntLinear(...)), (&Mul(rows, #scale) | #scale))",
 		Rewrite: func(m *passes.Match) (*graph.Value, error) {
 			p, scale := productOf(m), m.Value("scale")
-			if p.last != linear.Sums || scale.Type().DType != tensor.Float32 || p.byChannel(scale.Const()) == nil {
+			if p.last != dialect.Sums || scale.Type().DType != tensor.Float32 || p.byChannel(scale.Const()) == nil {
 				return nil, nil
 			}
-			y := m.Op(quant.Dequantize, m.Value("p"), scale)
+			y := m.Op(dialect.Dequantize, m.Value("p"), scale)
 			if rows := m.Value("rows"); rows != nil {
 				y = m.Op("Mul", y, rows)
 			}
@@ -59,7 +58,7 @@ var swapLayers = passes.Rewrite("swap-layers", "Swap products of 8-bit operands 
 			if !ok || m.Value("sums").Type().DType != tensor.Int32 {
 				return nil, nil
 			}
-			return m.Op(quant.Requantize, to.operands(m.Value("sums"), m.Value("scale"), m.Value("second"))...), nil
+			return m.Op(dialect.Requantize, to.operands(m.Value("sums"), m.Value("scale"), m.Value("second"))...), nil
 		},
 	},
 )
@@ -79,7 +78,7 @@ func operandOf(b graph.Builder, x *graph.Value, summed int) (operand, bool) {
 	switch {
 	case n.Is("DequantizeLinear") && qdq.PerTensor(n) && n.Input(1).Type().Rank() <= 1:
 		return operand{n.Input(0), n.Input(2), n.Input(1), 1}, true
-	case !n.Is(quant.DequantizeRows):
+	case !n.Is(dialect.DequantizeRows):
 		return operand{}, false
 	}
 	scales := n.Input(1).Type()
@@ -90,8 +89,8 @@ func operandOf(b graph.Builder, x *graph.Value, summed int) (operand, bool) {
 	}
 	// Without a rank, only the axis at which the scales were found can vouch for them.
 	found := n.Input(1).Producer()
-	return operand{n.Input(0), code(quant.RowZeroPoint), n.Input(1), 1},
-		!scales.Unranked || found.Is(quant.QuantizeRows) && found.Int("axis") <= -summed
+	return operand{n.Input(0), code(dialect.RowZeroPoint), n.Input(1), 1},
+		!scales.Unranked || found.Is(dialect.QuantizeRows) && found.Int("axis") <= -summed
 }
 
 func swapLayer(m *passes.Match) (*graph.Value, error) {
@@ -100,9 +99,9 @@ func swapLayer(m *passes.Match) (*graph.Value, error) {
 		return nil, nil
 	}
 	shape := w.codes.Const().Shape()
-	op, outputs, trailing := linear.IntLinear, 1, 0
+	op, outputs, trailing := dialect.IntLinear, 1, 0
 	if m.Root.Is("Conv") {
-		op, outputs, trailing = linear.IntConv, 0, len(shape)-2
+		op, outputs, trailing = dialect.IntConv, 0, len(shape)-2
 	}
 	x, ok := operandOf(m.Builder, m.Value("x"), 1+trailing)
 	if !ok {
@@ -122,13 +121,13 @@ func swapLayer(m *passes.Match) (*graph.Value, error) {
 			return nil, passes.Decline("the product of its scales is not finite")
 		}
 	}
-	inputs, bias := linear.IntegerSlots([]*graph.Value{x.codes, w.codes, x.zero, w.zero}), m.Value("bias")
+	inputs, bias := dialect.IntegerSlots([]*graph.Value{x.codes, w.codes, x.zero, w.zero}), m.Value("bias")
 	// An int32 bias is packed with the weights, so a matrix that several layers use would be packed for each.
-	shared := op == linear.IntLinear && (len(m.Value("w").Uses()) > 1 || len(w.codes.Uses()) > 1)
+	shared := op == dialect.IntLinear && (len(m.Value("w").Uses()) > 1 || len(w.codes.Uses()) > 1)
 	if b, ok := storedOf(bias); ok && x.rows == nil && !shared && addsToSums(b, scales, room) {
-		inputs[linear.Offset], bias = b.codes, nil
+		inputs[dialect.ProductOffset], bias = b.codes, nil
 	}
-	y := m.Op(quant.Dequantize, m.With(m.Root.Attrs()).Op(op, inputs...), m.Const(along(tensor.Of(scales), trailing)))
+	y := m.Op(dialect.Dequantize, m.With(m.Root.Attrs()).Op(op, inputs...), m.Const(along(tensor.Of(scales), trailing)))
 	if x.rows != nil {
 		y = m.Op("Mul", y, x.rows)
 	}
@@ -162,14 +161,14 @@ func addsToSums(bias stored, scales []float32, room int64) bool {
 }
 
 func swapInteger(m *passes.Match) (*graph.Value, error) {
-	op, w := linear.IntConv, m.Data("w")
+	op, w := dialect.IntConv, m.Data("w")
 	if m.Root.Is("MatMulInteger") {
 		if zero := m.Value("xZero"); w == nil || w.Rank() != 2 || zero != nil && !qdq.Single(zero) {
 			return nil, nil
 		}
-		op = linear.IntLinear
+		op = dialect.IntLinear
 	}
-	return m.With(m.Root.Attrs()).Op(op, linear.IntegerSlots(m.Root.Inputs())...), nil
+	return m.With(m.Root.Attrs()).Op(op, dialect.IntegerSlots(m.Root.Inputs())...), nil
 }
 
 func swapMul(m *passes.Match) (*graph.Value, error) {
@@ -178,8 +177,8 @@ func swapMul(m *passes.Match) (*graph.Value, error) {
 	if !aOK || !bOK {
 		return nil, nil
 	}
-	mul := m.Node(quant.Mul, 3, append(aGrid.operands(a), bGrid.operands(b)...)...)
-	return m.Op(quant.Dequantize, mul.Outputs()...), nil
+	mul := m.Node(dialect.MulCodes, 3, append(aGrid.operands(a), bGrid.operands(b)...)...)
+	return m.Op(dialect.Dequantize, mul.Outputs()...), nil
 }
 
 func swapMatMul(m *passes.Match) (*graph.Value, error) {
@@ -189,7 +188,7 @@ func swapMatMul(m *passes.Match) (*graph.Value, error) {
 	if !aOK || !bOK || !usable(scale) {
 		return nil, passes.Decline("the operands are not in 8 bits, each with one constant scale")
 	}
-	return m.With(graph.Attrs{"scale": scale}).Op(linear.IntMatMul, a, b, code(aGrid.zero), code(bGrid.zero)), nil
+	return m.With(graph.Attrs{"scale": scale}).Op(dialect.IntMatMul, a, b, code(aGrid.zero), code(bGrid.zero)), nil
 }
 
 // swapFloatLayers gives float layers an epilogue to fold into.
@@ -197,9 +196,9 @@ var swapFloatLayers = passes.Rewrite("swap-float-layers", "Give float products a
 	Name:  "float-layer",
 	Match: "Conv|qcompile.Linear(x, ...)",
 	Rewrite: func(m *passes.Match) (*graph.Value, error) {
-		op := linear.FloatLinear
+		op := dialect.FloatLinear
 		if m.Root.Is("Conv") {
-			op = linear.FloatConv
+			op = dialect.FloatConv
 		}
 		if m.Value("x").Type().DType != tensor.Float32 {
 			return nil, nil

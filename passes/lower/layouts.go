@@ -4,9 +4,7 @@ import (
 	"slices"
 
 	"github.com/qcompile/qcompile/graph"
-	"github.com/qcompile/qcompile/internal/ops/emit"
-	"github.com/qcompile/qcompile/internal/ops/linear"
-	"github.com/qcompile/qcompile/internal/ops/quant"
+	"github.com/qcompile/qcompile/ops/dialect"
 	"github.com/qcompile/qcompile/passes"
 )
 
@@ -18,7 +16,7 @@ import (
 var channelsLast = passes.Rewrite("channels-last", "Give convolutions their channels last, between transposes.",
 	passes.Rule{
 		Name:  "convolution",
-		Match: linear.IntConv + "|" + linear.FloatConv + "|" + linear.Overlap + "|" + linear.Shuffle + "(x, ...)",
+		Match: dialect.IntConv + "|" + dialect.FloatConv + "|" + dialect.Overlap + "|" + dialect.Shuffle + "(x, ...)",
 		Rewrite: func(m *passes.Match) (*graph.Value, error) {
 			n, rank := m.Root, m.Value("x").Type().Rank()
 			if n.Int("channels_last") != 0 || rank < 3 {
@@ -27,12 +25,12 @@ var channelsLast = passes.Rewrite("channels-last", "Give convolutions their chan
 			toLast, toFirst := channelMoves(rank)
 			inputs, attrs := n.Inputs(), n.Attrs()
 			attrs["channels_last"] = 1
-			for _, i := range []int{linear.X, linear.Residual} {
+			for _, i := range []int{dialect.ProductX, dialect.ProductResidual} {
 				if n.Input(i) != nil {
-					inputs[i] = emit.Transpose(m.Builder, inputs[i], toLast...)
+					inputs[i] = m.Transpose(inputs[i], toLast...)
 				}
 			}
-			return emit.Transpose(m.Builder, m.With(attrs).Op(n.Op().Name, inputs...), toFirst...), nil
+			return m.Transpose(m.With(attrs).Op(n.Op().Name, inputs...), toFirst...), nil
 		},
 	},
 	passes.Rule{Name: "dynamic", Match: "DynamicQuantizeLinear|qcompile.QuantizeRows(x)", Rewrite: transposeFirst},
@@ -54,10 +52,10 @@ func transposeFirst(m *passes.Match) (*graph.Value, error) {
 	otherUse := func(u graph.Use) bool { return !u.Node.Is("Transpose") || !slices.Equal(u.Node.Ints("perm"), toLast) }
 	uses := n.Output(0).Uses()
 	if rank < 3 || len(uses) == 0 || slices.ContainsFunc(uses, otherUse) ||
-		n.Is(quant.QuantizeRows) && (n.Int("axis")+rank)%rank != 1 {
+		n.Is(dialect.QuantizeRows) && (n.Int("axis")+rank)%rank != 1 {
 		return nil, nil
 	}
-	turned := emit.Like(m.Builder, n, emit.Transpose(m.Builder, m.Value("x"), toLast...))
+	turned := m.Like(n, m.Transpose(m.Value("x"), toLast...))
 	for _, u := range uses {
 		m.Replace(u.Node.Output(0), turned.Output(0))
 	}
@@ -82,6 +80,6 @@ var quantizePlanes = passes.Rewrite("quantize-planes", "Quantize an image and mo
 			if toLast, _ := channelMoves(rank); !ok || rank < 3 || !slices.Equal(m.Producer("t").Ints("perm"), toLast) {
 				return nil, nil
 			}
-			return m.With(to.attrs("y")).Op(quant.QuantizePlanes, m.Value("x")), nil
+			return m.With(to.attrs("y")).Op(dialect.QuantizePlanes, m.Value("x")), nil
 		},
 	})

@@ -4,9 +4,8 @@ import (
 	"slices"
 
 	"github.com/qcompile/qcompile/graph"
-	"github.com/qcompile/qcompile/internal/ops/linear"
-	"github.com/qcompile/qcompile/internal/ops/quant"
-	"github.com/qcompile/qcompile/internal/passes/qdq"
+	"github.com/qcompile/qcompile/internal/qdq"
+	"github.com/qcompile/qcompile/ops/dialect"
 	"github.com/qcompile/qcompile/passes"
 	"github.com/qcompile/qcompile/tensor"
 )
@@ -19,7 +18,7 @@ import (
 // encoding too, and conversions may stand between the encoding and the product.
 var lookUpOneHot = passes.Rewrite("look-up-one-hot", "Replace products of one-hot vectors by tables.", passes.Rule{
 	Name:  "look-up-one-hot",
-	Match: linear.IntLinear + "|" + linear.FloatLinear + "(x, ...)",
+	Match: dialect.IntLinear + "|" + dialect.FloatLinear + "(x, ...)",
 	Rewrite: func(m *passes.Match) (*graph.Value, error) {
 		nodes := []*graph.Node{m.Value("x").Producer(), m.Root}
 		for keepsRows(nodes[0]) && len(nodes) < maxChain {
@@ -29,10 +28,10 @@ var lookUpOneHot = passes.Rewrite("look-up-one-hot", "Replace products of one-ho
 		if !ok || !closed(nodes, e.indices) {
 			return nil, nil
 		}
-		if m.Root.Input(linear.Residual) != nil {
+		if m.Root.Input(dialect.ProductResidual) != nil {
 			return nil, passes.Decline("its residual differs by position")
 		}
-		weights := m.Root.Input(linear.W).Const().Shape()
+		weights := m.Root.Input(dialect.ProductW).Const().Shape()
 		if e.lo < -maxTable || e.hi > maxTable || (e.hi-e.lo)*slices.Max(weights) > maxTable {
 			return nil, passes.Decline("the table would be too large")
 		}
@@ -53,7 +52,7 @@ const maxTable = 1 << 22
 
 // keepsRows reports whether n converts each row of its first input on its own.
 func keepsRows(n *graph.Node) bool {
-	return n.Is("Cast") || qdq.PerTensor(n) || n.Is(quant.QuantizeRows) && n.Int("axis") == -1
+	return n.Is("Cast") || qdq.PerTensor(n) || n.Is(dialect.QuantizeRows) && n.Int("axis") == -1
 }
 
 // closed reports whether nodes read nothing but source, constants and one another.

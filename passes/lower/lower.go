@@ -8,12 +8,12 @@ package lower
 import (
 	"slices"
 
-	"github.com/qcompile/qcompile/internal/passes/encoder"
-	"github.com/qcompile/qcompile/internal/passes/fold"
-	"github.com/qcompile/qcompile/internal/passes/qdq"
-	"github.com/qcompile/qcompile/internal/passes/recurrent"
-	"github.com/qcompile/qcompile/internal/passes/transposes"
+	"github.com/qcompile/qcompile/internal/qdq"
 	"github.com/qcompile/qcompile/passes"
+	"github.com/qcompile/qcompile/passes/internal/encoder"
+	"github.com/qcompile/qcompile/passes/internal/fold"
+	"github.com/qcompile/qcompile/passes/internal/recurrent"
+	"github.com/qcompile/qcompile/passes/internal/transposes"
 )
 
 // Pipeline returns the lowering passes, in order. They expect those of package canonical to have run.
@@ -21,6 +21,11 @@ func Pipeline() passes.Pipeline {
 	return slices.Concat(
 		find8Bits, recurrent.Lower, encoder.Lower, swapOperators, foldIntoProducers, encoder.Fuse, chooseLayouts,
 	)
+}
+
+// WithZeroPadding returns a lowering pipeline that skips all padded tokens, and returns zeros for them.
+func WithZeroPadding(p passes.Pipeline) passes.Pipeline {
+	return p.Replace(encoder.RemovePadding.Name, encoder.ZeroPadding)
 }
 
 // find8Bits gives each way of holding values in 8 bits one spelling.

@@ -6,11 +6,11 @@ import (
 	"testing"
 
 	"github.com/qcompile/qcompile/graph"
-	"github.com/qcompile/qcompile/internal/ops/quant"
-	"github.com/qcompile/qcompile/internal/passes/fold"
-	"github.com/qcompile/qcompile/internal/passes/qdq"
+	"github.com/qcompile/qcompile/internal/qdq"
 	"github.com/qcompile/qcompile/ops"
+	"github.com/qcompile/qcompile/ops/dialect"
 	"github.com/qcompile/qcompile/passes"
+	"github.com/qcompile/qcompile/passes/internal/fold"
 	"github.com/qcompile/qcompile/passes/passtest"
 )
 
@@ -66,7 +66,7 @@ const exact = 140
 
 func TestRecognizeRows(t *testing.T) {
 	expand := passes.Rewrite("write", "", passes.Rule{
-		Match: quant.QuantizeRows + "|" + quant.DequantizeRows + "(...)",
+		Match: dialect.QuantizeRows + "|" + dialect.DequantizeRows + "(...)",
 		Rewrite: func(m *passes.Match) (*graph.Value, error) {
 			results, err := m.Root.Op().Expand(m.Builder, m.Root)
 			for i, v := range results {

@@ -2,9 +2,8 @@ package lower
 
 import (
 	"github.com/qcompile/qcompile/graph"
-	"github.com/qcompile/qcompile/internal/ops/emit"
-	"github.com/qcompile/qcompile/internal/ops/linear"
-	"github.com/qcompile/qcompile/internal/passes/qdq"
+	"github.com/qcompile/qcompile/internal/qdq"
+	"github.com/qcompile/qcompile/ops/dialect"
 	"github.com/qcompile/qcompile/passes"
 	"github.com/qcompile/qcompile/tensor"
 )
@@ -38,8 +37,8 @@ var raisePointwise = passes.Rule{Name: "raise", Match: "*(...)", Rewrite: func(m
 		}
 	}
 	inputs[at] = move.Input(0)
-	y := emit.Like(m.Builder, n, inputs...).Output(0)
-	return emit.Like(m.Builder, move, withInput(move, 0, y)...).Output(0), nil
+	y := m.Like(n, inputs...).Output(0)
+	return m.Like(move, withInput(move, 0, y)...).Output(0), nil
 }}
 
 // soleVariable returns the index of n's one input that is not constant, or -1.
@@ -60,7 +59,7 @@ func soleVariable(n *graph.Node) int {
 func rearrangesProduct(v *graph.Value) bool {
 	for depth := 0; depth < maxChain && v.Consumer() != nil && v.Consumer().Graph() == v.Graph(); depth++ {
 		n := v.Producer()
-		if n == nil || !n.Op().View && !n.Is("Transpose", "DepthToSpace", linear.Shuffle) {
+		if n == nil || !n.Op().View && !n.Is("Transpose", "DepthToSpace", dialect.Shuffle) {
 			return depth > 0 && isProduct(n)
 		}
 		v = n.Input(0)

@@ -5,8 +5,7 @@ import (
 	"slices"
 
 	"github.com/qcompile/qcompile/graph"
-	"github.com/qcompile/qcompile/internal/ops/emit"
-	"github.com/qcompile/qcompile/internal/passes/qdq"
+	"github.com/qcompile/qcompile/internal/qdq"
 	"github.com/qcompile/qcompile/passes"
 	"github.com/qcompile/qcompile/runtime"
 	"github.com/qcompile/qcompile/tensor"
@@ -29,7 +28,7 @@ func evaluate(m *passes.Match, nodes []*graph.Node, source *graph.Value, probe *
 				inputs[i] = b.Const(v.Const())
 			}
 		}
-		for i, v := range emit.Like(b, n, inputs...).Outputs() {
+		for i, v := range b.Like(n, inputs...).Outputs() {
 			copies[n.Output(i)] = v
 		}
 	}

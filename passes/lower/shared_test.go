@@ -9,8 +9,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/qcompile/qcompile/internal/ops/opstest"
 	"github.com/qcompile/qcompile/models"
+	"github.com/qcompile/qcompile/ops/opstest"
 	"github.com/qcompile/qcompile/passes"
 	"github.com/qcompile/qcompile/passes/canonical"
 	"github.com/qcompile/qcompile/tensor"

@@ -4,7 +4,7 @@ import (
 	"slices"
 
 	"github.com/qcompile/qcompile/graph"
-	"github.com/qcompile/qcompile/internal/ops/linear"
+	"github.com/qcompile/qcompile/ops/dialect"
 	"github.com/qcompile/qcompile/passes"
 	"github.com/qcompile/qcompile/tensor"
 )
@@ -20,10 +20,10 @@ var splitTransposed = passes.Rewrite("split-transposed", "Turn ConvTranspose int
 	Rewrite: func(m *passes.Match) (*graph.Value, error) {
 		n, x, bias := m.Root, m.Value("x"), m.Value("bias")
 		shape, _ := m.Value("w").Type().Shape()
-		attrs, direct := linear.AsConv(n, shape)
-		arrange := linear.Columns
+		attrs, direct := dialect.AsConv(n, shape)
+		arrange := dialect.Columns
 		if direct {
-			arrange = linear.Mirrored
+			arrange = dialect.Mirrored
 		}
 		w := rearranged(m.Builder, m.Value("w"), func(t *tensor.Tensor) *tensor.Tensor {
 			return arrange(t, n.Int("group"))
@@ -33,17 +33,17 @@ var splitTransposed = passes.Rewrite("split-transposed", "Turn ConvTranspose int
 			return nil, passes.Decline("the weights are not constant, with scales by output channel")
 		case direct:
 			return m.With(attrs).Op("Conv", x, w, bias), nil
-		case linear.Tiles(n, shape):
+		case dialect.Tiles(n, shape):
 			if bias != nil {
 				bias = m.Op("Tile", bias, m.Ints(shape[2:].Len()))
 			}
 			columns := m.Op("Conv", x, w, bias)
-			return m.With(graph.Attrs{"kernel_shape": []int(shape[2:])}).Op(linear.Shuffle, columns), nil
+			return m.With(graph.Attrs{"kernel_shape": []int(shape[2:])}).Op(dialect.Shuffle, columns), nil
 		}
 		attrs = n.Attrs()
 		attrs["kernel_shape"] = []int(shape[2:])
 		columns := m.With(graph.Attrs{"group": n.Int("group")}).Op("Conv", x, w)
-		return m.With(attrs).Op(linear.Overlap, columns, bias), nil
+		return m.With(attrs).Op(dialect.Overlap, columns, bias), nil
 	},
 })
 

@@ -6,8 +6,7 @@ import (
 	"slices"
 
 	"github.com/qcompile/qcompile/graph"
-	"github.com/qcompile/qcompile/internal/ops/linear"
-	"github.com/qcompile/qcompile/internal/ops/quant"
+	"github.com/qcompile/qcompile/ops/dialect"
 	"github.com/qcompile/qcompile/passes"
 	"github.com/qcompile/qcompile/tensor"
 )
@@ -71,7 +70,7 @@ var gatherCodes = passes.Rewrite("gather-codes", "Look up rows of an 8-bit table
 		if table.axis == 0 {
 			scales = m.Op("Gather", scales, m.Value("indices"))
 		}
-		return m.Op(quant.Dequantize, rows, scales, zero), nil
+		return m.Op(dialect.Dequantize, rows, scales, zero), nil
 	},
 })
 
@@ -87,7 +86,7 @@ var flushSubnormals = passes.Pass{
 	Run: func(_ context.Context, g *graph.Graph, _ *passes.Env) error {
 		flushed := map[*graph.Value]*graph.Value{} // so that shared weights stay shared
 		for n := range g.Walk() {
-			for _, i := range []int{linear.W, linear.Bias} {
+			for _, i := range []int{dialect.ProductW, dialect.ProductBias} {
 				if v := n.Input(i); isProduct(n) && v.Const() != nil && v.Type().DType == tensor.Float32 {
 					if flushed[v] == nil {
 						flushed[v] = withoutSubnormals(v)

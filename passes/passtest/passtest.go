@@ -14,9 +14,9 @@ import (
 	"github.com/qcompile/qcompile/calib"
 	"github.com/qcompile/qcompile/graph"
 	"github.com/qcompile/qcompile/internal/measure"
-	"github.com/qcompile/qcompile/internal/passes/fold"
 	"github.com/qcompile/qcompile/ops"
 	"github.com/qcompile/qcompile/passes"
+	"github.com/qcompile/qcompile/passes/internal/fold"
 	"github.com/qcompile/qcompile/runtime"
 	"github.com/qcompile/qcompile/tensor"
 )

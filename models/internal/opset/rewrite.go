@@ -6,7 +6,6 @@ import (
 	"slices"
 
 	"github.com/qcompile/qcompile/graph"
-	"github.com/qcompile/qcompile/internal/ops/rule"
 	"github.com/qcompile/qcompile/tensor"
 )
 
@@ -85,7 +84,7 @@ func (e *edit) absolute(axes []int) ([]int, int) {
 	if rank < 0 {
 		e.fail(errors.New("the rank of its input is not known"))
 	}
-	axes, err := rule.Axes(axes, rank)
+	axes, err := graph.Axes(axes, rank)
 	e.fail(err)
 	return axes, rank
 }

@@ -4,7 +4,6 @@ import (
 	"slices"
 
 	"github.com/qcompile/qcompile/graph"
-	"github.com/qcompile/qcompile/internal/ops/rule"
 	"github.com/qcompile/qcompile/models/internal/onnxpb"
 )
 
@@ -60,7 +59,7 @@ func outputType(o graph.Output) graph.Type {
 	}
 	declared.Dims = slices.Clone(declared.Dims)
 	for axis, d := range inferred.Dims {
-		if _, ok := rule.Unify(declared.Dims[axis], d); !ok {
+		if _, ok := graph.Unify(declared.Dims[axis], d); !ok {
 			declared.Dims[axis] = d
 		}
 	}

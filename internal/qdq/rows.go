@@ -1,0 +1,51 @@
+package qdq
+
+import (
+	"slices"
+
+	"github.com/qcompile/qcompile/graph"
+	"github.com/qcompile/qcompile/ops/dialect"
+	"github.com/qcompile/qcompile/passes"
+	"github.com/qcompile/qcompile/tensor"
+)
+
+// RecognizeRows undoes the expansions by which QuantizeRows and DequantizeRows are written to a file.
+var RecognizeRows = passes.Rewrite("recognize-rows", "Recognize quantization with a range for each row.",
+	passes.Rule{
+		Name: "quantize-rows",
+		Match: "QuantizeLinear(Div(x, scales:&Max(Div(peaks:ReduceMax(Abs(x), #axes), 127), 7.888609052210118e-31))," +
+			" 1, 128)",
+		Rewrite: func(m *passes.Match) (*graph.Value, error) {
+			axis, ok := trailingAxes(m.Data("axes").Ints(), m.Value("x").Type().Rank())
+			unsigned := PerTensor(m.Root) && m.Root.Output(0).Type().DType == tensor.Uint8
+			if !ok || !unsigned || m.Producer("peaks").Int("keepdims") == 0 {
+				return nil, nil
+			}
+			b := graph.Before(m.Producer("scales")) // they may be read before the codes are
+			rows := b.With(graph.Attrs{"axis": axis}).Node(dialect.QuantizeRows, 2, m.Value("x"))
+			m.Replace(m.Value("scales"), rows.Output(1))
+			return rows.Output(0), b.Err()
+		},
+	},
+	passes.Rule{
+		Name:  "dequantize-rows",
+		Match: "Mul(&DequantizeLinear(q:qcompile.QuantizeRows(_), 1, 128), scales)",
+		Rewrite: func(m *passes.Match) (*graph.Value, error) {
+			if m.Value("scales") != m.Producer("q").Output(1) {
+				return nil, nil
+			}
+			return m.Op(dialect.DequantizeRows, m.Value("q"), m.Value("scales")), nil
+		},
+	},
+)
+
+// trailingAxes returns the first of axes, if they are all those from it on. The rank is -1 if it is unknown.
+func trailingAxes(axes []int, rank int) (first int, ok bool) {
+	for i, axis := range axes {
+		if axis >= 0 && rank >= 0 {
+			axes[i] -= rank
+		}
+	}
+	slices.Sort(axes)
+	return -len(axes), len(axes) > 0 && axes[0] == -len(axes) && axes[len(axes)-1] == -1
+}

@@ -1,0 +1,13 @@
+package main
+
+import (
+	"testing"
+
+	"github.com/qcompile/qcompile/kernels/gen/lanes"
+)
+
+func TestGeneratedFilesAreCurrent(t *testing.T) {
+	if err := lanes.Check("../../attend", definitions); err != nil {
+		t.Error(err)
+	}
+}

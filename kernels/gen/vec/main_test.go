@@ -1,0 +1,13 @@
+package main
+
+import (
+	"testing"
+
+	"github.com/qcompile/qcompile/kernels/gen/lanes"
+)
+
+func TestGeneratedFilesAreCurrent(t *testing.T) {
+	if err := lanes.Check("../../vec", definitions()); err != nil {
+		t.Error(err)
+	}
+}

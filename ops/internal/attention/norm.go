@@ -1,0 +1,109 @@
+package attention
+
+import (
+	"cmp"
+	"fmt"
+
+	"github.com/qcompile/qcompile/graph"
+	"github.com/qcompile/qcompile/kernels/vec"
+	"github.com/qcompile/qcompile/ops/internal/rule"
+	"github.com/qcompile/qcompile/ops/internal/split"
+	"github.com/qcompile/qcompile/tensor"
+)
+
+// NormQuantize(x, gamma, beta?, factors?, zeroPoint?) normalizes the last axis of x, as LayerNormalization does or,
+// with centered=0, RMSNormalization, and quantizes each row while that is in cache. With a zero point, the factors are
+// the scales. Without, each row is multiplied by any factors and gets a range of its own, as from QuantizeRows.
+const NormQuantize = "qcompile.NormQuantize"
+
+// The outputs of [NormQuantize].
+const (
+	Codes      = iota
+	RowScales  // not filled if there is a zero point
+	Normalized // may be left out, and then never reaches memory
+)
+
+// normBlock is how many elements are normalized before they are quantized: a part of the first-level cache.
+const normBlock = 2048
+
+var normQuantizeOp = &graph.Op{
+	Name: NormQuantize, Inputs: rule.Between(2, 5), Outputs: rule.Between(2, 3),
+	Attrs: graph.Attrs{"epsilon": float32(0), "centered": 1},
+	Infer: func(_ *graph.Node, in []graph.Operand) ([]graph.Type, error) {
+		x, rowEnd := in[0], len(in[0].Dims)-1
+		if rowEnd < 0 {
+			return nil, fmt.Errorf("the input is %v, want rows", x.Type)
+		}
+		err := cmp.Or(rule.DType("the input", x, tensor.Float32), rule.SameDType(in[:4]...))
+		rows := in[1:4]
+		if in[4].Present() {
+			rows, err = in[1:3], cmp.Or(err, checkGrid(in[3], in[4], x.Dim(-1)))
+		}
+		for _, row := range rows {
+			if _, ok := graph.Unify(graph.Product(row.Dims...), x.Dim(-1)); row.Present() && !ok {
+				return nil, fmt.Errorf("%v is not one row of %v", row.Type, x.Type)
+			}
+		}
+		scales := graph.Type{DType: tensor.Float32, Dims: append(x.Dims[:rowEnd:rowEnd], graph.Fixed(1))}
+		return []graph.Type{Codes: x.As(tensor.Uint8), RowScales: scales, Normalized: x.Type}, err
+	},
+	Prepare: func(n *graph.Node) (graph.Kernel, error) {
+		return func(c *graph.Call) (graph.Step, error) { return normQuantize(n, c), nil }, nil
+	},
+}
+
+func floatsOf(t *tensor.Tensor) []float32 {
+	if t == nil {
+		return nil
+	}
+	return tensor.Data[float32](t)
+}
+
+func normQuantize(n *graph.Node, c *graph.Call) graph.Step {
+	x, gamma, beta, y := floatsOf(c.In[0]), floatsOf(c.In[1]), floatsOf(c.In[2]), floatsOf(c.Out[Normalized])
+	width, epsilon, centered := len(gamma), n.Float("epsilon"), n.Int("centered") != 0
+	if width == 0 {
+		return nil
+	}
+	height := max(1, normBlock/width)
+	scratch, quantize := split.PerWorker[float32](c, height*width), rowQuantizer(c, width)
+	return split.Range(c, len(x)/width, 3*width, func(start, end, worker int) {
+		for row := start; row < end; row += height {
+			src := x[row*width : min(row+height, end)*width]
+			spare := scratch[worker][:len(src)]
+			dst := spare
+			if y != nil {
+				dst = y[row*width:][:len(src)]
+			}
+			if centered {
+				vec.LayerNorm(dst, src, gamma, beta, epsilon)
+			} else {
+				vec.RMSNorm(dst, src, gamma, epsilon)
+			}
+			quantize(row, dst, spare)
+		}
+	})
+}
+
+// rowQuantizer returns the function that quantizes a block of rows from the first. It may overwrite spare.
+func rowQuantizer(c *graph.Call, width int) func(first int, block, spare []float32) {
+	factors, codes, scales := floatsOf(c.In[3]), c.Out[Codes].Bytes(), floatsOf(c.Out[RowScales])
+	if zero := c.In[4]; zero != nil {
+		return func(first int, block, _ []float32) {
+			scale := vec.Scalar(factors[0])
+			if len(factors) > 1 {
+				scale = vec.Row(factors)
+			}
+			vec.Quantize(codes[first*width:][:len(block)], block, scale, zero.Bytes()[0])
+		}
+	}
+	return func(first int, block, spare []float32) {
+		if factors != nil {
+			vec.Binary(vec.Mul, spare, vec.Full(block), vec.Row(factors))
+			block = spare
+		}
+		for r := range len(block) / width {
+			scales[first+r] = vec.QuantizeDynamic(codes[(first+r)*width:][:width], block[r*width:][:width])
+		}
+	}
+}

@@ -1,0 +1,97 @@
+package integer
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/qcompile/qcompile/graph"
+	"github.com/qcompile/qcompile/kernels/vec"
+	"github.com/qcompile/qcompile/ops/internal/broadcast"
+	"github.com/qcompile/qcompile/ops/internal/rule"
+	"github.com/qcompile/qcompile/ops/internal/split"
+	"github.com/qcompile/qcompile/tensor"
+)
+
+// The operators that find a range for each row at run time. A row is all the axes from the attribute axis on.
+const (
+	// QuantizeRows(x) gives uint8 around [RowZeroPoint], and each row's scale: max(maxabs/127, 2⁻¹⁰⁰).
+	// The scales have x's rank, and a size of 1 from axis on.
+	QuantizeRows = "qcompile.QuantizeRows"
+	// DequantizeRows(q, scales) undoes it.
+	DequantizeRows = "qcompile.DequantizeRows"
+
+	RowZeroPoint uint8 = 128
+)
+
+var quantizeRows = &graph.Op{
+	Name: QuantizeRows, Inputs: rule.Exactly(1), Outputs: rule.Exactly(2), Attrs: graph.Attrs{"axis": -1},
+	Infer: func(n *graph.Node, in []graph.Operand) ([]graph.Type, error) {
+		scales := in[0].Type
+		if !scales.Unranked {
+			axis, err := graph.Axis(n.Int("axis"), scales.Rank())
+			if err != nil {
+				return nil, err
+			}
+			scales.Dims = slices.Concat(scales.Dims[:axis], slices.Repeat(graph.Dims(1), scales.Rank()-axis))
+		}
+		return []graph.Type{in[0].As(tensor.Uint8), scales}, rule.DType("the data", in[0], tensor.Float32)
+	},
+	Prepare: always(func(c *graph.Call) (graph.Step, error) {
+		x, q, scales := tensor.Data[float32](c.In[0]), c.Out[0].Bytes(), tensor.Data[float32](c.Out[1])
+		width := len(x) / len(scales)
+		return split.Range(c, len(scales), width, func(start, end, _ int) {
+			for row := start; row < end; row++ {
+				scales[row] = vec.QuantizeDynamic(q[row*width:][:width], x[row*width:][:width])
+			}
+		}), nil
+	}),
+	Expand: func(b graph.Builder, n *graph.Node) ([]*graph.Value, error) {
+		x, first, end := n.Input(0), n.Int("axis"), 0
+		if first >= 0 {
+			if end = x.Type().Rank(); end < 0 {
+				return nil, rule.ErrUnranked
+			}
+		}
+		var axes []int
+		for axis := first; axis < end; axis++ {
+			axes = append(axes, axis)
+		}
+		peaks := b.Op("ReduceMax", b.Op("Abs", x), b.Ints(axes...))
+		scales := b.Op("Max", b.Op("Div", peaks, b.Float(127)), b.Float(leastScale))
+		q := b.Op("QuantizeLinear", b.Op("Div", x, scales), b.Float(1), b.Const(tensor.Scalar(RowZeroPoint)))
+		return []*graph.Value{q, scales}, nil
+	},
+}
+
+var dequantizeRows = &graph.Op{
+	Name: DequantizeRows, Inputs: rule.Exactly(2), Outputs: rule.Exactly(1), Pointwise: true,
+	Infer: func(_ *graph.Node, in []graph.Operand) ([]graph.Type, error) {
+		return []graph.Type{in[0].As(tensor.Float32)}, cmp.Or(rule.DType("the data", in[0], tensor.Uint8),
+			rule.DType("the scale", in[1], tensor.Float32), broadcast.Fits("the scale", in[1], in[0].Type))
+	},
+	Prepare: always(func(c *graph.Call) (graph.Step, error) {
+		return dequantize(c, c.In[0], mappingOf(tensor.Uint8, c.In[1], tensor.Scalar(RowZeroPoint))), nil
+	}),
+	Expand: func(b graph.Builder, n *graph.Node) ([]*graph.Value, error) {
+		steps := b.Op("DequantizeLinear", n.Input(0), b.Float(1), b.Const(tensor.Scalar(RowZeroPoint)))
+		return []*graph.Value{b.Op("Mul", steps, n.Input(1))}, nil
+	},
+}
+
+var dynamicQuantizeLinear = &graph.Op{
+	Name: "DynamicQuantizeLinear", Since: 11, Inputs: rule.Exactly(1), Outputs: rule.Exactly(3),
+	Infer: func(_ *graph.Node, in []graph.Operand) ([]graph.Type, error) {
+		return []graph.Type{in[0].As(tensor.Uint8), scalar, scalar.As(tensor.Uint8)},
+			rule.DType("the data", in[0], tensor.Float32)
+	},
+	Prepare: always(func(c *graph.Call) (graph.Step, error) {
+		x, m := tensor.Data[float32](c.In[0]), mappingOf(tensor.Uint8, c.Out[1], c.Out[2])
+		return split.Sequence(func() error {
+			lo, hi := vec.MinMax(x)
+			if *m.scale, *m.zero = fromBounds(tensor.Uint8, lo, hi); lo >= 0 && hi <= 0 {
+				*m.scale = 1
+			}
+			return nil
+		}, quantize(c, c.In[0], m)), nil
+	}),
+}

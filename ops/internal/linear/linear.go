@@ -1,0 +1,102 @@
+package linear
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/qcompile/qcompile/graph"
+	"github.com/qcompile/qcompile/kernels/gemm"
+	"github.com/qcompile/qcompile/kernels/vec"
+	"github.com/qcompile/qcompile/ops/internal/rule"
+	"github.com/qcompile/qcompile/tensor"
+)
+
+// Linear(x, W[K,N], bias[N]?) is x·W + bias, for x of any rank whose last axis has K elements.
+const Linear = "qcompile.Linear"
+
+var linearOp = &graph.Op{
+	Name: Linear, Inputs: rule.Between(2, 3), Outputs: rule.Exactly(1),
+	Infer: func(n *graph.Node, in []graph.Operand) ([]graph.Type, error) {
+		t, err := linearType(n, in, false)
+		return []graph.Type{t}, err
+	},
+	Prepare: prepareFloatLinear, Quantize: quantizeLinear,
+	Expand: func(b graph.Builder, n *graph.Node) ([]*graph.Value, error) {
+		if n.Input(X).Type().Rank() == 2 {
+			return []*graph.Value{b.Op("Gemm", n.Inputs()...)}, nil
+		}
+		y := b.Op("MatMul", n.Input(X), n.Input(W))
+		if n.Input(Bias) != nil {
+			y = b.Op("Add", y, n.Input(Bias))
+		}
+		return []*graph.Value{y}, nil
+	},
+}
+
+var floatLinear = &graph.Op{
+	Name: FloatLinear, Inputs: rule.Between(2, Residual+1), Outputs: rule.Exactly(1), Attrs: epilogueAttrs(nil),
+	Infer: lowered(linearType, false), Prepare: prepareFloatLinear,
+}
+
+var intLinear = &graph.Op{
+	Name: IntLinear, Inputs: rule.Between(2, slots), Outputs: rule.Exactly(1), Attrs: tunable(epilogueAttrs(nil)),
+	Infer: lowered(linearType, true),
+	Prepare: func(n *graph.Node) (graph.Kernel, error) {
+		pack := func(in []*tensor.Tensor, xZero uint8) binder { return packIntLinear(in, xZero, tunedKernel(n)) }
+		return product(n, integerProduct(n, len(n.Input(W).Uses()) > 1, pack), linearShape), nil
+	},
+}
+
+func packIntLinear(in []*tensor.Tensor, xZero uint8, wish kernelWish) binder {
+	return multiply(bytePacks.get(in, xZero, wish, func() *gemm.Weights[uint8] {
+		k, outputs := in[W].Shape()[0], in[W].Shape()[1]
+		rows := make([]int8, outputs*k)
+		vec.Transpose(rows, k, tensor.Data[int8](signed(in[W])), outputs, k, outputs)
+		return gemm.PackInt8(rows, outputs, k, int8Options(in, outputs, xZero, wish))
+	}))
+}
+
+func linearType(_ *graph.Node, in []graph.Operand, integer bool) (graph.Type, error) {
+	x, w := in[X].Type, in[W].Type
+	if _, ok := graph.Unify(x.Dim(-1), w.Dim(0)); !ok || x.Rank() == 0 || !w.Unranked && w.Rank() != 2 {
+		return graph.Type{}, fmt.Errorf("can't multiply %v by the matrix %v", x, w)
+	}
+	if !x.Unranked {
+		x.Dims = append(slices.Clone(x.Dims[:x.Rank()-1]), w.Dim(1))
+	}
+	return x, checkProduct(in, integer, w.Dim(1))
+}
+
+func linearShape(in []*tensor.Tensor) (sums tensor.Shape, depth int) {
+	x, w := in[X].Shape(), in[W].Shape()
+	return slices.Concat(x[:len(x)-1], w[1:]), w[0]
+}
+
+func prepareFloatLinear(n *graph.Node) (graph.Kernel, error) {
+	if err := rule.Float32(n); err != nil {
+		return nil, err
+	}
+	return product(n, packing(n, func(in []*tensor.Tensor) binder {
+		return multiply(floatPacks.get(in, 0, kernelWish{}, func() *gemm.Weights[float32] {
+			k, outputs := in[W].Shape()[0], in[W].Shape()[1]
+			return gemm.PackFloat(matrix[float32](in[W], outputs), gemm.KN, outputs, k)
+		}))
+	}, W), linearShape), nil
+}
+
+func multiply[T uint8 | float32](w *gemm.Weights[T]) binder {
+	return func(c *graph.Call, out *gemm.Output) graph.Step {
+		x := c.In[X].Shape()
+		return multiplyRows(c, matrix[T](c.In[X], x[len(x)-1]), x[:len(x)-1].Len(), w, out)
+	}
+}
+
+func multiplyRows[T gemm.Element](
+	c *graph.Call, a gemm.Matrix[T], rows int, w *gemm.Weights[T], out *gemm.Output,
+) graph.Step {
+	plan := w.Plan(rows, c.Workers())
+	c.Work.Kernel = w.Name()
+	return runTasks(c, plan.Tasks(), plan.ScratchBytes(), func(task int, scratch []byte) {
+		plan.Run(task, a, w, out, scratch)
+	})
+}

@@ -1,0 +1,125 @@
+package encoder_test
+
+import (
+	"slices"
+	"testing"
+
+	"github.com/qcompile/qcompile/ops/dialect"
+	"github.com/qcompile/qcompile/passes/internal/encoder"
+	"github.com/qcompile/qcompile/passes/passtest"
+	"github.com/qcompile/qcompile/tensor"
+)
+
+// layer is one layer of an encoder, from x and mask to h. The text of the number that hides a key goes before it.
+const layer = `; keys = Unsqueeze(mask, [1, 2]); real = Cast(keys) {to: 9}; m = Where(real, 0, hide)
+	q = qcompile.Linear(x, float32[8,8] {...}); k = qcompile.Linear(x, float32[8,8] {...})
+	v = qcompile.Linear(x, float32[8,8] {...}); a = qcompile.Attention(q, k, v, m) {heads: 2, zero_empty: 1}
+	r = Add(a, x); h = LayerNormalization(r, float32[8] {...});`
+
+func TestLower(t *testing.T) {
+	const weights = "u = Unsqueeze(mask, [2]); size = Shape(h); e = Expand(u, size); w = Cast(e) {to: 1};"
+	for name, c := range map[string]struct {
+		pooling, declined string
+		rows              string // the type of the result of attention
+	}{
+		"first token":  {pooling: "y = Gather(h, [0]) {axis: 1}", rows: "float32[b,1,8]"},
+		"first sliced": {pooling: "y = Slice(h, [0], [1], [1])", rows: "float32[b,1,8]"},
+		"masked sum":   {pooling: weights + "p = Mul(h, w); y = ReduceSum(p, [1])", rows: "float32[1,?,8]"},
+		"sum of padding": {
+			pooling: weights + "n = Sub(1, w); p = Mul(n, h); y = ReduceSum(p, [1])", rows: "float32[1,?,8]",
+		},
+		"both": {
+			pooling: weights + "p = Mul(h, w); s = ReduceSum(p, [1]); f = Gather(h, [0]) {axis: 1}; y = Add(s, f)",
+			rows:    "float32[1,?,8]",
+		},
+		"plain mean":   {pooling: "y = ReduceMean(h, [1])", rows: "float32[b,s,8]", declined: "may read padded"},
+		"second token": {pooling: "y = Gather(h, [1]) {axis: 1}", rows: "float32[b,s,8]", declined: "may read padded"},
+		"every token":  {pooling: "y = Relu(h)", rows: "float32[b,s,8]", declined: "has the padded positions"},
+		"weights from the result": {
+			pooling: "f = Gather(h, [0]) {axis: 1}; w = ReduceSum(f, [2]); y = Mul(h, w)", rows: "float32[b,s,8]",
+			declined: "depends on the encoder's own results",
+		},
+	} {
+		for _, hide := range []string{"-Inf", "-3.4e38"} {
+			t.Run(name+" "+hide, func(t *testing.T) {
+				g := passtest.Run(t, passtest.Case{
+					Graph:  text("x: float32[b,s,8], mask: int64[b,s]", "hide = float32[] {"+hide+"}"+layer+c.pooling),
+					Inputs: map[string]*tensor.Tensor{"x": noise(1, 5, 5, 8), "mask": awkward}, Declined: c.declined,
+				}, encoder.Lower...)
+				n := nodesOf(g, dialect.Attention, dialect.FusedAttention)[0]
+				if n.Output(0).Type().String() != c.rows || n.Is(dialect.FusedAttention) != (c.declined == "") {
+					t.Errorf("want attention to give %s, in\n%v", c.rows, g)
+				}
+			})
+		}
+	}
+}
+
+func TestOneSequenceForABatchKeepsItsPadding(t *testing.T) {
+	for _, c := range []struct{ inputs, pooling, declined string }{
+		{"x: float32[1,s,8], mask: int64[b,s]", "y = Gather(h, [0]) {axis: 1}", "one sequence serves all"},
+		{"x: float32[1,s,8], mask: int64[1,s], w: float32[b,s,1]", "y = Mul(h, w)", "may read padded"},
+		{"x: float32[b,1,8], mask: int64[b,1], w: float32[b,s,1]", "y = Mul(h, w)", "may read padded"},
+	} {
+		passtest.Run(t, passtest.Case{
+			Graph: text(c.inputs, "hide = float32[] {-3.4e38}"+layer+c.pooling), Declined: c.declined,
+		}, encoder.RemovePadding)
+	}
+}
+
+func TestATableAlongTheBatchDoesNotLimitTheLength(t *testing.T) {
+	passtest.Run(t, passtest.Case{
+		Graph: text("x: float32[b,s,4], z: float32[b]", `n = Size(z); r = Range(int64[] {0}, n, int64[] {1})
+			g = Gather(float32[3,4] {...}, r); u = Unsqueeze(g, [1]); size = Shape(x); e = Expand(u, size)
+			y = Add(x, e)`),
+		Inputs: map[string]*tensor.Tensor{"x": noise(1, 3, 7, 4)}, Unchanged: true,
+	}, encoder.Lower...)
+}
+
+func TestFuse(t *testing.T) {
+	const (
+		norm     = "n = LayerNormalization(x, float32[8] {...}, float32[8] {...});"
+		attend   = "n = qcompile.Attention(x, x, x) {heads: 2};"
+		scales   = "float32[8] {0.01, 0.02, 0.03, 0.04, 0.05, 0.06, 0.07, 0.08}"
+		merged   = "qcompile.FloatLinear " + dialect.FusedAttention
+		zero     = "uint8[] {100}"
+		products = `q = qcompile.FloatLinear(x, float32[8,8] {...}, float32[8] {...})
+			k = qcompile.FloatLinear(x, float32[8,8] {...})
+			v = qcompile.FloatLinear(x, float32[8,6] {...}, float32[1] {2});`
+	)
+	for name, c := range map[string]struct{ body, want string }{
+		"norm":            {norm + "y = QuantizeLinear(n, 0.02, " + zero + ")", dialect.NormQuantize},
+		"norm by channel": {norm + "y = qcompile.Quantize(n, " + scales + ", " + zero + ")", dialect.NormQuantize},
+		"norm, also in float": {
+			norm + "e = Neg(n); c = QuantizeLinear(n, 0.02); f = Cast(c) {to: 1}; y = Add(f, e)",
+			dialect.NormQuantize + " Neg Cast Add",
+		},
+		"RMS norm by row": {
+			"n = RMSNormalization(x, float32[8] {...}); m = Mul(n, " + scales + "); c, s = qcompile.QuantizeRows(m);" +
+				"d = qcompile.DequantizeRows(c, s); y = Add(d, n)",
+			dialect.NormQuantize + " qcompile.DequantizeRows Add",
+		},
+		"norm to int8":         {norm + "y = QuantizeLinear(n, 0.02, int8[] {0})", "LayerNormalization QuantizeLinear"},
+		"attention":            {attend + "y = QuantizeLinear(n, 0.01, " + zero + ")", dialect.FusedAttention},
+		"attention by channel": {attend + "y = qcompile.Quantize(n, " + scales + ", " + zero + ")", dialect.FusedAttention},
+		"three projections":    {products + "y = qcompile.Attention(q, k, v) {heads: 2}", merged},
+		"two projections":      {products + "y = qcompile.Attention(x, k, v) {heads: 2}", merged},
+	} {
+		t.Run(name, func(t *testing.T) {
+			passtest.Run(t, passtest.Case{Graph: text("x: float32[b,300,8]", c.body), WantOps: c.want}, encoder.Fuse...)
+		})
+	}
+}
+
+func TestOnlyTheLastLayerIsNarrowed(t *testing.T) {
+	g := passtest.Run(t, passtest.Case{Graph: text("x: float32[b,s,8]", `bias = float32[1,2,3,3] {...}
+		a = qcompile.Attention(x, x, x, bias) {heads: 2}; c = qcompile.Attention(a, a, a, bias) {heads: 2}
+		y = Gather(c, [0]) {axis: 1}`)}, encoder.Lower...)
+	var got []string
+	for _, n := range nodesOf(g, dialect.Attention) {
+		got = append(got, n.Output(0).Type().String())
+	}
+	if want := []string{"float32[b,s,8]", "float32[b,1,8]"}; !slices.Equal(got, want) {
+		t.Errorf("attention gives %v, want %v", got, want)
+	}
+}

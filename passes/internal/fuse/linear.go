@@ -1,0 +1,124 @@
+// Package fuse gives each layer with weights one node, and folds into it the constant arithmetic around it.
+package fuse
+
+import (
+	"slices"
+
+	"github.com/qcompile/qcompile/graph"
+	"github.com/qcompile/qcompile/ops/dialect"
+	"github.com/qcompile/qcompile/passes"
+	"github.com/qcompile/qcompile/tensor"
+)
+
+const linear = "qcompile.Linear"
+
+// Linear rewrites
+//
+//	MatMul(x, w), Gemm(x, w, c)  to  Linear(x, w, c)
+//	MatMul(w, x)                 to  Linear(xᵀ, wᵀ)ᵀ
+//
+// where w is a constant matrix, in float or behind DequantizeLinear. What that leaves to compute on constants is left
+// to constant folding, so that layers which share a matrix go on sharing it.
+var Linear = passes.Rewrite("make-linear", "Turn products with a constant matrix into Linear nodes.",
+	transposedWeight, matMul, batchOfOne, leftMatMul, gemm)
+
+// stored reports whether v is a float32 weight of the given rank.
+func stored(v *graph.Value, rank int) bool {
+	data := v
+	if n := v.Producer(); n.Is("DequantizeLinear") {
+		data = n.Input(0)
+	}
+	return data.Const() != nil && v.Type().DType == tensor.Float32 && v.Type().Rank() == rank
+}
+
+var matMul = passes.Rule{
+	Name:  "matmul",
+	Match: "MatMul(x, w)",
+	Rewrite: func(m *passes.Match) (*graph.Value, error) {
+		if !stored(m.Value("w"), 2) {
+			return nil, nil
+		}
+		return m.Op(linear, m.Value("x"), m.Value("w")), nil
+	},
+}
+
+var batchOfOne = passes.Rule{
+	Name:  "batch-of-one",
+	Match: "MatMul(x, #w)",
+	Rewrite: func(m *passes.Match) (*graph.Value, error) {
+		x, w := m.Value("x"), m.Data("w")
+		batch := w.Rank() - 2
+		if batch < 1 || w.DType() != tensor.Float32 || w.Shape()[:batch].Len() != 1 || x.Type().Rank() < w.Rank() {
+			return nil, nil
+		}
+		return m.Op(linear, x, graph.Constant(m.Value("w").Name(), w.Reshape(w.Shape()[batch:]...))), nil
+	},
+}
+
+// minLeftWeights is the least size of a matrix on the left that repays the transposes around its Linear node.
+const minLeftWeights = 256
+
+var leftMatMul = passes.Rule{
+	Name:  "left-matmul",
+	Match: "MatMul(#w, x)",
+	Rewrite: func(m *passes.Match) (*graph.Value, error) {
+		w, x := m.Value("w"), m.Value("x")
+		if !stored(w, 2) || w.Const().Len() < minLeftWeights || x.Type().Rank() < 2 {
+			return nil, nil
+		}
+		swap := func(v *graph.Value) *graph.Value {
+			rank := v.Type().Rank()
+			return emit.Transpose(m.Named(m.Root.Name()+"_swap"), v, graph.Swap(rank, rank-2, rank-1)...)
+		}
+		return swap(m.Op(linear, swap(x), swap(w))), nil
+	},
+}
+
+var gemm = passes.Rule{
+	Name:  "gemm",
+	Match: "Gemm(x, w, c?)",
+	Rewrite: func(m *passes.Match) (*graph.Value, error) {
+		x, w, c := m.Value("x"), m.Value("w"), m.Value("c")
+		if !stored(w, 2) {
+			return nil, nil
+		}
+		if m.Root.Int("transA") != 0 {
+			x = m.Transpose(x, 1, 0)
+		}
+		if m.Root.Int("transB") != 0 {
+			w = m.Transpose(w, 1, 0)
+			w.SetName(m.Value("w").Name())
+		}
+		alpha, beta := m.Root.Float("alpha"), m.Root.Float("beta")
+		if beta == 0 {
+			c = nil
+		}
+		if alpha == 1 && (c == nil || beta == 1 && stored(c, 1) && c.Type().Dim(0) == w.Type().Dim(1)) {
+			return m.Op(linear, x, w, c), nil
+		}
+		y := m.Op("Mul", m.Op(linear, x, w), m.Float(alpha))
+		if c != nil {
+			y = m.Op("Add", y, m.Op("Mul", c, m.Float(beta)))
+		}
+		return y, nil
+	},
+}
+
+var transposedWeight = passes.Rule{
+	Name:  "transposed-weight",
+	Match: "Transpose(w:&DequantizeLinear(#q, scale, zero?))",
+	Rewrite: func(m *passes.Match) (*graph.Value, error) {
+		dequantize := m.Producer("w")
+		perm, err := dialect.Permutation(m.Root, m.Data("q").Rank())
+		if err != nil {
+			return nil, err
+		}
+		if len(perm) == 0 || dequantize.Int("block_size") != 0 {
+			return nil, nil
+		}
+		attrs := dequantize.Attrs()
+		attrs["axis"] = max(0, slices.Index(perm, (dequantize.Int("axis")+len(perm))%len(perm)))
+		q := m.With(m.Root.Attrs()).Op("Transpose", m.Value("q"))
+		return m.With(attrs).Op("DequantizeLinear", q, m.Value("scale"), m.Value("zero")), nil
+	},
+}
