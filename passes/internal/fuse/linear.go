@@ -68,7 +68,7 @@ var leftMatMul = passes.Rule{
 		}
 		swap := func(v *graph.Value) *graph.Value {
 			rank := v.Type().Rank()
-			return emit.Transpose(m.Named(m.Root.Name()+"_swap"), v, graph.Swap(rank, rank-2, rank-1)...)
+			return m.Named(m.Root.Name()+"_swap").Transpose(v, graph.Swap(rank, rank-2, rank-1)...)
 		}
 		return swap(m.Op(linear, swap(x), swap(w))), nil
 	},
