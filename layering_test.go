@@ -18,6 +18,7 @@ var layers = [][]string{
 	{"kernels", "internal/files", "internal/printable", "internal/demo"},
 	{"tensor", "internal/imaging", "internal/parallel", "plan"},
 	{"graph", "internal/npy", "internal/rounding"},
+	{"quant"},
 	{"ops/internal", "ops/dialect", "internal/labels", "internal/layer"},
 	{"ops"},
 	{"models", "internal/randomgraph"},
