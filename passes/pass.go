@@ -88,7 +88,8 @@ func (p Pipeline) Drop(name string) Pipeline { return p.Replace(name) }
 func (p Pipeline) edit(name string, replacement func(Pass) []Pass) Pipeline {
 	edited, names := Pipeline{}, []string{} // never nil, which in options stands for the standard pipeline
 	for _, pass := range p {
-		if names = append(names, pass.Name); pass.Name == name {
+		names = append(names, pass.Name)
+		if pass.Name == name {
 			edited = append(edited, replacement(pass)...)
 		} else {
 			edited = append(edited, pass)
