@@ -91,6 +91,9 @@ func (n *Node) Infer(in []Operand) (out []Operand, err error) {
 	if err != nil {
 		return nil, err
 	}
+	if err := n.checkPacked(in, types); err != nil {
+		return nil, err
+	}
 	if len(types) < len(n.outputs) {
 		return nil, fmt.Errorf("has %d outputs, but gives %d", len(n.outputs), len(types))
 	}
@@ -109,6 +112,24 @@ func (n *Node) Infer(in []Operand) (out []Operand, err error) {
 		}
 	}
 	return out, nil
+}
+
+// checkPacked keeps 4-bit elements from kernels that take each element to have bytes of its own.
+func (n *Node) checkPacked(in []Operand, out []Type) error {
+	if n.op.Packed || n.op.View || n.op.Prepare == nil {
+		return nil
+	}
+	for i, o := range in {
+		if o.DType.IsPacked() {
+			return fmt.Errorf("input %d is %v, which this operator does not take", i, o.DType)
+		}
+	}
+	for i, t := range out {
+		if t.DType.IsPacked() {
+			return fmt.Errorf("output %d would be %v, which this operator does not give", i, t.DType)
+		}
+	}
+	return nil
 }
 
 // CheckOperands returns the error of a nested node's shape rule. Inference leaves that for a run that reaches the node

@@ -14,7 +14,7 @@ const maxNoise = 64 << 20
 // typ reads the dimensions of a type whose first word has been read.
 func (l *lexer) typ(word string) Type {
 	var t Type
-	for d := range tensor.Uint64 + 1 {
+	for d := range tensor.Int4 + 1 {
 		if d.Valid() && d.String() == word {
 			t.DType = d
 		}

@@ -35,6 +35,8 @@ type Op struct {
 	Pointwise bool
 	// View says that the one output is input 0's storage under the inferred shape, so there is nothing to evaluate.
 	View bool
+	// Packed says that inputs and outputs may have 4-bit elements. Otherwise only a view's may.
+	Packed bool
 
 	// Infer is the shape rule. It checks the operands and attributes, and returns at least one type for each output.
 	// It is called as a graph is built and rewritten, with whatever is known then, and again for each new set of input

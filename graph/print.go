@@ -145,7 +145,7 @@ func (p *printer) tensor(t *tensor.Tensor) string {
 
 func elements(t *tensor.Tensor) string {
 	switch t.DType() {
-	case tensor.Float16, tensor.Float32:
+	case tensor.Float16, tensor.BFloat16, tensor.Float32:
 		return list(tensor.Data[float32](t.Cast(tensor.Float32)), formatFloat)
 	case tensor.Float64:
 		return list(tensor.Data[float64](t), formatFloat)

@@ -203,7 +203,8 @@ func (m message) number(numbers ...protowire.Number) uint64 {
 func (m message) hasNumPyTypes() bool {
 	values := append(m.all(modelGraph, graphInputs), m.all(modelGraph, graphOutputs)...)
 	return !slices.ContainsFunc(values, func(value message) bool {
-		return !tensor.DType(value.number(valueType, typeTensor, tensorTypeElementType)).Valid()
+		d := tensor.DType(value.number(valueType, typeTensor, tensorTypeElementType))
+		return !d.Valid() || d.IsPacked() || d == tensor.BFloat16
 	})
 }
 

@@ -52,7 +52,7 @@ func (s Scheme) String() string {
 }
 
 // Bits returns the width of a code.
-func (s Scheme) Bits() int { return 8 * s.Type.Size() }
+func (s Scheme) Bits() int { return s.Type.Bits() }
 
 // Constant reports whether the scales and the zero points are known before a run.
 func (s Scheme) Constant() bool {

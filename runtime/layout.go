@@ -63,7 +63,7 @@ func (p *plan) layOut(known []graph.Operand, late []bool) error {
 			p.buffer[v] = buffers.take(1).start
 		} else if p.tensors[v] == nil {
 			shape, _ := known[v].Shape()
-			places[v] = arena.take(roundUp(shape.Len() * known[v].DType.Size()))
+			places[v] = arena.take(roundUp(known[v].DType.Bytes(shape.Len())))
 		}
 	}
 	for v := range f.program.inputs {
@@ -106,7 +106,7 @@ func (p *plan) layOut(known []graph.Operand, late []bool) error {
 
 // over returns a tensor at the start of memory, which is aligned and large enough.
 func over(memory []byte, d tensor.DType, shape tensor.Shape) *tensor.Tensor {
-	size := shape.Len() * d.Size()
+	size := d.Bytes(shape.Len())
 	t, _ := tensor.FromBytes(d, shape, memory[:size:size])
 	return t
 }

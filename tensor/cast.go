@@ -54,14 +54,19 @@ func Convert(dst, src *Tensor) {
 		convertFrom(dst, 0, Data[float32](src))
 	case Float64:
 		convertFrom(dst, 0, Data[float64](src))
-	case Float16:
-		var wide [256]float32
-		for halves, at := Data[float16.Float16](src), 0; at < len(halves); at += len(wide) {
-			chunk := halves[at:min(at+len(wide), len(halves))]
-			for i, h := range chunk {
-				wide[i] = h.Float32()
-			}
-			convertFrom(dst, at, wide[:len(chunk)])
+	case Float16, BFloat16:
+		var wide [chunkLen]float32
+		for at, count := 0, src.Len(); at < count; at += chunkLen {
+			chunk := wide[:min(chunkLen, count-at)]
+			widen(chunk, src, at)
+			convertFrom(dst, at, chunk)
+		}
+	case Int4, Uint4:
+		var wide [chunkLen]int8
+		for at, count := 0, src.Len(); at < count; at += chunkLen {
+			chunk := wide[:min(chunkLen, count-at)]
+			unpack(chunk, src, at)
+			convertFrom(dst, at, chunk)
 		}
 	}
 }
@@ -94,6 +99,13 @@ func convertFrom[S Number](dst *Tensor, at int, src []S) {
 		for i, v := range src {
 			out[i] = float16.Fromfloat32(float32(v))
 		}
+	case BFloat16:
+		out := words[uint16](dst)[at:]
+		for i, v := range src {
+			out[i] = bfloat16Bits(float32(v))
+		}
+	case Int4, Uint4:
+		pack(dst.data[at/2:], src)
 	case Bool:
 		out := Data[bool](dst)[at:]
 		for i, v := range src {

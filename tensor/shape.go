@@ -35,7 +35,7 @@ func (s Shape) Bytes(d DType) (int, error) {
 	if !d.Valid() {
 		return 0, fmt.Errorf("unsupported element type %v", d)
 	}
-	extent := d.Size() // ignores empty axes, so that strides can't overflow either
+	extent := max(d.Size(), 1) // ignores empty axes, so that strides can't overflow either
 	for _, size := range s {
 		if size < 0 {
 			return 0, fmt.Errorf("shape %v has a negative size", s)
@@ -45,7 +45,7 @@ func (s Shape) Bytes(d DType) (int, error) {
 		}
 		extent *= max(size, 1)
 	}
-	return s.Len() * d.Size(), nil
+	return d.Bytes(s.Len()), nil
 }
 
 // String formats s as in [1,3,224,224].

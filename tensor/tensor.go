@@ -57,10 +57,10 @@ func FromBytes(d DType, shape Shape, data []byte) (*Tensor, error) {
 	}
 	if size != len(data) {
 		return nil, fmt.Errorf("%v%v needs %d elements (%d bytes), but the data has %d (%d bytes)",
-			d, shape, shape.Len(), size, len(data)/d.Size(), len(data))
+			d, shape, shape.Len(), size, len(data)*8/d.Bits(), len(data))
 	}
 	t := &Tensor{d, slices.Clone(shape), data}
-	if uintptr(unsafe.Pointer(unsafe.SliceData(data)))%uintptr(d.Size()) != 0 {
+	if uintptr(unsafe.Pointer(unsafe.SliceData(data)))%uintptr(max(d.Size(), 1)) != 0 {
 		return t.Clone(), nil
 	}
 	return t, nil
@@ -91,7 +91,7 @@ func (t *Tensor) Shape() Shape { return t.shape }
 func (t *Tensor) Rank() int { return len(t.shape) }
 
 // Len returns the number of elements.
-func (t *Tensor) Len() int { return len(t.data) / t.dtype.Size() }
+func (t *Tensor) Len() int { return t.shape.Len() }
 
 // Bytes returns t's storage.
 func (t *Tensor) Bytes() []byte { return t.data }
@@ -111,10 +111,15 @@ func (t *Tensor) Reshape(shape ...int) *Tensor {
 	return &Tensor{t.dtype, slices.Clone(shape), t.data}
 }
 
-// Rows returns the part of t from start up to end along its first axis, sharing its storage.
+// Rows returns the part of t from start up to end along its first axis, sharing its storage. For a packed
+// type, that part must not share a byte with another.
 func (t *Tensor) Rows(start, end int) *Tensor {
-	row := t.shape[1:].Len() * t.dtype.Size()
-	return &Tensor{t.dtype, append(Shape{end - start}, t.shape[1:]...), t.data[start*row : end*row : end*row]}
+	row := t.shape[1:].Len()
+	if t.dtype.IsPacked() && (start*row%2 != 0 || end*row%2 != 0 && end != t.shape[0]) {
+		panic(fmt.Sprintf("tensor: rows %d to %d of %v split a byte", start, end, t))
+	}
+	from, to := t.dtype.Bytes(start*row), t.dtype.Bytes(end*row)
+	return &Tensor{t.dtype, append(Shape{end - start}, t.shape[1:]...), t.data[from:to:to]}
 }
 
 // Equal reports whether t and u have the same element type, shape and bits.

@@ -2,6 +2,9 @@ package tensor
 
 // Transpose returns a copy of t whose axis i is t's axis perm[i].
 func (t *Tensor) Transpose(perm ...int) *Tensor {
+	if t.dtype.IsPacked() {
+		return t.Cast(t.dtype.Widened()).Transpose(perm...).Cast(t.dtype)
+	}
 	shape, strides, from := make(Shape, len(perm)), make([]int, len(perm)), t.shape.Strides()
 	for i, axis := range perm {
 		shape[i], strides[i] = t.shape[axis], from[axis]

@@ -17,8 +17,11 @@ import (
 	"github.com/qcompile/qcompile/tensor"
 )
 
-// Write writes t as a .npy file.
+// Write writes t as a .npy file. An element type that NumPy lacks is widened to one that it has.
 func Write(w io.Writer, t *tensor.Tensor) error {
+	if _, ok := codes[t.DType()]; !ok {
+		t = t.Cast(t.DType().Widened())
+	}
 	var shape strings.Builder
 	for _, size := range t.Shape() {
 		fmt.Fprintf(&shape, "%d,", size)

@@ -16,8 +16,8 @@ const maxRank = 64
 
 // foreignTypes names the element types that ONNX has and package tensor lacks.
 var foreignTypes = map[int64]string{
-	0: "undefined", 8: "string", 14: "complex64", 15: "complex128", 16: "bfloat16", 17: "float8e4m3fn",
-	18: "float8e4m3fnuz", 19: "float8e5m2", 20: "float8e5m2fnuz", 21: "uint4", 22: "int4", 23: "float4e2m1",
+	0: "undefined", 8: "string", 14: "complex64", 15: "complex128", 17: "float8e4m3fn",
+	18: "float8e4m3fnuz", 19: "float8e5m2", 20: "float8e5m2fnuz", 23: "float4e2m1",
 	24: "float8e8m0", 25: "uint2", 26: "int2",
 }
 
@@ -135,9 +135,10 @@ func listed(t *onnxpb.Tensor, d tensor.DType) []byte {
 	if list.DType().Size() == d.Size() {
 		return list.Bytes()
 	}
-	data := make([]byte, 0, list.Len()*d.Size())
+	size := max(d.Size(), 1) // 4-bit elements are listed in pairs
+	data := make([]byte, 0, list.Len()*size)
 	for element := range slices.Chunk(list.Bytes(), list.DType().Size()) {
-		data = append(data, element[:d.Size()]...)
+		data = append(data, element[:size]...)
 	}
 	return data
 }

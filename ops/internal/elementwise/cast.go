@@ -14,13 +14,14 @@ import (
 )
 
 func castOps() []*graph.Op {
-	identity := pointwise("Identity", 1, uniform(anything))
+	identity := pointwise("Identity", 1, uniform(append([]tensor.DType{tensor.Int4, tensor.Uint4}, anything...)))
 	identity.View = true
 	identity.Track = trackEach(func(args []graph.Dim) graph.Dim { return args[0] })
 	identity.Quantize = quantized(graph.Quantization{Role: graph.Movement, Inputs: []int{0}}, nil)
 
 	// saturate and round_mode bear only on 8-bit floats.
 	cast := pointwise("Cast", 1, inferCast)
+	cast.Packed = true
 	cast.Attrs, cast.Required = graph.Attrs{"to": 0, "saturate": 1, "round_mode": "up"}, []string{"to"}
 	cast.Prepare = always(func(c *graph.Call) (graph.Step, error) { return conversion(c, c.Out[0], c.In[0]), nil })
 	cast.Track = func(n *graph.Node, in []graph.Operand) []graph.Dim {

@@ -15,16 +15,17 @@ import (
 )
 
 var (
-	reals = []tensor.DType{tensor.Float32, tensor.Float16}
+	reals = []tensor.DType{tensor.Float32, tensor.Float16, tensor.BFloat16}
 	// limits has the least and the greatest value of each type that QuantizeLinear can give.
 	limits = map[tensor.DType][2]float64{
+		tensor.Uint4: {0, 15}, tensor.Int4: {-8, 7},
 		tensor.Uint8: {0, math.MaxUint8}, tensor.Int8: {math.MinInt8, math.MaxInt8},
 		tensor.Uint16: {0, math.MaxUint16}, tensor.Int16: {math.MinInt16, math.MaxInt16},
 	}
 )
 
 var quantizeLinear = &graph.Op{
-	Name: "QuantizeLinear", Since: 10, Inputs: rule.Between(2, 3), Outputs: rule.Exactly(1),
+	Name: "QuantizeLinear", Since: 10, Inputs: rule.Between(2, 3), Outputs: rule.Exactly(1), Packed: true,
 	// saturate bears only on 8-bit floats.
 	Attrs: graph.Attrs{"axis": 1, "block_size": 0, "output_dtype": 0, "precision": 0, "saturate": 1},
 	Infer: func(n *graph.Node, in []graph.Operand) ([]graph.Type, error) {
@@ -32,7 +33,7 @@ var quantizeLinear = &graph.Op{
 		if _, ok := limits[d]; !ok {
 			return nil, fmt.Errorf("quantizing to %v is not supported", d)
 		}
-		if p := tensor.DType(n.Int("precision")); p != 0 && !slices.Contains(reals, p) {
+		if p := tensor.DType(n.Int("precision")); p != 0 && p != tensor.Float32 && p != tensor.Float16 {
 			return nil, fmt.Errorf("dividing in %v is not supported", p)
 		}
 		return []graph.Type{in[0].As(d)},
@@ -46,7 +47,8 @@ var quantizeLinear = &graph.Op{
 				return quantize(c, c.In[0], m), nil
 			}
 			return elementByElement(n, c, func(x, scale, zero float32) float32 {
-				if x /= scale; half {
+				x /= scale
+				if half {
 					x = float16.Fromfloat32(x).Float32()
 				}
 				if q := math.RoundToEven(float64(x)) + float64(zero); q > limit[0] {
@@ -59,7 +61,7 @@ var quantizeLinear = &graph.Op{
 }
 
 var dequantizeLinear = &graph.Op{
-	Name: "DequantizeLinear", Since: 10, Inputs: rule.Between(2, 3), Outputs: rule.Exactly(1),
+	Name: "DequantizeLinear", Since: 10, Inputs: rule.Between(2, 3), Outputs: rule.Exactly(1), Packed: true,
 	Attrs: graph.Attrs{"axis": 1, "block_size": 0, "output_dtype": 0},
 	Infer: func(n *graph.Node, in []graph.Operand) ([]graph.Type, error) {
 		d := cmp.Or(tensor.DType(n.Int("output_dtype")), in[1].DType)
@@ -112,7 +114,8 @@ func checkParameters(n *graph.Node, in []graph.Operand, d tensor.DType) error {
 // no blocks, and common types.
 func vectorized(n *graph.Node, c *graph.Call, codes, real *tensor.Tensor) (mapping, bool) {
 	scale, zero, size := c.In[1], c.In[2], codes.DType().Size()
-	if real.DType() != tensor.Float32 || scale.DType() != tensor.Float32 || size == 2 || n.Int("block_size") > 0 {
+	common := real.DType() == tensor.Float32 && scale.DType() == tensor.Float32 && (size == 1 || size == 4)
+	if !common || n.Int("block_size") > 0 {
 		return mapping{}, false
 	}
 	if zero != nil && (zero.Len() > 1 || size > 1) {

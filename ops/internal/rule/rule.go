@@ -25,9 +25,12 @@ func Unranked(d tensor.DType) ([]graph.Type, error) {
 	return []graph.Type{{DType: d, Unranked: true}}, nil
 }
 
-// DType checks that an operand, if it is present, has one of the given element types.
+// DType checks that an operand, if it is present, has one of the given element types. Where they include float32
+// and float16, bfloat16 passes too: both 16-bit types are widened before a kernel sees them.
 func DType(what string, o graph.Operand, allowed ...tensor.DType) error {
-	if o.Present() && !slices.Contains(allowed, o.DType) {
+	widens := o.DType == tensor.BFloat16 &&
+		slices.Contains(allowed, tensor.Float16) && slices.Contains(allowed, tensor.Float32)
+	if o.Present() && !widens && !slices.Contains(allowed, o.DType) {
 		return fmt.Errorf("%s is %v, want one of %v", what, o.DType, allowed)
 	}
 	return nil

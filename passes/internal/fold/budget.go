@@ -47,7 +47,7 @@ func (b *budget) charge(n *graph.Node, results []*graph.Value) error {
 	all, unspent := b.elements(n)
 	beyond := func(elements int) (bytes int64) {
 		for _, v := range results {
-			bytes += int64(max(0, v.Const().Len()-elements) * v.Type().DType.Size())
+			bytes += int64(v.Type().DType.Bytes(max(0, v.Const().Len()-elements)))
 			elements = max(0, elements-v.Const().Len())
 		}
 		return bytes

@@ -9,15 +9,15 @@ import (
 	"github.com/qcompile/qcompile/tensor"
 )
 
-// Widen makes a float16 model compute in float32. Afterwards only the top graph's inputs and outputs are float16, each
-// beside a Cast.
+// Widen makes a float16 or bfloat16 model compute in float32. Afterwards only the top graph's inputs and outputs have
+// those types, each beside a Cast.
 var Widen = passes.Pass{Name: "widen-float16", Doc: "Compute float16 models in float32.", Run: widen}
 
 // typeAttrs are the attributes by which ONNX operators name an element type.
 var typeAttrs = []string{"to", "dtype", "output_dtype", "precision", "softmax_precision", "stash_type"}
 
 func widen(_ context.Context, g *graph.Graph, _ *passes.Env) error {
-	half := func(v *graph.Value) bool { return v.Type().DType == tensor.Float16 }
+	half := func(v *graph.Value) bool { return v.Type().DType.IsHalf() }
 	cast := func(b graph.Builder, v *graph.Value, d tensor.DType) *graph.Value {
 		return b.With(graph.Attrs{"to": int(d)}).Op("Cast", v)
 	}
@@ -50,7 +50,7 @@ func widen(_ context.Context, g *graph.Graph, _ *passes.Env) error {
 			if v.Name() == old.Name() {
 				v.SetName("")
 			}
-			v = cast(b.Named(old.Name()), v, tensor.Float16)
+			v = cast(b.Named(old.Name()), v, old.Type().DType)
 			v.SetName(old.Name())
 		}
 		graph.Use{Graph: g, Index: i}.Set(v)
@@ -90,7 +90,7 @@ func widenNodes(b graph.Builder, nodes []*graph.Node, outputs []graph.Output, wi
 func widenAttrs(b graph.Builder, n *graph.Node, wide widening) graph.Attrs {
 	attrs := n.Attrs()
 	for _, name := range typeAttrs {
-		if attrs[name] == int(tensor.Float16) {
+		if attrs[name] == int(tensor.Float16) || attrs[name] == int(tensor.BFloat16) {
 			attrs[name] = int(tensor.Float32)
 		}
 	}
@@ -111,7 +111,7 @@ func widenAttrs(b graph.Builder, n *graph.Node, wide widening) graph.Attrs {
 }
 
 func wider(d tensor.DType) tensor.DType {
-	if d == tensor.Float16 {
+	if d.IsHalf() {
 		return tensor.Float32
 	}
 	return d
