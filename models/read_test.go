@@ -183,7 +183,7 @@ func TestUnsupported(t *testing.T) {
 		nodes {op_type: "If" attributes {name: "then_branch" kind: GRAPH graph {nodes {op_type: "Neg" name: "c"
 			attributes {name: "twice" kind: INT}}}}}
 		nodes {op_type: "F"}`) +
-		`functions {name: "F" nodes {op_type: "Cast" name: "d" attributes {name: "to" kind: INT int: 16}}}`
+		`functions {name: "F" nodes {op_type: "Cast" name: "d" attributes {name: "to" kind: INT int: 17}}}`
 	_, err := models.Decode(marshal(t, message(t, file)), models.ReadOptions{})
 	got, ok := errors.AsType[*models.UnsupportedError](err)
 	if !ok || !errors.Is(err, errors.ErrUnsupported) {
@@ -192,7 +192,7 @@ func TestUnsupported(t *testing.T) {
 	want := map[string][]string{
 		`operator "vendor.Twist"`:           {`node "a"`, `node "b"`},
 		`attribute "twice" of Neg`:          {`node "c"`},
-		"element type bfloat16":             {`node "d"`},
+		"element type float8e4m3fn":         {`node "d"`},
 		"element type string":               {`input "words"`},
 		"sparse tensors":                    {`initializer "thin"`},
 		"values that are not dense tensors": {`input "list"`},
