@@ -141,6 +141,11 @@ func newQuantizer(
 		if samples, err = fit(ctx, model, samples, o.State, o.Options); err == nil {
 			q.data, err = quantize.Count(ctx, samples)
 		}
+		if err == nil && q.data.Len() == 1 && len(o.State) == 0 {
+			if rows := byRow(ctx, model, samples, o.Options); rows != nil {
+				q.data, err = quantize.Count(ctx, rows)
+			}
+		}
 		if err != nil {
 			return nil, err
 		}

@@ -38,14 +38,13 @@ func OpenSamples(
 	return whole, err
 }
 
-// byRow returns samples that have been fitted to the model. If there is only one, whose rows are independent, it
-// returns each row as a sample.
-func byRow(ctx context.Context, model *models.Model, samples calib.Samples, o Options) calib.Samples {
+// byRow returns one sample that has been fitted to the model as many, if its rows are independent, and otherwise nil.
+func byRow(ctx context.Context, model *models.Model, sample calib.Samples, o Options) calib.Samples {
 	split := func(rows int) calib.Samples {
-		return calib.Fit(samples, model.Graph.Inputs(), calib.Options{BatchSize: rows})
+		return calib.Fit(sample, model.Graph.Inputs(), calib.Options{BatchSize: rows})
 	}
-	if hasSeveral(samples) || !hasSeveral(split(1)) || !independent(ctx, model, split(1), split(2), o) {
-		return samples
+	if !hasSeveral(split(1)) || !independent(ctx, model, split(1), split(2), o) {
+		return nil
 	}
 	return split(1)
 }

@@ -92,7 +92,7 @@ func fit(
 ) (calib.Samples, error) {
 	samples = calib.Fit(samples, model.Graph.Inputs(), calib.Options{Optional: slices.Collect(maps.Values(state))})
 	if len(state) == 0 {
-		return byRow(ctx, model, samples, o), nil
+		return samples, nil
 	}
 	o.Watch, o.Trace = passes.Watch{}, nil
 	session, err := Compile(ctx, model, o)

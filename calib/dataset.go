@@ -54,7 +54,7 @@ func OpenFS(fsys fs.FS, path string, inputs []*graph.Value, o Options) (*Dataset
 	}
 	if format.images {
 		if d.images, err = d.fitter.preprocessing(); err != nil {
-			return nil, inFile(path, err)
+			return nil, inFile(names[0], err)
 		}
 	}
 	for i, name := range names {

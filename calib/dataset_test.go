@@ -191,13 +191,14 @@ func TestPreprocessing(t *testing.T) {
 		}
 	}
 	for want, p := range map[string]Preprocessing{
-		"unknown interpolation":      {Interpolation: "smooth"},
-		"unknown layout":             {Layout: "chwn"},
-		"aren't finite":              {Std: []float32{0}},
-		"don't suit 3 channels":      {Mean: []float32{1, 2}},
-		"the limit is":               {Crop: image.Pt(1e6, 1e6)},
-		"can't resize to -2x-1":      {ShortSide: -1},
-		"found float32[1,3,224,224]": ImageNet(),
+		"unknown interpolation":         {Interpolation: "smooth"},
+		"unknown layout":                {Layout: "chwn"},
+		"aren't finite":                 {Std: []float32{0}},
+		"don't suit 3 channels":         {Mean: []float32{1, 2}, White: 255},
+		"don't suit pixels from 0 to 1": {Mean: []float32{128}},
+		"the limit is":                  {Crop: image.Pt(1e6, 1e6)},
+		"can't resize to -2x-1":         {ShortSide: -1},
+		"found float32[1,3,224,224]":    ImageNet(),
 	} {
 		_, err := load(fileSet{"a.png": pngFile(t, 4, 2)}, Options{Images: p}, floats(1, 3, 8, 8))
 		wantError(t, err, "a.png", want)

@@ -4,14 +4,18 @@ import (
 	"bytes"
 	"fmt"
 	"image"
-	"image/jpeg"
+	"image/png"
+	"io"
 	"maps"
 	"math"
-	"math/rand/v2"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
+
+	"golang.org/x/image/bmp"
+	"golang.org/x/image/tiff"
 
 	"github.com/qcompile/qcompile/graph"
 	"github.com/qcompile/qcompile/internal/measure"
@@ -121,22 +125,42 @@ func TestTablesAndPlans(t *testing.T) {
 }
 
 func TestImagesWithLabels(t *testing.T) {
-	enter(t, classifier)
-	random := rand.NewChaCha8([32]byte{})
-	for i := range 16 {
-		picture := image.NewGray(image.Rect(0, 0, 20, 14))
-		_, _ = random.Read(picture.Pix)
+	enter(t, `graph(x: float32[n,3,8,8]) {
+	  c = Conv(x, float32[3,3,1,1] {1, 0, 0, 0, 1, 0, 0, 0, 1})
+	  p = GlobalAveragePool(c)
+	  y = Flatten(p)
+	  return y
+	}`)
+	encoders := []func(io.Writer, image.Image) error{
+		png.Encode, bmp.Encode, func(w io.Writer, m image.Image) error { return tiff.Encode(w, m, nil) },
+	}
+	for i := range 18 {
+		picture, shade := image.NewRGBA(image.Rect(0, 0, 20, 14)), []byte{20, 30, 40, 255}
+		shade[i%3] = byte(150 + 5*i)
+		copy(picture.Pix, bytes.Repeat(shade, 20*14))
 		var file bytes.Buffer
-		check(t, jpeg.Encode(&file, picture, nil))
-		write(t, fmt.Sprintf("photos/class%d/%d.JPG", i%4, i), file.String())
+		check(t, encoders[i%3](&file, picture))
+		write(t, fmt.Sprintf("photos/class%d/%d.%s", i%3, i, []string{"PNG", "bmp", "tif"}[i%3]), file.String())
 	}
 	const data = " --data photos --resize 10 --crop 8 --mean 0.5 --std 0.2,0.3,0.4 --labels folders"
-	do(t, "quantize model.onnx -o int8.onnx --max-drop 25"+data, `Top-1 .* on 8 held-out predictions \(budget 25\)`)
+	do(t, "quantize model.onnx -o int8.onnx --max-drop 25"+data, `Top-1 .* on 9 held-out predictions \(budget 25\)`,
+		`Images +short side to 10 .*mean \[0.5\]`)
 	doJSON(t, "quantize model.onnx -o int8.onnx"+data)
-	do(t, "compare model.onnx int8.onnx"+data, "Top-1 accuracy")
-	if c := doJSON(t, "compare model.onnx int8.onnx"+data); c.number("samples") != 16 || c.number("sqnr_db") < 20 {
+	do(t, "compare model.onnx int8.onnx"+data, "Top-1 accuracy +100.00% to 100.00%")
+	do(t, "compare model.onnx int8.onnx --data photos", "recorded in the quantized model")
+	if c := doJSON(t, "compare model.onnx int8.onnx"+data); c.number("samples") != 18 || c.number("sqnr_db") < 20 {
 		t.Errorf("got %v", c)
 	}
+
+	refuse(t, 1, "quantize model.onnx -o int8.onnx --data photos", "--white.*--preset.*preprocessor_config.json")
+	refuse(t, 1, "calibrate model.onnx -o table.json --data photos --resize 8", "--white")
+	do(t, "run model.onnx -o results --data photos", "0 to 1 .assumed")
+	write(t, "preprocessor_config.json",
+		`{"image_processor_type": "ViTImageProcessor", "size": 8, "image_mean": 0.25, "image_std": [1, 2, 2]}`)
+	do(t, "quantize model.onnx -o int8.onnx --data photos", `mean \[0.25\], std \[1 2 2\] .from preprocessor_config`)
+
+	check(t, os.Mkdir("photos/class00", 0o777))
+	refuse(t, 1, "compare model.onnx int8.onnx"+data, "class00 has no samples")
 }
 
 func TestState(t *testing.T) {

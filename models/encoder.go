@@ -42,13 +42,14 @@ func (e Encoder) Build() (*Model, error) {
 	}
 	g := graph.New(ops.Standard())
 	b := encoderBuilder{g.Append(), e, tensor.Float32, rand.New(rand.NewPCG(e.Seed, 0))}
+	least := -math.MaxFloat32
 	if e.Float16 {
-		b.dtype = tensor.Float16
+		b.dtype, least = tensor.Float16, -65504
 	}
 	tokens := graph.Type{DType: tensor.Int64, Dims: []graph.Dim{graph.Symbol("batch"), graph.Symbol("length")}}
 	ids := g.AddInput("input_ids", tokens)
 	real := b.With(graph.Attrs{"to": int(b.dtype)}).Op("Cast", g.AddInput("attention_mask", tokens))
-	mask := b.Op("Mul", b.Op("Sub", b.number(1), b.Op("Unsqueeze", real, b.Ints(1, 2))), b.number(-10000))
+	mask := b.Op("Mul", b.Op("Sub", b.number(1), b.Op("Unsqueeze", real, b.Ints(1, 2))), b.number(least))
 	x := b.embed(ids)
 	for layer := range e.Layers {
 		b.Builder = b.Named(fmt.Sprint("layer", layer))

@@ -51,7 +51,14 @@ func startPeer(t *testing.T) *peer {
 
 // run returns the peer's results for g, with its optimizations "on" or "off".
 func (p *peer) run(t trial, g *graph.Graph, sample tensors, optimizations string) (tensors, error) {
-	t.must(os.WriteFile(filepath.Join(p.folder, "model.onnx"), t.encode(g), 0o666))
+	t.must(os.WriteFile(p.model(), t.encode(g), 0o666))
+	return p.ask(t, g, sample, optimizations)
+}
+
+func (p *peer) model() string { return filepath.Join(p.folder, "model.onnx") }
+
+// ask has the peer run the model that is in its folder, which has the outputs of g.
+func (p *peer) ask(t trial, g *graph.Graph, sample tensors, optimizations string) (tensors, error) {
 	t.must(os.WriteFile(filepath.Join(p.folder, "x"), sample["x"].Bytes(), 0o666))
 	_, err := fmt.Fprintln(p.requests, optimizations, sample["x"].Shape())
 	t.must(err)

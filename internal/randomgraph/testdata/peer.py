@@ -1,7 +1,7 @@
 """Check FOLDER/model.onnx and run it in ONNX Runtime, once for each line of input.
 
-Usage: peer.py FOLDER. A line is "on" or "off", for the optimizations, and the shape of the floats in FOLDER/x. The
-answer is a line: "done", with each output in FOLDER/NAME.pb, or else an error.
+Usage: peer.py FOLDER. A line is "default", "on" or "off", for the optimizations, and the shape of the floats in
+FOLDER/x. The answer is a line: "done", with each output in FOLDER/NAME.pb, or else an error.
 """
 
 import json
@@ -12,15 +12,16 @@ import numpy as np
 import onnx
 import onnxruntime as ort
 
-LEVELS = {"off": ort.GraphOptimizationLevel.ORT_DISABLE_ALL, "on": ort.GraphOptimizationLevel.ORT_ENABLE_ALL}
 
 
 def run(folder: Path, optimizations: str, shape: str) -> None:
     onnx.checker.check_model(folder / "model.onnx", full_check=True)
     options = ort.SessionOptions()
     options.intra_op_num_threads = 1
-    options.graph_optimization_level = LEVELS[optimizations]
-    options.add_session_config_entry("session.disable_double_qdq_remover", "1")  # it changes the ranges
+    if optimizations == "off":
+        options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_DISABLE_ALL
+    elif optimizations == "on":
+        options.add_session_config_entry("session.disable_double_qdq_remover", "1")  # it changes the ranges
     session = ort.InferenceSession(folder / "model.onnx", options)
     x = np.fromfile(folder / "x", np.float32).reshape(json.loads(shape))
     for output, result in zip(session.get_outputs(), session.run(None, {"x": x}), strict=True):

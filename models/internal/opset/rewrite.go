@@ -33,9 +33,10 @@ func nonzero(attr string) func(*graph.Node) bool {
 	return func(n *graph.Node) bool { return n.Int(attr) != 0 }
 }
 
-// Lacks reports whether the given opset has no standard operator that can do n's job.
+// Lacks reports whether the given opset has no standard operator that can do n's job in other runtimes.
 func Lacks(n *graph.Node, version int) bool {
 	return n.Op().Since > version ||
+		n.Is("Swish") || // ONNX Runtime runs it at opset 24 alone, and fuses its long form at all
 		n.Is("GroupNormalization") && version < 21 || // the earlier operator of that name was withdrawn
 		n.Is("Attention") && version < 24 && n.Input(6) != nil
 }

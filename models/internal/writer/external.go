@@ -1,10 +1,12 @@
 package writer
 
 import (
+	"slices"
 	"strconv"
 
 	"github.com/qcompile/qcompile/internal/files"
 	"github.com/qcompile/qcompile/models/internal/onnxpb"
+	"github.com/qcompile/qcompile/tensor"
 )
 
 const (
@@ -18,8 +20,8 @@ const (
 func MoveOut(m *onnxpb.Model, path string) (name string, pieces [][]byte) {
 	location := new(string)
 	offset, padding := 0, make([]byte, pageBytes)
-	for _, t := range m.Graph.Initializers {
-		if len(t.Raw) < minExternal {
+	for _, t := range initializers(m.Graph) {
+		if len(t.Raw) < minExternal || mayBeSizes(t) {
 			continue
 		}
 		alignment := lineBytes
@@ -37,4 +39,21 @@ func MoveOut(m *onnxpb.Model, path string) (name string, pieces [][]byte) {
 	}
 	*location = files.WeightsName(path, pieces)
 	return *location, pieces
+}
+
+// initializers returns those of g, and then those of the graphs nested in it.
+func initializers(g *onnxpb.Graph) []*onnxpb.Tensor {
+	all := slices.Clone(g.GetInitializers())
+	for _, n := range g.GetNodes() {
+		for _, a := range n.Attributes {
+			all = append(all, initializers(a.Graph)...)
+		}
+	}
+	return all
+}
+
+// mayBeSizes reports whether t is a vector of integers, which shape inference may need however long it is.
+func mayBeSizes(t *onnxpb.Tensor) bool {
+	d := tensor.DType(t.GetDtype())
+	return len(t.Dims) == 1 && (d == tensor.Int64 || d == tensor.Int32)
 }

@@ -75,34 +75,12 @@ func (w *writer) unit(g *graph.Graph) (*unit, error) {
 	shareConstants(g)
 	u := &unit{
 		writer: w, written: map[*graph.Value]bool{}, domains: map[string]bool{},
-		homes: localScalars(g), nested: map[*graph.Graph][]*onnxpb.Tensor{},
+		homes: localConstants(g), nested: map[*graph.Graph][]*onnxpb.Tensor{},
 	}
 	u.names = name(g)
 	var err error
 	u.top, err = u.nodes(g)
 	return u, err
-}
-
-// localScalars gives each nested graph its own copy of the scalars that its nodes read, and returns the graph of each.
-// ONNX Runtime 1.24 breaks a quantized convolution as it fuses it, if the scales and zero points come from outside.
-func localScalars(g *graph.Graph) map[*graph.Value]*graph.Graph {
-	type key struct {
-		constant *graph.Value
-		home     *graph.Graph
-	}
-	copies, homes := map[key]*graph.Value{}, map[*graph.Value]*graph.Graph{}
-	for n := range g.Walk() {
-		for i, v := range n.Inputs() {
-			if t, k := v.Const(), (key{v, n.Graph()}); t != nil && t.Rank() == 0 && k.home != g {
-				if copies[k] == nil {
-					copies[k] = graph.Constant(v.Name(), t)
-					homes[copies[k]] = k.home
-				}
-				n.SetInput(i, copies[k])
-			}
-		}
-	}
-	return homes
 }
 
 func (u *unit) imports() []*onnxpb.Import {

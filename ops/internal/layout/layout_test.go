@@ -153,7 +153,7 @@ func TestBadIndexNamesItsInput(t *testing.T) {
 		return y
 	}`)
 	_, err := opstest.Run(g, tensor.Of([]int32{3, 10}, 1, 2))
-	const want = `index 10 in input "ids" is out of range for an axis of size 10`
+	const want = `input "ids" (int32[1,2]) does not suit the model: Gather node "y": index 10 is out of range`
 	if !strings.Contains(fmt.Sprint(err), want) {
 		t.Errorf("got error %v, want %q", err, want)
 	}

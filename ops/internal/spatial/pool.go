@@ -104,6 +104,10 @@ func (p pool) quantize(n *graph.Node) (graph.Quantization, error) {
 		return graph.Quantization{Role: graph.Movement, Inputs: []int{0}}, rule.Float32(n)
 	case len(n.Ints("kernel_shape")) > 2:
 		return graph.Quantization{}, errors.New("its window has more than two axes")
+	case n.Is("AveragePool") && n.Int("ceil_mode") != 0 && n.Int("count_include_pad") != 0:
+		return graph.Quantization{}, errors.New("ONNX Runtime's int8 kernel divides its last windows by the wrong count")
+	case n.Is("AveragePool") && n.Has("dilations"):
+		return graph.Quantization{}, errors.New("ONNX Runtime's int8 kernel has no dilations")
 	}
 	p.twin = true
 	return graph.Quantization{Role: graph.Arithmetic, Inputs: []int{0}, Twin: p.name()}, rule.Float32(n)

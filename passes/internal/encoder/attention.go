@@ -42,7 +42,7 @@ func fuseAttention(m *passes.Match) (*graph.Value, error) {
 	case s.shared != nil:
 		return nil, passes.Decline("%v is also used elsewhere", s.shared)
 	}
-	zeroEmpty, err := guardOf(m)
+	zeroEmpty, err := guardOf(m, s)
 	if err != nil {
 		return nil, err
 	}
@@ -67,14 +67,14 @@ func fuseAttention(m *passes.Match) (*graph.Value, error) {
 }
 
 // guardOf returns the attribute zero_empty that does what the match does to its weights.
-func guardOf(m *passes.Match) (int, error) {
+func guardOf(m *passes.Match, s scores) (int, error) {
 	empty := m.Value("empty")
 	switch {
 	case m.Value("nan") != nil:
 		return dialect.NaNIsZero, nil
 	case empty == nil || isFalse(empty, m.Value("weights").Type()):
 		return dialect.EmptyIsNaN, nil
-	case marksEmptyRows(empty, m.Producer("scores")):
+	case len(s.terms) == 1 && marksEmptyRows(empty, s.terms[0].value):
 		return dialect.EmptyIsZero, nil
 	}
 	return 0, passes.Decline("some weights are set to 0 after the softmax")
@@ -86,15 +86,14 @@ func isFalse(v *graph.Value, to graph.Type) bool {
 	return t != nil && !slices.Contains(tensor.Data[bool](t), true) && !mayEnlarge(v.Type(), to)
 }
 
-// marksEmptyRows reports whether v is true just where the last term of the scores is -Inf for every key.
-func marksEmptyRows(v *graph.Value, scores *graph.Node) bool {
+// marksEmptyRows reports whether v is true just where a mask is -Inf for every key.
+func marksEmptyRows(v, mask *graph.Value) bool {
 	test := v.Producer()
-	if !test.Is("IsInf") || test.Int("detect_positive") != 0 || test.Int("detect_negative") == 0 || !scores.Is("Add") {
+	if !test.Is("IsInf") || test.Int("detect_positive") != 0 || test.Int("detect_negative") == 0 {
 		return false
 	}
 	peak := test.Input(0).Producer()
-	return peak.Is("ReduceMax") && peak.Int("keepdims") != 0 && isInt(peak.Input(1), -1) &&
-		peak.Input(0) == scores.Input(1) && peak.Input(0).Producer() != nil && !peak.Input(0).Producer().Is("MatMul")
+	return peak.Is("ReduceMax") && peak.Int("keepdims") != 0 && isInt(peak.Input(1), -1) && peak.Input(0) == mask
 }
 
 // mayEnlarge reports whether broadcasting a value of type t against one of type to could give a larger result.

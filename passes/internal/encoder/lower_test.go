@@ -57,7 +57,7 @@ func TestLower(t *testing.T) {
 
 func TestOneSequenceForABatchKeepsItsPadding(t *testing.T) {
 	for _, c := range []struct{ inputs, pooling, declined string }{
-		{"x: float32[1,s,8], mask: int64[b,s]", "y = Gather(h, [0]) {axis: 1}", "one sequence serves all"},
+		{"x: float32[1,s,8], mask: int64[b,s]", "y = Gather(h, [0]) {axis: 1}", "one sequence may serve all"},
 		{"x: float32[1,s,8], mask: int64[1,s], w: float32[b,s,1]", "y = Mul(h, w)", "may read padded"},
 		{"x: float32[b,1,8], mask: int64[b,1], w: float32[b,s,1]", "y = Mul(h, w)", "may read padded"},
 	} {

@@ -140,7 +140,7 @@ func TestOtherAttention(t *testing.T) {
 			m = Where(real, 0, -Inf); a = Add(raw, m); scores = Where(queries, a, -1e9)` + mixed},
 		"a bias by key that is a product too": {fused: 1, body: heads +
 			"bias = MatMul(float32[1,2,1,4] {...}, kt); scores = Add(bias, raw)" + mixed},
-		"one query for many masks": {declined: "not a scaled and masked product", body: heads +
+		"one query for many masks": {fused: 1, body: heads +
 			"a = MatMul(float32[1,2,1,4] {...}, kt); scores = Add(a, float32[5,3] {...})" + mixed},
 		"heads interleaved": {fused: 1, body: strings.Replace(heads,
 			"q4 = Reshape(q, [0, 0, 2, 4]); qh = Transpose(q4) {perm: [0, 2, 1, 3]}",
@@ -154,7 +154,11 @@ func TestOtherAttention(t *testing.T) {
 			body: heads + "p = Softmax(raw) {axis: 2}; o = MatMul(p, vh)" + joined, declined: "not over the keys",
 		},
 		"capped":      {body: heads + "scores = Tanh(raw)" + mixed, declined: "not a scaled and masked product"},
-		"a mild fill": {body: heads + "scores = Where(real, raw, -3)" + mixed, declined: "not a scaled and masked"},
+		"a mild fill": {body: heads + "scores = Where(real, raw, -3)" + mixed, fused: 1},
+		"weights dropped": {
+			body:     heads + "p = Softmax(raw); w = Where(real, 0, p); o = MatMul(w, vh)" + joined,
+			declined: "set to 0 after the softmax",
+		},
 		"scores wanted": {
 			body:     heads + "p = Softmax(raw); o = MatMul(p, vh); r = MatMul(raw, vh); y = Add(o, r)",
 			declined: "used elsewhere",

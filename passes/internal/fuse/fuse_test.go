@@ -40,7 +40,7 @@ func TestLinear(t *testing.T) {
 	passtest.Run(t, passtest.Case{Graph: `graph(x: float32[n,4]) {
 		w = DequantizeLinear(int8[2,4] {...}, float32[2] {0.5, 0.25}) {axis: -2}
 		y = Gemm(x, w) {transB: 1}
-		return y }`, WantOps: "DequantizeLinear qcompile.Linear"}, fuse.Linear, fold.Constants)
+		return y }`, WantOps: "DequantizeLinear qcompile.Linear"}, fuse.Linear, fold.Constants, fuse.Linear)
 }
 
 func TestAffine(t *testing.T) {
@@ -69,7 +69,7 @@ func TestPad(t *testing.T) {
 	check(t, passes.Pipeline{fuse.Pad}, [][2]string{
 		{pad + ")  y = Conv(a, w, b) {pads: [1, 0, 0, 1], strides: [2, 2]}", "Conv"},
 		{pad + `, 0)  y = Conv(a, w) {auto_pad: "VALID"}`, "Conv"},
-		{pad + `)  y = Conv(a, w) {auto_pad: "VALID", pads: [1, 1, 1, 1]}`, "Conv"},
+		{pad + `)  y = Conv(a, w) {auto_pad: "VALID", pads: [1, 1, 1, 1]}`, ""},
 		{pad + ", 1)  y = Conv(a, w)", ""},
 		{pad + `) {mode: "edge"}  y = Conv(a, w)`, ""},
 		{pad + `)  y = Conv(a, w) {auto_pad: "SAME_UPPER"}`, ""},
@@ -84,7 +84,7 @@ func TestScalesFollowTheirAxisThroughAnyTranspose(t *testing.T) {
 			w = DequantizeLinear(int8[2,2] {...}, float32[2] {0.5, 0.125}) {axis: 0}
 			turned = Transpose(w) ` + attrs + `
 			y = MatMul(x, turned)
-			return y }`, WantOps: "DequantizeLinear qcompile.Linear"}, fuse.Linear, fold.Constants)
+			return y }`, WantOps: "DequantizeLinear qcompile.Linear"}, fuse.Linear, fold.Constants, fuse.Linear)
 	}
 }
 

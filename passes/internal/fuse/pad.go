@@ -19,6 +19,8 @@ var Pad = passes.Rewrite("fold-padding", "Fold zero padding into the convolution
 		switch automatic := m.Root.Text("auto_pad"); {
 		case m.Producer("padded").Text("mode") != "constant" || automatic != "NOTSET" && automatic != "VALID":
 			return nil, nil
+		case automatic == "VALID" && m.Root.Has("pads"):
+			return nil, passes.Decline("the convolution has both pads and auto_pad")
 		case len(begin) < 3 || slices.Min(pads) < 0 || slices.Max(slices.Concat(begin[:2], end[:2])) > 0:
 			return nil, passes.Decline("it crops, or pads the batch or the channels")
 		}
