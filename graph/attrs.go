@@ -26,16 +26,27 @@ func (n *Node) Has(name string) bool {
 	return ok
 }
 
-// attr returns an attribute or its default. If the operator declares no such attribute, that is the zero value.
-func attr[T any](n *Node, name string) T {
-	v, ok := n.attrs[name].(T)
-	if !ok {
-		v, _ = n.op.Attrs[name].(T)
-	}
-	return v
+// Declares reports whether op's schema has the attribute.
+func (op *Op) Declares(name string) bool {
+	_, ok := op.Attrs[name]
+	return ok
 }
 
-// Int returns an attribute, or its default.
+// attr returns an attribute or its default. To ask for one that the schema lacks, or as another type, is a mistake in
+// the caller that no value could stand for, so it panics.
+func attr[T any](n *Node, name string) T {
+	if given, ok := n.attrs[name].(T); ok {
+		return given
+	}
+	byDefault, ok := n.op.Attrs[name].(T)
+	if !ok {
+		panic(fmt.Sprintf("%s declares no attribute %q of type %T", n.op.Name, name, byDefault))
+	}
+	return byDefault
+}
+
+// Int returns an attribute, or its default. Like the methods for other types, it panics unless n's operator declares
+// the attribute with that type: see [Op.Declares].
 func (n *Node) Int(name string) int { return attr[int](n, name) }
 
 // Ints returns an attribute, or its default.

@@ -160,7 +160,8 @@ func (t Type) possible() error {
 		if d.size < 0 {
 			return fmt.Errorf("be %v, which has a negative size", t)
 		}
-		if room /= max(d.size, 1); room == 0 {
+		room /= max(d.size, 1)
+		if room == 0 {
 			return fmt.Errorf("be %v, which is too large: %w", t, ErrLimit)
 		}
 	}

@@ -11,14 +11,17 @@ import (
 	"github.com/qcompile/qcompile/tensor"
 )
 
-// An Op defines an operator. Operators are pure: outputs depend on inputs and attributes alone.
+// An Op defines an operator. Unless it is Random, its outputs depend on inputs and attributes alone.
 //
-// Name, Inputs, Outputs and Infer are required, and one of Prepare, View and Expand.
+// Name, Inputs, Outputs and Infer are required, and one of Prepare, View and Expand. The other fields are promises that
+// let passes do more with the operator; leaving one out is always safe, but for Random.
 type Op struct {
 	// Name is the ONNX operator type, after its domain and a dot if it has one: "Conv", "com.microsoft.QGemm".
 	Name string
 	// Since is the first ONNX opset that has an operator of this name. A file at an older opset gets its expansion.
 	Since int
+	// WrittenAs lists the standard operators that stand for this one in a file, if it is not standard itself.
+	WrittenAs []string
 
 	Inputs, Outputs Arity
 	// Attrs declares each attribute by its default, which also gives its type. A node with any other is refused.
@@ -37,6 +40,25 @@ type Op struct {
 	View bool
 	// Packed says that inputs and outputs may have 4-bit elements. Otherwise only a view's may.
 	Packed bool
+	// ShapeOnly says that the output depends on the shape of the one input, and on none of its elements.
+	ShapeOnly bool
+	// Gate says that every output element is between 0 and 1.
+	Gate bool
+	// Random says that two nodes with the same inputs may differ, so they are neither merged nor folded.
+	Random bool
+	// Moves is set if the outputs are copies of input elements. Fill, if not 0, is the input that holds the value of
+	// the elements that are no copies; without that input they are zero.
+	Moves Motion
+	Fill  int
+
+	// Axes, if set, returns the axes that n works along, if they are known. The rank of input 0 is.
+	Axes func(n *Node) (AxisUse, bool)
+	// Scaling, if set, says how factors on n's inputs pass through it.
+	Scaling func(n *Node) Scaling
+	// Filter is set for a convolution or a dense layer, and says where the channels are in n's weights.
+	Filter func(n *Node) Filter
+	// NoOp, if set, reports whether n is known to return input 0 as its one output.
+	NoOp func(n *Node) bool
 
 	// Infer is the shape rule. It checks the operands and attributes, and returns at least one type for each output.
 	// It is called as a graph is built and rewritten, with whatever is known then, and again for each new set of input

@@ -93,7 +93,8 @@ func (u Use) edge() *edge {
 // Set makes u read v.
 func (u Use) Set(v *Value) {
 	for g := u.Graph; g != nil; g = g.owner.graph {
-		if g.typed = false; g.owner == nil {
+		g.typed = false
+		if g.owner == nil {
 			break
 		}
 	}

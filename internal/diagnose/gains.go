@@ -33,7 +33,7 @@ func findGains(p *pair) *gains {
 	if upstream(p.got, folds) != p.twin || got == nil || !slices.Equal(want.Shape(), got.Shape()) {
 		return nil
 	}
-	w := newWeights(want, got, max(1, p.Node.Int("group")))
+	w := newWeights(want, got, p.Node.Op().Filter(p.Node).Groups)
 	rows, columns, evident := w.fit()
 	renamed := func(v *graph.Value) bool { return strings.Contains(v.Name(), layer.Rescaled) }
 	if !evident && !renamed(p.twin.Input(0)) && !renamed(p.twin.Output(0)) {

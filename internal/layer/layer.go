@@ -1,5 +1,5 @@
-// Package layer knows where the channels are in the weights of Conv, ConvTranspose and Linear nodes, and
-// the names that layers and their values go by.
+// Package layer works on the channels of the nodes that have a [graph.Filter], and knows the names that layers and
+// their values go by.
 package layer
 
 import (
@@ -13,24 +13,26 @@ import (
 // Outputs returns the number of a layer's output channels, and how many axes follow them in its result.
 func Outputs(n *graph.Node) (channels, trailing int, ok bool) {
 	w, ok := n.Input(1).Type().Shape()
-	switch {
-	case !ok:
+	if !ok {
 		return 0, 0, false
-	case n.Is("Conv"):
-		return w[0], len(w) - 2, true
-	case n.Is("ConvTranspose"):
-		return w[1] * n.Int("group"), len(w) - 2, true
 	}
-	return w[1], 0, true
+	_, channels = count(n, w)
+	return channels, len(w) - 2, true
 }
 
 // Inputs returns the number of input channels of a layer with constant weights.
 func Inputs(n *graph.Node) int {
-	w := n.Input(1).Const().Shape()
-	if n.Is("Conv") {
-		return w[1] * n.Int("group")
+	channels, _ := count(n, n.Input(1).Const().Shape())
+	return channels
+}
+
+// count returns the channels of a layer whose weights have the shape w.
+func count(n *graph.Node, w tensor.Shape) (inputs, outputs int) {
+	filter := n.Op().Filter(n)
+	if filter.OutputsFirst {
+		return w[1] * filter.Groups, w[0]
 	}
-	return w[0]
+	return w[0], w[1] * filter.Groups
 }
 
 // PerChannel returns a new slice of c's value for each of a layer's output channels, if c is float32 and broadcasts
@@ -50,7 +52,7 @@ func PerChannel(n *graph.Node, c *tensor.Tensor) ([]float32, bool) {
 // Is reports whether n is a layer whose weights, and any bias, are float32 constants.
 func Is(n *graph.Node) bool {
 	constant := func(t *tensor.Tensor) bool { return t != nil && t.DType() == tensor.Float32 && t.Len() > 0 }
-	return n.Is("Conv", "ConvTranspose", "qcompile.Linear") && constant(n.Input(1).Const()) &&
+	return n != nil && n.Op().Filter != nil && constant(n.Input(1).Const()) &&
 		(n.Input(2) == nil || constant(n.Input(2).Const()))
 }
 
@@ -61,12 +63,13 @@ type Link struct{ Input, Output int }
 func Links(n *graph.Node, w *tensor.Tensor) iter.Seq2[Link, []float32] {
 	return func(yield func(Link, []float32) bool) {
 		data, rows, columns, taps := tensor.Data[float32](w), w.Shape()[0], w.Shape()[1], w.Shape()[2:].Len()
-		rowsInGroup, outputsFirst := rows/max(1, n.Int("group")), n.Is("Conv")
+		filter := n.Op().Filter(n)
+		rowsInGroup := rows / filter.Groups
 		for row := range rows {
 			first := row / rowsInGroup * columns // each group has its own part of the second axis's channels
 			for column := range columns {
 				link := Link{row, first + column}
-				if outputsFirst {
+				if filter.OutputsFirst {
 					link = Link{first + column, row}
 				}
 				if !yield(link, data[(row*columns+column)*taps:][:taps]) {

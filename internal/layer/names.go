@@ -53,11 +53,8 @@ func Key(n *graph.Node, rule graph.Quantization, input int) string {
 
 // Among reports whether one of the names is that of an operator that a file may have for n.
 func Among(n *graph.Node, names []string) bool {
-	switch {
-	case n.Is("qcompile.Linear"):
-		return slices.Contains(names, "MatMul") || slices.Contains(names, "Gemm")
-	case n.Is("qcompile.LSTMP"):
-		return slices.Contains(names, "LSTM")
+	if spellings := n.Op().WrittenAs; spellings != nil {
+		return slices.ContainsFunc(spellings, func(name string) bool { return slices.Contains(names, name) })
 	}
 	return n.Is(names...)
 }

@@ -31,7 +31,7 @@ func PerTensor(n *graph.Node) bool {
 	}
 	real, codes := Types(n)
 	return real == tensor.Float32 && codes.Size() == 1 && n.Input(1).Type().DType == tensor.Float32 &&
-		Single(n.Input(1)) && n.Int("precision") != int(tensor.Float16)
+		Single(n.Input(1)) && (!n.Has("precision") || n.Int("precision") != int(tensor.Float16))
 }
 
 // Grid reads a constant, positive float32 scale, and a constant zero point, which may be omitted. int8 codes have the

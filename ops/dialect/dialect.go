@@ -9,7 +9,6 @@ import (
 	"github.com/qcompile/qcompile/ops/internal/layout"
 	"github.com/qcompile/qcompile/ops/internal/linear"
 	"github.com/qcompile/qcompile/ops/internal/recurrent"
-	"github.com/qcompile/qcompile/ops/internal/spatial"
 )
 
 // Of package attention.
@@ -63,7 +62,6 @@ const (
 
 // Of package layout.
 var (
-	KeepsAll    = layout.KeepsAll
 	Permutation = layout.Permutation
 )
 
@@ -147,11 +145,6 @@ var (
 	IsIntegerRNN = recurrent.IsInteger
 	RNNInteger   = recurrent.Integer
 	ZeroState    = recurrent.ZeroState
-)
-
-// Of package spatial.
-var (
-	ChannelsLast = spatial.ChannelsLast
 )
 
 // IntegerSlots puts the operands of ConvInteger or MatMulInteger in the places that they have in a lowered product.

@@ -8,6 +8,7 @@ import (
 	"github.com/qcompile/qcompile/graph"
 	"github.com/qcompile/qcompile/internal/layer"
 	"github.com/qcompile/qcompile/kernels/vec"
+	"github.com/qcompile/qcompile/quant"
 	"github.com/qcompile/qcompile/tensor"
 )
 
@@ -201,7 +202,7 @@ func (w *web) checkReader(n *graph.Node) error {
 // checkLayer returns why a layer's weights are not to be changed.
 func checkLayer(n *graph.Node) error {
 	switch weights := n.Input(1); {
-	case n.Input(0).Producer().Is("DequantizeLinear"):
+	case n.Input(0).Producer().Is(quant.DequantizeOp):
 		return fmt.Errorf("the model's author quantized the input of %v", n)
 	case len(weights.Uses()) > 1:
 		return fmt.Errorf("the weights %q are shared", weights.Name())

@@ -246,8 +246,8 @@ func foldActivation(p product) (*graph.Value, error) {
 	}
 	attrs := graph.Attrs{"activation": name}
 	for _, parameter := range []string{"alpha", "beta"} {
-		if v := n.Float(parameter); v != 0 {
-			attrs[parameter] = v
+		if n.Op().Declares(parameter) && n.Float(parameter) != 0 {
+			attrs[parameter] = n.Float(parameter)
 		}
 	}
 	return p.with(attrs), nil

@@ -69,7 +69,8 @@ func attrs(own graph.Attrs) graph.Attrs {
 
 // columnsOf returns where operand i starts in its input, whose rows have the given width, and how wide it is.
 func columnsOf(n *graph.Node, i int, width graph.Dim) (first int, count graph.Dim) {
-	if columns := n.Ints("columns"); columns != nil {
+	if n.Has("columns") {
+		columns := n.Ints("columns")
 		return columns[2*i], graph.Fixed(columns[2*i+1] - columns[2*i])
 	}
 	return 0, width

@@ -11,18 +11,18 @@ import (
 
 var activations = []unary{
 	{
-		name: "Relu", quantization: asClamp, types: numbers,
+		name: "Relu", quantization: asClamp, types: numbers, homogeneous: true,
 		curve: curve{fast: func(dst, src []float32) { vec.Clamp(dst, src, 0, infinity) }},
 		plain: func(l *loops) broadcast.Loop { return l.relu },
 	},
-	{name: "Sigmoid", quantization: asTable, curve: curve{sigmoid, vec.Sigmoid}},
+	{name: "Sigmoid", quantization: asTable, curve: curve{sigmoid, vec.Sigmoid}, gate: true},
 	{name: "Tanh", quantization: asTable, curve: curve{math.Tanh, vec.Tanh}},
 	{name: "Softplus", quantization: asTable, curve: curve{softplus, fastSoftplus}},
 	{name: "Softsign", quantization: asTable, curve: curve{softsign, fastSoftsign}},
-	{name: "LeakyRelu", quantization: asTable, attrs: alphaOf(0.01), bind: leakyRelu},
+	{name: "LeakyRelu", quantization: asTable, attrs: alphaOf(0.01), bind: leakyRelu, homogeneous: true},
 	{name: "ThresholdedRelu", quantization: asTable, attrs: alphaOf(1), bind: thresholdedRelu},
 	{
-		name: "HardSigmoid", quantization: asTable, bind: hardSigmoid,
+		name: "HardSigmoid", quantization: asTable, bind: hardSigmoid, gate: true,
 		attrs: graph.Attrs{"alpha": float32(0.2), "beta": float32(0.5)},
 	},
 	{

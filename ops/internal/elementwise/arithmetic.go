@@ -29,11 +29,12 @@ var (
 )
 
 func arithmeticOps() []*graph.Op {
-	twinned := []*graph.Op{
-		commutative(addition.op("Add", numbers, trackAdd)),
-		subtraction.op("Sub", numbers, trackSub),
-		commutative(multiplication.op("Mul", numbers, trackMul)),
-	}
+	add := commutative(addition.op("Add", numbers, trackAdd))
+	sub := subtraction.op("Sub", numbers, trackSub)
+	mul := commutative(multiplication.op("Mul", numbers, trackMul))
+	add.Scaling, sub.Scaling = rule.Through([]int{0, 1}), rule.Through([]int{0, 1})
+	mul.Scaling = rule.Through([]int{0}, []int{1})
+	twinned := []*graph.Op{add, sub, mul}
 	for _, op := range twinned {
 		twin := graph.Quantization{Role: graph.Arithmetic, Inputs: []int{0, 1}, Twin: "qcompile.Int" + op.Name}
 		op.Quantize = quantized(twin, bothVary)
@@ -180,6 +181,7 @@ func preluOp() *graph.Op {
 		}
 		return []graph.Type{in[0].Type}, broadcast.Fits("the slope", in[1], in[0].Type)
 	}
+	op.Scaling = rule.Through([]int{0})
 	op.Quantize = quantized(asTable, func(n *graph.Node) error {
 		if slope := n.Input(1).Const(); slope == nil || slope.Len() != 1 {
 			return errors.New("its slope is not one constant")

@@ -15,7 +15,8 @@ import (
 
 func castOps() []*graph.Op {
 	identity := pointwise("Identity", 1, uniform(append([]tensor.DType{tensor.Int4, tensor.Uint4}, anything...)))
-	identity.View = true
+	identity.View, identity.Moves, identity.Scaling = true, graph.Rearranges, rule.Through([]int{0})
+	identity.NoOp = func(*graph.Node) bool { return true }
 	identity.Track = trackEach(func(args []graph.Dim) graph.Dim { return args[0] })
 	identity.Quantize = quantized(graph.Quantization{Role: graph.Movement, Inputs: []int{0}}, nil)
 
@@ -24,6 +25,7 @@ func castOps() []*graph.Op {
 	cast.Packed = true
 	cast.Attrs, cast.Required = graph.Attrs{"to": 0, "saturate": 1, "round_mode": "up"}, []string{"to"}
 	cast.Prepare = always(func(c *graph.Call) (graph.Step, error) { return conversion(c, c.Out[0], c.In[0]), nil })
+	cast.NoOp = func(n *graph.Node) bool { return n.Output(0).Type().DType == dtype(n) }
 	cast.Track = func(n *graph.Node, in []graph.Operand) []graph.Dim {
 		return trackEach(func(args []graph.Dim) graph.Dim { return narrow(args[0], tensor.DType(n.Int("to"))) })(n, in)
 	}

@@ -6,6 +6,7 @@ import (
 	"github.com/qcompile/qcompile/graph"
 	"github.com/qcompile/qcompile/kernels/vec"
 	"github.com/qcompile/qcompile/ops/internal/broadcast"
+	"github.com/qcompile/qcompile/ops/internal/rule"
 	"github.com/qcompile/qcompile/ops/internal/split"
 	"github.com/qcompile/qcompile/tensor"
 )
@@ -31,6 +32,8 @@ type unary struct {
 
 	expand       func(b graph.Builder, n *graph.Node, x *graph.Value) *graph.Value
 	quantization graph.Quantization
+	gate         bool // see [graph.Op.Gate]
+	homogeneous  bool // f(c·x) is c·f(x) for any positive c
 }
 
 var functions = []unary{
@@ -61,7 +64,10 @@ func (u unary) op() *graph.Op {
 		}
 		return infer(n, in)
 	})
-	op.Since, op.Attrs, op.Prepare = u.since, u.attrs, u.prepare
+	op.Since, op.Attrs, op.Prepare, op.Gate = u.since, u.attrs, u.prepare, u.gate
+	if u.homogeneous {
+		op.Scaling = rule.Through([]int{0})
+	}
 	if u.expand != nil {
 		op.Expand = func(b graph.Builder, n *graph.Node) ([]*graph.Value, error) {
 			return []*graph.Value{u.expand(b, n, n.Input(0))}, nil

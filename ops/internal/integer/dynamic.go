@@ -25,6 +25,7 @@ const (
 
 var quantizeRows = &graph.Op{
 	Name: QuantizeRows, Inputs: rule.Exactly(1), Outputs: rule.Exactly(2), Attrs: graph.Attrs{"axis": -1},
+	Axes: rule.FromAxis,
 	Infer: func(n *graph.Node, in []graph.Operand) ([]graph.Type, error) {
 		scales := in[0].Type
 		if !scales.Unranked {

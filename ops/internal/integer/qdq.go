@@ -28,6 +28,7 @@ var quantizeLinear = &graph.Op{
 	Name: "QuantizeLinear", Since: 10, Inputs: rule.Between(2, 3), Outputs: rule.Exactly(1), Packed: true,
 	// saturate bears only on 8-bit floats.
 	Attrs: graph.Attrs{"axis": 1, "block_size": 0, "output_dtype": 0, "precision": 0, "saturate": 1},
+	Axes:  scaleAxis,
 	Infer: func(n *graph.Node, in []graph.Operand) ([]graph.Type, error) {
 		d := cmp.Or(tensor.DType(n.Int("output_dtype")), in[2].DType, tensor.Uint8)
 		if _, ok := limits[d]; !ok {
@@ -60,9 +61,21 @@ var quantizeLinear = &graph.Op{
 	},
 }
 
+// scaleAxis describes a conversion with one scale, or with one for each index of an axis.
+func scaleAxis(n *graph.Node) (graph.AxisUse, bool) {
+	if n.Int("block_size") != 0 {
+		return graph.AxisUse{}, false
+	}
+	if shape, ok := n.Input(1).Type().Shape(); ok && shape.Len() == 1 {
+		return graph.AxisUse{}, true
+	}
+	return rule.AlongAxis(n)
+}
+
 var dequantizeLinear = &graph.Op{
 	Name: "DequantizeLinear", Since: 10, Inputs: rule.Between(2, 3), Outputs: rule.Exactly(1), Packed: true,
 	Attrs: graph.Attrs{"axis": 1, "block_size": 0, "output_dtype": 0},
+	Axes:  scaleAxis,
 	Infer: func(n *graph.Node, in []graph.Operand) ([]graph.Type, error) {
 		d := cmp.Or(tensor.DType(n.Int("output_dtype")), in[1].DType)
 		if _, ok := limits[in[0].DType]; !ok && in[0].DType != tensor.Int32 || !slices.Contains(reals, d) {

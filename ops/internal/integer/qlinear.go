@@ -122,7 +122,7 @@ func qlinearBinary(op string) *graph.Op {
 func qlinearUnary(op string, declared graph.Attrs) *graph.Op {
 	return rule.Composite(graph.Op{Name: microsoft + "QLinear" + op, Inputs: rule.Between(2, 5), Attrs: declared},
 		func(b graph.Builder, n *graph.Node, in []*graph.Value) (*graph.Value, error) {
-			if n.Int("channels_last") != 0 {
+			if n.Has("channels_last") && n.Int("channels_last") != 0 {
 				return nil, errors.New("channels_last is not supported")
 			}
 			attrs := n.Attrs()

@@ -19,6 +19,8 @@ var concatOp = &graph.Op{
 	Name: "Concat", Inputs: rule.Between(1, graph.Many), Outputs: one,
 	Attrs: graph.Attrs{"axis": 0}, Required: []string{"axis"},
 	Infer: inferConcat, Track: trackConcat, Quantize: quantizeConcat,
+	Moves: graph.Joins, Axes: concatAxes(1),
+	NoOp: func(n *graph.Node) bool { return len(n.Inputs()) == 1 },
 	Prepare: perShape(func(n *graph.Node, c *graph.Call) (graph.Step, error) {
 		steps := make([]graph.Step, len(c.In))
 		for i, place := range places(n, c.Out[0], c.In) {
@@ -26,6 +28,17 @@ var concatOp = &graph.Op{
 		}
 		return split.Sequence(steps...), nil
 	}),
+}
+
+// concatAxes describes an operator that has the given number of inputs for each part, the data first.
+func concatAxes(stride int) func(*graph.Node) (graph.AxisUse, bool) {
+	return func(n *graph.Node) (graph.AxisUse, bool) {
+		use, known := rule.AlongAxis(n)
+		for part := range len(n.Inputs()) / stride {
+			use.Data = append(use.Data, part*stride)
+		}
+		return use, known
+	}
 }
 
 // places returns where each of the parts lies in the whole, along n's axis.
@@ -116,7 +129,7 @@ var intConcatOp = &graph.Op{
 		}
 		return inferConcat(n, intParts(in))
 	},
-	Prepare: prepareIntConcat,
+	Prepare: prepareIntConcat, Axes: concatAxes(3),
 }
 
 // intParts returns the data among IntConcat's inputs.

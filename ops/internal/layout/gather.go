@@ -11,7 +11,7 @@ import (
 
 var gatherOp = &graph.Op{
 	Name: "Gather", Inputs: rule.Exactly(2), Outputs: one, Attrs: graph.Attrs{"axis": 0},
-	Infer: inferGather, Track: trackGather, Quantize: quantizeGather,
+	Infer: inferGather, Track: trackGather, Quantize: quantizeGather, Moves: graph.Selects,
 	Prepare: perShape(func(n *graph.Node, c *graph.Call) (graph.Step, error) {
 		shape := c.In[0].Shape()
 		axis := axisOf(n, len(shape))
@@ -21,7 +21,7 @@ var gatherOp = &graph.Op{
 }
 
 var gatherElementsOp = &graph.Op{
-	Name: "GatherElements", Inputs: rule.Exactly(2), Outputs: one, Attrs: graph.Attrs{"axis": 0},
+	Name: "GatherElements", Inputs: rule.Exactly(2), Outputs: one, Attrs: graph.Attrs{"axis": 0}, Moves: graph.Selects,
 	Infer: func(n *graph.Node, in []graph.Operand) ([]graph.Type, error) {
 		return []graph.Type{in[1].As(in[0].DType)}, checkElements(n, in[0], in[1])
 	},
@@ -31,7 +31,7 @@ var gatherElementsOp = &graph.Op{
 }
 
 var gatherNDOp = &graph.Op{
-	Name: "GatherND", Inputs: rule.Exactly(2), Outputs: one, Attrs: graph.Attrs{"batch_dims": 0},
+	Name: "GatherND", Inputs: rule.Exactly(2), Outputs: one, Attrs: graph.Attrs{"batch_dims": 0}, Moves: graph.Selects,
 	Infer: func(n *graph.Node, in []graph.Operand) ([]graph.Type, error) {
 		t, err := tupleSelection(n, in[0], in[1])
 		return []graph.Type{t}, err

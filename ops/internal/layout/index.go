@@ -104,9 +104,17 @@ func checkElements(n *graph.Node, data, indices graph.Operand) error {
 	return nil
 }
 
+// batchAxes returns the number of leading axes that the data and the indices share. ScatterND has none.
+func batchAxes(n *graph.Node) int {
+	if !n.Has("batch_dims") {
+		return 0
+	}
+	return n.Int("batch_dims")
+}
+
 // byTuples is the addressing of GatherND and ScatterND.
 func byTuples(n *graph.Node, data, indices tensor.Shape) addressing {
-	batch, last := n.Int("batch_dims"), len(indices)-1
+	batch, last := batchAxes(n), len(indices)-1
 	bounds := data[batch : batch+indices[last]]
 	return addressing{
 		data[batch+len(bounds):].Len(), bounds, bounds.Strides(),
@@ -120,7 +128,7 @@ func tupleSelection(n *graph.Node, data, indices graph.Operand) (graph.Type, err
 	if err := checkIndices(indices); err != nil || data.Unranked || indices.Unranked {
 		return vague, err
 	}
-	batch := n.Int("batch_dims")
+	batch := batchAxes(n)
 	width, fixed := indices.Dim(-1).Size()
 	fits := batch >= 0 && batch < indices.Rank() && width <= data.Rank()-batch
 	for i := 0; fits && i < batch; i++ {

@@ -47,6 +47,15 @@ func operands(c *graph.Call) []graph.Operand {
 	return in
 }
 
+// inputsOf describes n's inputs as its shape rule sees them before a run.
+func inputsOf(n *graph.Node) []graph.Operand {
+	in := make([]graph.Operand, n.Op().Inputs.Max)
+	for i := range in {
+		in[i] = n.Input(i).Operand()
+	}
+	return in
+}
+
 // integers checks that the operands that are present are lists of integers.
 func integers(what string, in ...graph.Operand) error {
 	for _, o := range in {

@@ -16,6 +16,8 @@ import (
 var padOp = &graph.Op{
 	Name: "Pad", Inputs: rule.Between(2, 4), Outputs: one, Static: []int{1, 3}, Attrs: graph.Attrs{"mode": "constant"},
 	Infer: inferPad, Prepare: perShape(pad), Quantize: quantizePad,
+	Moves: graph.Pads, Fill: 2, Scaling: padScaling, NoOp: padsNothing,
+	Axes: func(n *graph.Node) (graph.AxisUse, bool) { return rule.ListedAxes(n, 3, n.Input(0).Type().Rank()) },
 }
 
 // padSources gives, for each mode that copies, the position in an axis that a position outside it repeats.
@@ -124,10 +126,36 @@ func pad(n *graph.Node, c *graph.Call) (graph.Step, error) {
 
 func quantizePad(n *graph.Node) (graph.Quantization, error) {
 	q, err := quantizeMovement(n)
-	if value := n.Input(2); err == nil && value != nil && n.Text("mode") == "constant" {
-		if value.Const() == nil || tensor.Data[float32](value.Const())[0] != 0 {
-			err = errors.New("it pads with something other than zero")
-		}
+	if err == nil && !fillsWithZero(n) {
+		err = errors.New("it pads with something other than zero")
 	}
 	return q, err
+}
+
+// fillsWithZero reports whether each element that a Pad node adds is known to be a copy or zero.
+func fillsWithZero(n *graph.Node) bool {
+	value := n.Input(2)
+	if value == nil || n.Text("mode") != "constant" {
+		return true
+	}
+	return value.Const() != nil && value.Const().Len() == 1 && number(value.Const()) == 0
+}
+
+func padScaling(n *graph.Node) graph.Scaling {
+	before, after, err := readPads(inputsOf(n))
+	if err != nil || before == nil || !fillsWithZero(n) {
+		return graph.Scaling{}
+	}
+	var padded []int
+	for axis := range before {
+		if before[axis] != graph.Fixed(0) || after[axis] != graph.Fixed(0) {
+			padded = append(padded, axis)
+		}
+	}
+	return rule.Mixing(padded)
+}
+
+func padsNothing(n *graph.Node) bool {
+	pads := n.Input(1).Const()
+	return pads != nil && !slices.ContainsFunc(pads.Ints(), func(count int) bool { return count != 0 })
 }

@@ -11,7 +11,7 @@ import (
 )
 
 var expandOp = &graph.Op{
-	Name: "Expand", Inputs: rule.Exactly(2), Outputs: one, Static: []int{1},
+	Name: "Expand", Inputs: rule.Exactly(2), Outputs: one, Static: []int{1}, Moves: graph.Repeats,
 	Infer: func(_ *graph.Node, in []graph.Operand) ([]graph.Type, error) {
 		shape, err := shapeFrom(in[0].DType, in[1])
 		if err != nil {
@@ -63,7 +63,7 @@ var constantOfShapeOp = &graph.Op{
 }
 
 var tileOp = &graph.Op{
-	Name: "Tile", Inputs: rule.Exactly(2), Outputs: one, Static: []int{1}, Infer: inferTile,
+	Name: "Tile", Inputs: rule.Exactly(2), Outputs: one, Static: []int{1}, Infer: inferTile, Moves: graph.Repeats,
 	Prepare: perShape(func(_ *graph.Node, c *graph.Call) (graph.Step, error) {
 		var to, from []int
 		for axis, repeats := range c.In[1].Ints() {

@@ -9,7 +9,10 @@ import (
 )
 
 var shapeOp = &graph.Op{
-	Name: "Shape", Inputs: one, Outputs: one, Attrs: graph.Attrs{"start": 0, "end": math.MaxInt},
+	Name: "Shape", Inputs: one, Outputs: one, Attrs: graph.Attrs{"start": 0, "end": math.MaxInt}, ShapeOnly: true,
+	Axes: func(n *graph.Node) (graph.AxisUse, bool) {
+		return graph.AxisUse{Along: chosenAxes(n, firstAxes(n.Input(0).Type().Rank()))}, true
+	},
 	Infer: func(n *graph.Node, in []graph.Operand) ([]graph.Type, error) {
 		if in[0].Unranked {
 			return ofRank(tensor.Int64, 1)
@@ -29,7 +32,7 @@ func chosenAxes[T any](n *graph.Node, shape []T) []T {
 }
 
 var sizeOp = &graph.Op{
-	Name: "Size", Inputs: one, Outputs: one,
+	Name: "Size", Inputs: one, Outputs: one, ShapeOnly: true,
 	Infer: func(*graph.Node, []graph.Operand) ([]graph.Type, error) { return ofRank(tensor.Int64, 0) },
 	Track: func(_ *graph.Node, in []graph.Operand) []graph.Dim {
 		return []graph.Dim{elementCount(in[0].Type).dim()}

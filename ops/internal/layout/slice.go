@@ -11,7 +11,11 @@ import (
 
 var sliceOp = &graph.Op{
 	Name: "Slice", Inputs: rule.Between(3, 5), Outputs: one, Static: []int{1, 2, 3, 4},
-	Infer: inferSlice, Track: trackSlice, Quantize: quantizeMovement,
+	Infer: inferSlice, Track: trackSlice, Quantize: quantizeMovement, Moves: graph.Selects, NoOp: keepsAll,
+	Axes: func(n *graph.Node) (graph.AxisUse, bool) {
+		starts, _ := n.Input(1).Operand().Elems()
+		return rule.ListedAxes(n, 3, len(starts))
+	},
 	Prepare: perShape(func(_ *graph.Node, c *graph.Call) (graph.Step, error) {
 		cuts, _, err := readCuts(operands(c))
 		if err != nil {
@@ -103,12 +107,9 @@ func (c cut) whole(axis graph.Dim) bool {
 	return c.start == graph.Fixed(0) && c.step == graph.Fixed(1) && (end >= toTheEnd || fixed && size > 0 && end >= size)
 }
 
-// KeepsAll reports whether a Slice node is known to return its input.
-func KeepsAll(n *graph.Node) bool {
-	in := make([]graph.Operand, n.Op().Inputs.Max)
-	for i := range in {
-		in[i] = n.Input(i).Operand()
-	}
+// keepsAll reports whether a Slice node is known to return its input.
+func keepsAll(n *graph.Node) bool {
+	in := inputsOf(n)
 	cuts, known, _ := readCuts(in)
 	return known && !slices.ContainsFunc(cuts, func(c cut) bool { return !c.whole(in[0].Dim(c.axis)) })
 }

@@ -13,7 +13,7 @@ import (
 var splitOp = &graph.Op{
 	Name: "Split", Inputs: rule.Between(1, 2), Outputs: rule.Between(1, graph.Many), Static: []int{1},
 	Attrs: graph.Attrs{"axis": 0, "num_outputs": 0},
-	Infer: inferSplit, Quantize: quantizeMovement,
+	Infer: inferSplit, Quantize: quantizeMovement, Moves: graph.Selects, Axes: rule.AlongAxis,
 	Prepare: perShape(func(n *graph.Node, c *graph.Call) (graph.Step, error) {
 		steps := make([]graph.Step, len(c.Out))
 		for i, place := range places(n, c.In[0], c.Out) {

@@ -13,7 +13,11 @@ import (
 
 var transposeOp = &graph.Op{
 	Name: "Transpose", Inputs: one, Outputs: one, Attrs: graph.Attrs{"perm": []int(nil)},
-	Infer: inferTranspose, Quantize: quantizeMovement,
+	Infer: inferTranspose, Quantize: quantizeMovement, Moves: graph.Rearranges,
+	NoOp: func(n *graph.Node) bool {
+		perm := n.Ints("perm")
+		return len(perm) > 0 && perm[0] == 0 && slices.IsSorted(perm)
+	},
 	Prepare: perShape(func(n *graph.Node, c *graph.Call) (graph.Step, error) {
 		perm, err := Permutation(n, c.In[0].Rank())
 		if err != nil {
@@ -58,7 +62,7 @@ var (
 	depthToSpaceOp = &graph.Op{
 		Name: "DepthToSpace", Inputs: one, Outputs: one,
 		Attrs: graph.Attrs{"blocksize": 0, "mode": "DCR"}, Required: []string{"blocksize"},
-		Infer: inferBlocks, Quantize: quantizeMovement,
+		Infer: inferBlocks, Quantize: quantizeMovement, Moves: graph.Rearranges,
 		Prepare: perShape(func(n *graph.Node, c *graph.Call) (graph.Step, error) {
 			space, depth := blockViews(n, c.Out[0], c.In[0])
 			return strided.Copy(c, space, depth), nil
@@ -67,7 +71,7 @@ var (
 	spaceToDepthOp = &graph.Op{
 		Name: "SpaceToDepth", Inputs: one, Outputs: one,
 		Attrs: graph.Attrs{"blocksize": 0}, Required: []string{"blocksize"},
-		Infer: inferBlocks, Quantize: quantizeMovement,
+		Infer: inferBlocks, Quantize: quantizeMovement, Moves: graph.Rearranges,
 		Prepare: perShape(func(n *graph.Node, c *graph.Call) (graph.Step, error) {
 			space, depth := blockViews(n, c.In[0], c.Out[0])
 			return strided.Copy(c, depth, space), nil
@@ -80,8 +84,8 @@ func inferBlocks(n *graph.Node, in []graph.Operand) ([]graph.Type, error) {
 	if size < 1 || size > math.MaxInt16 {
 		return nil, fmt.Errorf("blocksize is %d, want 1 to %d", size, math.MaxInt16)
 	}
-	if mode := n.Text("mode"); n.Has("mode") && mode != "DCR" && mode != "CRD" {
-		return nil, fmt.Errorf("mode %q is not supported", mode)
+	if n.Has("mode") && n.Text("mode") != "DCR" && n.Text("mode") != "CRD" {
+		return nil, fmt.Errorf("mode %q is not supported", n.Text("mode"))
 	}
 	if !x.Unranked && x.Rank() != 4 {
 		return nil, fmt.Errorf("the input is %v, want 4 axes", x.Type)
@@ -108,7 +112,7 @@ func blockViews(n *graph.Node, space, depth *tensor.Tensor) (spaceView, depthVie
 	size := n.Int("blocksize")
 	batch, channels, height, width := space.Shape()[0], space.Shape()[1], depth.Shape()[2], depth.Shape()[3]
 	spaceView = strided.As(space, batch, channels, height, size, width, size).Transpose(0, 1, 2, 3, 5, 4)
-	if n.Text("mode") == "CRD" {
+	if n.Has("mode") && n.Text("mode") == "CRD" {
 		return spaceView, strided.As(depth, batch, channels, size, size, height, width).Transpose(0, 1, 4, 2, 3, 5)
 	}
 	return spaceView, strided.As(depth, batch, size, size, channels, height, width).Transpose(0, 3, 4, 1, 2, 5)

@@ -20,7 +20,7 @@ var (
 
 // view completes an operator that changes only its input's shape.
 func view(op graph.Op) *graph.Op {
-	op.Outputs, op.View, op.Quantize = one, true, quantizeMovement
+	op.Outputs, op.View, op.Moves, op.Quantize = one, true, graph.Rearranges, quantizeMovement
 	op.Track = func(_ *graph.Node, in []graph.Operand) []graph.Dim {
 		elems, _ := in[0].Elems()
 		return elems

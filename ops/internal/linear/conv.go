@@ -25,6 +25,7 @@ var convOp = &graph.Op{
 	},
 	Prepare:  prepareFloatConv,
 	Quantize: quantizeConv,
+	Filter:   func(n *graph.Node) graph.Filter { return graph.Filter{OutputsFirst: true, Groups: n.Int("group")} },
 }
 
 var floatConv = &graph.Op{
@@ -88,14 +89,14 @@ func imageOf(n *graph.Node, t graph.Type, rank int) (image, error) {
 	case len(dims) != rank || rank < 3 || rank > 5:
 		return image{}, fmt.Errorf("the input is %v and the kernel has %d axes, want 1 to 3 spatial axes in both",
 			t, rank-2)
-	case n.Int("channels_last") != 0:
+	case hasChannelsLast(n):
 		return image{dims[0], dims[rank-1], dims[1 : rank-1]}, nil
 	}
 	return image{dims[0], dims[1], dims[2:]}, nil
 }
 
 func (m image) dims(n *graph.Node) []graph.Dim {
-	if n.Int("channels_last") != 0 {
+	if hasChannelsLast(n) {
 		return slices.Concat([]graph.Dim{m.batch}, m.spatial, []graph.Dim{m.channels})
 	}
 	return slices.Concat([]graph.Dim{m.batch, m.channels}, m.spatial)

@@ -31,6 +31,9 @@ func quantization(n *graph.Node, prefix string) gemm.Quantization {
 
 func newEpilogue(n *graph.Node) *epilogue {
 	e := &epilogue{node: n, last: LastStage(n)}
+	if !n.Op().Declares("activation") { // a standard operator, which can have only a bias
+		return e
+	}
 	e.output = gemm.Output{Clamp: n.Has("min") || n.Has("max"), Min: n.Float("min"), Max: n.Float("max")}
 	if f := Activations[n.Text("activation")]; f != nil {
 		alpha, beta := n.Float("alpha"), n.Float("beta")

@@ -20,7 +20,8 @@ var linearOp = &graph.Op{
 		t, err := linearType(n, in, false)
 		return []graph.Type{t}, err
 	},
-	Prepare: prepareFloatLinear, Quantize: quantizeLinear,
+	Prepare: prepareFloatLinear, Quantize: quantizeLinear, WrittenAs: []string{"MatMul", "Gemm"},
+	Filter: func(*graph.Node) graph.Filter { return graph.Filter{Groups: 1} },
 	Expand: func(b graph.Builder, n *graph.Node) ([]*graph.Value, error) {
 		if n.Input(X).Type().Rank() == 2 {
 			return []*graph.Value{b.Op("Gemm", n.Inputs()...)}, nil

@@ -17,7 +17,7 @@ const Shuffle = "qcompile.Shuffle"
 var shuffle = &graph.Op{
 	Name: Shuffle, Inputs: rule.Exactly(1), Outputs: rule.Exactly(1), Required: []string{"kernel_shape"},
 	Attrs: graph.Attrs{"kernel_shape": []int(nil), "channels_last": 0},
-	Infer: inferShuffle,
+	Infer: inferShuffle, Moves: graph.Rearranges,
 	Prepare: func(n *graph.Node) (graph.Kernel, error) {
 		return inLayout(n, func(c *graph.Call) (graph.Step, error) { return shuffleBlocks(c, n), nil }, 0), nil
 	},

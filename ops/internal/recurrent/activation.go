@@ -60,7 +60,8 @@ type variant struct {
 func (k *kind) variants(n *graph.Node) ([]variant, error) {
 	all, each := make([]variant, len(directions(n))), len(k.activations)
 	names := slices.Repeat(k.activations, len(all))
-	if given := n.Texts("activations"); len(given) > 0 {
+	if n.Has("activations") && len(n.Texts("activations")) > 0 {
+		given := n.Texts("activations")
 		if len(given) != len(names) && (each != 1 || len(given) != 2) { // RNN's default names two for any direction
 			return nil, fmt.Errorf("it has %d activations, want %d", len(given), len(names))
 		}
@@ -69,7 +70,10 @@ func (k *kind) variants(n *graph.Node) ([]variant, error) {
 		}
 	}
 	var functions []cell.Activation
-	given := [2][]float32{n.Floats("activation_alpha"), n.Floats("activation_beta")}
+	var given [2][]float32
+	if !k.projects() {
+		given = [2][]float32{n.Floats("activation_alpha"), n.Floats("activation_beta")}
+	}
 	for i, name := range names {
 		a, ok := activations[name]
 		if !ok {
@@ -86,7 +90,7 @@ func (k *kind) variants(n *graph.Node) ([]variant, error) {
 	for d := range all {
 		v, f, own := &all[d], functions[d*each:][:each], names[d*each:][:each]
 		v.Gate, v.Candidate, v.Output = f[0], f[min(1, each-1)], f[each-1]
-		v.Clip, v.Coupled = n.Float("clip"), n.Int("input_forget") != 0
+		v.Clip, v.Coupled = n.Float("clip"), n.Has("input_forget") && n.Int("input_forget") != 0
 		v.usual = slices.Equal(own, k.activations) && v.Clip == 0 && !v.Coupled
 		v.shrinks = own[0] == "sigmoid" || own[0] == "hardsigmoid"
 	}

@@ -90,7 +90,7 @@ func (k *kind) floatOp() *graph.Op {
 	}
 	maps.Copy(op.Attrs, k.attrs)
 	if k.projects() {
-		op.Expand = expandProjected
+		op.Expand, op.WrittenAs = expandProjected, []string{"LSTM"}
 	} else {
 		maps.Copy(op.Attrs, graph.Attrs{
 			"activations": []string(nil), "activation_alpha": []float32(nil), "activation_beta": []float32(nil),
@@ -101,7 +101,7 @@ func (k *kind) floatOp() *graph.Op {
 
 func (k *kind) integerOp() *graph.Op {
 	op := k.floatOp()
-	op.Name, op.Inputs.Max, op.Quantize, op.Expand = k.integer, slots, nil, nil
+	op.Name, op.Inputs.Max, op.Quantize, op.Expand, op.WrittenAs = k.integer, slots, nil, nil, nil
 	for _, of := range gridded {
 		Grid{}.Set(op.Attrs, of)
 	}
@@ -149,8 +149,8 @@ func (g Grid) Set(attrs graph.Attrs, of Gridded) {
 }
 
 func gridOf(n *graph.Node, of Gridded) Grid {
-	if scale := n.Float(string(of) + "_scale"); scale != 0 {
-		return Grid{scale, uint8(n.Int(string(of) + "_zero_point"))}
+	if scale := string(of) + "_scale"; n.Has(scale) && n.Float(scale) != 0 {
+		return Grid{n.Float(scale), uint8(n.Int(string(of) + "_zero_point"))}
 	}
 	return Grid{}
 }

@@ -114,7 +114,9 @@ func share[T float32 | int8](d *direction, slot int) []T {
 }
 
 // resetsAfter reports whether d is a GRU whose reset gate scales a product, together with its bias.
-func (d *direction) resetsAfter() bool { return d.node.Int("linear_before_reset") != 0 }
+func (d *direction) resetsAfter() bool {
+	return d.node.Has("linear_before_reset") && d.node.Int("linear_before_reset") != 0
+}
 
 func (d *direction) recurrentBias() []float32 {
 	both := share[float32](d, B)

@@ -76,7 +76,7 @@ func perChannel(b graph.Builder, x, gain, shift *graph.Value) *graph.Value {
 		return b.Op("Reshape", perChannel(b, b.Op("Reshape", x, b.Ints(0, 0, -1)), gain, shift), b.Op("Shape", x))
 	}
 	if rank > 2 {
-		spatial := b.Ints(span(1, rank-1)...)
+		spatial := b.Ints(rule.Span(1, rank-1)...)
 		gain, shift = b.Op("Unsqueeze", gain, spatial), b.Op("Unsqueeze", shift, spatial)
 	}
 	return b.Op("Add", b.Op("Mul", x, gain), shift)

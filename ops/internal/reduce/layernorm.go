@@ -35,7 +35,8 @@ func (norm layerNorm) define(name string, since int, inputs, outputs graph.Arity
 	return &graph.Op{
 		Name: name, Since: since, Inputs: inputs, Outputs: outputs,
 		Attrs: graph.Attrs{"axis": -1, "epsilon": defaultEpsilon, "stash_type": 1},
-		Infer: inferLayerNorm, Expand: norm.expand,
+		Infer: inferLayerNorm, Expand: norm.expand, Axes: rule.FromAxis,
+		Scaling: func(*graph.Node) graph.Scaling { return graph.Scaling{Affine: []int{1, 2}} },
 		Prepare: forFloats(norm.single, func(c *graph.Call, n *graph.Node) graph.Step {
 			return layerNormInStages[float64](c, n, norm)
 		}),
@@ -50,7 +51,7 @@ func inferLayerNorm(n *graph.Node, in []graph.Operand) ([]graph.Type, error) {
 		err = cmp.Or(err, broadcast.Fits(what, in[1+i], x.Type))
 	}
 	stats := x.As(tensor.Float32)
-	stats.Dims = without(x.Dims, span(axis, x.Rank()), true)
+	stats.Dims = without(x.Dims, rule.Span(axis, x.Rank()), true)
 	return []graph.Type{x.Type, stats, stats}, err
 }
 
@@ -147,7 +148,7 @@ func (norm layerNorm) expand(b graph.Builder, n *graph.Node) ([]*graph.Value, er
 	if dtype(n) == tensor.Float16 {
 		x = cast(b, x, tensor.Float32)
 	}
-	axes, d := b.Ints(span(first, 0)...), x.Type().DType
+	axes, d := b.Ints(rule.Span(first, 0)...), x.Type().DType
 	var mean *graph.Value
 	if norm.centered {
 		mean = b.Op("ReduceMean", x, axes)

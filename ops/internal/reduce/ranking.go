@@ -26,6 +26,9 @@ func argOp(name string, largest bool) *graph.Op {
 		Name: name, Inputs: rule.Exactly(1), Outputs: rule.Exactly(1),
 		Attrs: graph.Attrs{"axis": 0, "keepdims": 1, "select_last_index": 0},
 		Infer: inferArg,
+		Axes: func(n *graph.Node) (graph.AxisUse, bool) {
+			return graph.AxisUse{Along: []int{n.Int("axis")}, Attr: "axis", Drops: n.Int("keepdims") == 0}, true
+		},
 		Prepare: forAnyType(func(k kernels, c *graph.Call, n *graph.Node) graph.Step {
 			return k.argBest(c, n, largest)
 		}),

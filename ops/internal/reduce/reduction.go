@@ -48,6 +48,11 @@ func reduction(name string, allowed []tensor.DType) *graph.Op {
 	return &graph.Op{
 		Name: name, Inputs: rule.Between(1, 2), Outputs: rule.Exactly(1), Static: []int{1},
 		Attrs: graph.Attrs{"keepdims": 1, "noop_with_empty_axes": 0},
+		Axes: func(n *graph.Node) (graph.AxisUse, bool) {
+			use, listed := rule.ListedAxes(n, 1, 0)
+			use.Drops = n.Int("keepdims") == 0
+			return use, listed
+		},
 		Infer: func(n *graph.Node, in []graph.Operand) ([]graph.Type, error) {
 			if err := rule.DType("the input", in[0], allowed...); err != nil {
 				return nil, err
@@ -80,18 +85,9 @@ func inferReduction(n *graph.Node, x, axesInput graph.Operand) ([]graph.Type, er
 // reducedAxes returns the axes that n reduces when it is given the listed ones, counted from the start.
 func reducedAxes(n *graph.Node, listed []int, rank int) ([]int, error) {
 	if len(listed) == 0 && n.Int("noop_with_empty_axes") == 0 {
-		return span(0, rank), nil
+		return rule.Span(0, rank), nil
 	}
 	return graph.Axes(listed, rank)
-}
-
-// span returns the integers from start up to end.
-func span(start, end int) []int {
-	var ints []int
-	for i := start; i < end; i++ {
-		ints = append(ints, i)
-	}
-	return ints
 }
 
 // without returns dims with the given axes dropped or, if they are kept, of size 1.

@@ -19,6 +19,9 @@ func softmaxOps() []*graph.Op {
 func (s softmax) define(name string) *graph.Op {
 	return &graph.Op{
 		Name: name, Inputs: rule.Exactly(1), Outputs: rule.Exactly(1), Attrs: graph.Attrs{"axis": -1},
+		Axes: func(n *graph.Node) (graph.AxisUse, bool) {
+			return graph.AxisUse{Along: []int{n.Int("axis")}, Attr: "axis", PrefersLast: true}, true
+		},
 		Infer: func(n *graph.Node, in []graph.Operand) ([]graph.Type, error) {
 			_, err := checkAxis(in[0], floats, n.Int("axis"))
 			return []graph.Type{in[0].Type}, err

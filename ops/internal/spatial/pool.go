@@ -53,26 +53,54 @@ func (p pool) name() string {
 	return name
 }
 
-// ChannelsLast returns the operator that does what the pooling node n does, with the same attributes and other inputs,
-// on an image whose channels are its last axis. It returns "" if there is none.
-func ChannelsLast(n *graph.Node) string {
-	for _, p := range pools() {
-		if !p.channelsLast && n.Is(p.name()) && p.vectorized(n, n.Input(0).Type()) {
-			p.channelsLast = true
-			return p.name()
-		}
-	}
-	return ""
-}
-
 // vectorized reports whether the vector kernels can do n.
 func (p pool) vectorized(n *graph.Node, x graph.Type) bool {
-	return (x.DType == tensor.Float32 || x.DType == tensor.Uint8) && len(n.Outputs()) == 1 &&
-		len(n.Ints("kernel_shape")) <= 2
+	return (x.DType == tensor.Float32 || x.DType == tensor.Uint8) && len(n.Outputs()) == 1 && len(p.window(n)) <= 2
+}
+
+// window returns the shape of n's window, or nil if that is the whole image.
+func (p pool) window(n *graph.Node) []int {
+	if p.global {
+		return nil
+	}
+	return n.Ints("kernel_shape")
+}
+
+// storageOrder returns how n counts the indices that it returns. Only a MaxPool can.
+func storageOrder(n *graph.Node) int {
+	if !n.Has("storage_order") {
+		return 0
+	}
+	return n.Int("storage_order")
+}
+
+// pooledAxes returns the axes that n's window moves along.
+func (p pool) pooledAxes(n *graph.Node) []int {
+	return spatialAxes(p, rule.Span(0, max(n.Input(0).Type().Rank(), 2)))
+}
+
+func (p pool) axes(n *graph.Node) (graph.AxisUse, bool) {
+	use := graph.AxisUse{Along: p.pooledAxes(n)}
+	if !p.channelsLast && p.vectorized(n, n.Input(0).Type()) {
+		p.channelsLast = true
+		use.ChannelsLast = p.name()
+	}
+	return use, len(n.Outputs()) == 1 // indices count along every axis
+}
+
+func (p pool) scaling(n *graph.Node) graph.Scaling {
+	if p.twin || n.Input(0).Type().Unranked {
+		return graph.Scaling{}
+	}
+	return rule.Mixing(p.pooledAxes(n))
 }
 
 func (p pool) op() *graph.Op {
 	op := &graph.Op{Name: p.name(), Inputs: rule.Exactly(1), Outputs: rule.Exactly(1), Infer: p.infer}
+	op.Axes, op.Scaling = p.axes, p.scaling
+	if !p.average {
+		op.Moves = graph.Maximizes
+	}
 	op.Prepare = func(n *graph.Node) (graph.Kernel, error) {
 		return func(c *graph.Call) (graph.Step, error) { return p.kernel(n, c) }, nil
 	}
@@ -102,7 +130,7 @@ func (p pool) quantize(n *graph.Node) (graph.Quantization, error) {
 		return graph.Quantization{}, errors.New("it returns indices")
 	case !p.average:
 		return graph.Quantization{Role: graph.Movement, Inputs: []int{0}}, rule.Float32(n)
-	case len(n.Ints("kernel_shape")) > 2:
+	case len(p.window(n)) > 2:
 		return graph.Quantization{}, errors.New("its window has more than two axes")
 	case n.Is("AveragePool") && n.Int("ceil_mode") != 0 && n.Int("count_include_pad") != 0:
 		return graph.Quantization{}, errors.New("ONNX Runtime's int8 kernel divides its last windows by the wrong count")
@@ -123,13 +151,13 @@ func spatialAxes[T any](p pool, shape []T) []T {
 
 func (p pool) check(n *graph.Node, in []graph.Operand) error {
 	x := in[0]
-	switch order := n.Int("storage_order"); {
+	switch order := storageOrder(n); {
 	case !x.Unranked && x.Rank() < 3:
 		return fmt.Errorf("the input is %v, want a batch, channels and at least one spatial axis", x.Type)
 	case order != 0 && order != 1:
 		return fmt.Errorf("storage_order is %d, want 0 or 1", order)
-	case len(n.Ints("kernel_shape")) > 3 || (p.twin || p.channelsLast) && !p.vectorized(n, x.Type):
-		return fmt.Errorf("a window of %v over %v is not supported", n.Ints("kernel_shape"), x.Type)
+	case len(p.window(n)) > 3 || (p.twin || p.channelsLast) && !p.vectorized(n, x.Type):
+		return fmt.Errorf("a window of %v over %v is not supported", p.window(n), x.Type)
 	case p.twin:
 		return checkTwin(in)
 	case p.average:
@@ -147,7 +175,7 @@ func (p pool) infer(n *graph.Node, in []graph.Operand) ([]graph.Type, error) {
 		return []graph.Type{y}, nil
 	}
 	if y.Dims = slices.Clone(y.Dims); y.Unranked {
-		y = graph.Type{DType: y.DType, Dims: make([]graph.Dim, 2+len(n.Ints("kernel_shape")))}
+		y = graph.Type{DType: y.DType, Dims: make([]graph.Dim, 2+len(p.window(n)))}
 	}
 	image := spatialAxes(p, y.Dims)
 	pooled := slices.Repeat(graph.Dims(1), len(image))
@@ -170,7 +198,7 @@ func (p pool) kernel(n *graph.Node, c *graph.Call) (graph.Step, error) {
 	case err != nil:
 		return nil, err
 	case !p.vectorized(n, graph.TypeOf(c.In[0])):
-		return p.plain(c, paths, n.Int("storage_order") == 1), nil
+		return p.plain(c, paths, storageOrder(n) == 1), nil
 	case p.global && !p.channelsLast && c.In[0].DType() == tensor.Float32:
 		return p.planes(c), nil
 	}
@@ -209,7 +237,8 @@ func (p pool) paths(n *graph.Node, image []int) (paths [3]path, err error) {
 			if s.taps == 0 {
 				return paths, fmt.Errorf("a window covers no element of the image %v", image)
 			}
-			if s.divisor = s.taps; n.Int("count_include_pad") != 0 {
+			s.divisor = s.taps
+			if n.Has("count_include_pad") && n.Int("count_include_pad") != 0 {
 				s.divisor = tapsBefore(a.In + a.After)
 			}
 			paths[i].stops[o] = s

@@ -21,7 +21,7 @@ var resizeAttrs = graph.Attrs{
 var resizeOp = &graph.Op{
 	Name: "Resize", Inputs: rule.Between(1, 4), Outputs: rule.Exactly(1), Static: []int{1, 2, 3}, Attrs: resizeAttrs,
 	Infer:   func(n *graph.Node, in []graph.Operand) ([]graph.Type, error) { return inferResize(n, in[0], in[1:]) },
-	Prepare: prepareResize(resize), Quantize: quantizeResize,
+	Prepare: prepareResize(resize), Quantize: quantizeResize, Axes: resizeAxes, Scaling: resizeScaling,
 }
 
 var intResizeOp = &graph.Op{
@@ -34,7 +34,41 @@ var intResizeOp = &graph.Op{
 		types, err := inferResize(n, in[0], in[twinInputs:])
 		return types, cmp.Or(checkTwin(in), err)
 	},
-	Prepare: prepareResize(resizeCodes),
+	Prepare: prepareResize(resizeCodes), Axes: resizeAxes,
+}
+
+func resizeAxes(n *graph.Node) (graph.AxisUse, bool) {
+	use := graph.AxisUse{Along: n.Ints("axes"), Attr: "axes"}
+	if len(use.Along) == 0 {
+		use.Along = rule.Span(0, n.Input(0).Type().Rank())
+	}
+	return use, true
+}
+
+// resizeScaling goes by scales and not by sizes, since a scale of slightly more than 1 mixes an axis but keeps its size.
+func resizeScaling(n *graph.Node) graph.Scaling {
+	x := n.Input(0).Type()
+	if x.Unranked || crops(n) { // which brings in a value of its own
+		return graph.Scaling{}
+	}
+	all, err := stretchings(n, x, n.Input(1).Operand(), n.Input(2).Operand(), n.Input(3).Operand())
+	if err != nil {
+		return graph.Scaling{}
+	}
+	shifts := n.Text("coordinate_transformation_mode") == "tf_half_pixel_for_nn" && !roundsDown(n)
+	var mixed []int
+	for _, s := range all {
+		_, known := s.out.Size()
+		if shifts || !known || s.out != x.Dims[s.axis] || s.scale != 1 {
+			mixed = append(mixed, s.axis)
+		}
+	}
+	return rule.Mixing(mixed)
+}
+
+// roundsDown reports whether a position halfway between two elements takes the first alone.
+func roundsDown(n *graph.Node) bool {
+	return n.Text("mode") == "nearest" && roundings[n.Text("nearest_mode")](0.5) == 0
 }
 
 func quantizeResize(n *graph.Node) (graph.Quantization, error) {

@@ -43,7 +43,7 @@ func Of(n *graph.Node, kernel []int) (Window, error) {
 	if rank == 0 {
 		return Window{}, fmt.Errorf("the window has no axis")
 	}
-	w := Window{Kernel: kernel, AutoPad: n.Text("auto_pad"), Ceil: n.Int("ceil_mode") != 0}
+	w := Window{Kernel: kernel, AutoPad: n.Text("auto_pad"), Ceil: n.Has("ceil_mode") && n.Int("ceil_mode") != 0}
 	var pads []int
 	for _, list := range []struct {
 		name         string

@@ -73,7 +73,7 @@ func gridOf(m *passes.Match) (scales, zero *graph.Value, err error) {
 		ok = ok && n.Is(dialect.Quantize)
 	}
 	if !ok || n.Output(0).Type().DType != tensor.Uint8 || zero.Type().DType != tensor.Uint8 ||
-		n.Int("precision") == int(tensor.Float16) {
+		n.Has("precision") && n.Int("precision") == int(tensor.Float16) {
 		return nil, nil, passes.Decline("the result is not uint8, with one scale or one for each column")
 	}
 	return scales, zero, nil

@@ -30,6 +30,9 @@ func mergeCommon(g *graph.Graph, env *passes.Env, seen map[string]*graph.Node) {
 		for _, body := range n.Bodies() {
 			mergeCommon(body, env, seen)
 		}
+		if n.Op().Random {
+			continue
+		}
 		key := signature(n)
 		if seen[key] == nil {
 			seen[key], own = n, append(own, key)

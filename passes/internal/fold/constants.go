@@ -6,13 +6,14 @@ import (
 
 	"github.com/qcompile/qcompile/graph"
 	"github.com/qcompile/qcompile/passes"
+	"github.com/qcompile/qcompile/quant"
 	"github.com/qcompile/qcompile/runtime"
 	"github.com/qcompile/qcompile/tensor"
 )
 
-// Constants evaluates what depends only on constants and fixed shapes. It leaves DequantizeLinear alone, since that is
+// Constants evaluates what depends only on constants and fixed shapes. It leaves DQ nodes alone, since that is
 // how a model says that a weight is stored in 8 bits.
-var Constants = constants("fold-constants", func(n *graph.Node) bool { return !n.Is("DequantizeLinear") })
+var Constants = constants("fold-constants", func(n *graph.Node) bool { return !n.Is(quant.DequantizeOp) })
 
 // AllConstants is [Constants] without the exception.
 var AllConstants = constants("fold-all-constants", func(*graph.Node) bool { return true })
@@ -65,7 +66,7 @@ type folder struct {
 
 func (f folder) fold(m *passes.Match) (*graph.Value, error) {
 	n := m.Root
-	if len(n.Bodies()) > 0 || !f.eligible(n) || n.Op().Prepare == nil && !n.Op().View ||
+	if len(n.Bodies()) > 0 || !f.eligible(n) || n.Op().Random || n.Op().Prepare == nil && !n.Op().View ||
 		slices.ContainsFunc(n.Inputs(), func(v *graph.Value) bool { return v != nil && v.Const() == nil }) {
 		return nil, nil
 	}

@@ -4,7 +4,6 @@ import (
 	"slices"
 
 	"github.com/qcompile/qcompile/graph"
-	"github.com/qcompile/qcompile/ops/dialect"
 )
 
 // A region is a connected set of nodes that have a variant for one permutation, with the values between and around
@@ -146,7 +145,7 @@ func cost(v *graph.Value, p permutation) int64 {
 		return 1
 	}
 	price := float64(perByte * t.DType.Size())
-	if n := v.Producer(); n != nil && dialect.ChannelsLast(n) != "" {
+	if use, _ := v.Producer().AxisUse(); use.ChannelsLast != "" {
 		price /= 2 // a pool is faster with its channels last, and unknown sizes hide that its result is smaller
 	}
 	for _, d := range t.Dims {
