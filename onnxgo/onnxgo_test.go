@@ -1,6 +1,7 @@
 package onnxgo_test
 
 import (
+	"errors"
 	"math"
 	"math/rand/v2"
 	"os/exec"
@@ -189,5 +190,26 @@ func TestOtherProgramsLinkNoneOfIt(t *testing.T) {
 		if strings.Contains(string(linked), name) {
 			t.Errorf("the command links %s", name)
 		}
+	}
+}
+
+func TestAsksWhereAGuessWouldMatter(t *testing.T) {
+	start := func(text string, opset int) (*onnxgo.Graph, program, error) {
+		b := onnxgo.NewGraph()
+		b.Opset = opset
+		p := load(t, b, encode(t, text))
+		check(t, p.model.SetInput(0, gorgonia.New(gorgonia.WithShape(1, 2, 2), gorgonia.WithBacking([]float32{1, 1, 1, 1}))))
+		return b, p, b.Run()
+	}
+	const softmax = "graph(x: float32[1,2,2]) { y = Softmax(x)  return y }"
+	if _, _, err := start(softmax, 0); !errors.Is(err, onnxgo.ErrOpset) {
+		t.Errorf("got %v, want a request for the opset", err)
+	}
+	for text, opset := range map[string]int{softmax: 13, strings.Replace(softmax, "(x) ", "(x) {axis: 2}", 1): 0} {
+		_, p, err := start(text, opset)
+		check(t, err)
+		outputs, err := p.model.GetOutputTensors()
+		check(t, err)
+		agree(t, outputs[0], []float32{0.5, 0.5, 0.5, 0.5}, 1, 2, 2)
 	}
 }

@@ -4,11 +4,16 @@ import (
 	"bytes"
 	"image"
 	"image/color"
+	"image/gif"
 	"image/jpeg"
 	"image/png"
+	"io"
 	"slices"
 	"strings"
 	"testing"
+
+	"golang.org/x/image/bmp"
+	"golang.org/x/image/tiff"
 )
 
 func encodePNG(t testing.TB, m image.Image) []byte {
@@ -102,4 +107,22 @@ func FuzzDecode(f *testing.F) {
 			}
 		}
 	})
+}
+
+func TestEachFormatGivesThePixels(t *testing.T) {
+	picture := image.NewPaletted(image.Rect(0, 0, 2, 1), color.Palette{color.RGBA{1, 2, 3, 255}, color.RGBA{9, 8, 7, 255}})
+	picture.Pix[1] = 1
+	for name, encode := range map[string]func(io.Writer, image.Image) error{
+		"BMP":  bmp.Encode,
+		"GIF":  func(w io.Writer, m image.Image) error { return gif.Encode(w, m, nil) },
+		"TIFF": func(w io.Writer, m image.Image) error { return tiff.Encode(w, m, nil) },
+	} {
+		var file bytes.Buffer
+		if err := encode(&file, picture); err != nil {
+			t.Fatal(err)
+		}
+		if got, err := Decode(file.Bytes(), 2); err != nil || !slices.Equal(got.Pix, []uint8{1, 2, 3, 9, 8, 7}) {
+			t.Errorf("%s: got %v, %v", name, got, err)
+		}
+	}
 }

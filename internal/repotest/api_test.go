@@ -1,6 +1,6 @@
 //go:build api
 
-package qcompile_test
+package repotest
 
 import (
 	"bytes"
@@ -12,6 +12,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -21,7 +22,10 @@ import (
 
 const apiListing = "testdata/api.txt"
 
-// Every exported name is kept for good, so a change must show in review. API_UPDATE=1 rewrites the listing.
+var unstable = regexp.MustCompile(`/(internal|kernels|ops/dialect|ops/opstest)(/|$)`)
+
+// The names that the manual shows are promised, so a change to a public package must show in review. API_UPDATE=1
+// rewrites the listing.
 func TestAPI(t *testing.T) {
 	const format = `{{if and (ne .Name "main") .GoFiles}}{{.ImportPath}}|{{.Dir}}|{{join .GoFiles "|"}}{{end}}`
 	packages, err := exec.CommandContext(t.Context(), "go", "list", "-f", format, "./...").Output()
@@ -30,7 +34,7 @@ func TestAPI(t *testing.T) {
 	}
 	var got []string
 	for line := range strings.Lines(string(packages)) {
-		if fields := strings.Split(strings.TrimSpace(line), "|"); !strings.Contains(fields[0]+"/", "/internal/") {
+		if fields := strings.Split(strings.TrimSpace(line), "|"); !unstable.MatchString(fields[0]) {
 			got = append(got, exportedBy(t, fields[0], fields[1], fields[2:])...)
 		}
 	}

@@ -1,4 +1,4 @@
-package qcompile_test
+package repotest
 
 import (
 	"go/parser"
@@ -29,7 +29,7 @@ var layers = [][]string{
 	{"."},
 	{"internal/report", "onnxgo"},
 	{"cli"},
-	{"cmd", "bench"},
+	{"cmd", "bench", "internal/repotest"},
 }
 
 // layerOf returns the line of a package's folder, or -1.
