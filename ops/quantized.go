@@ -5,7 +5,7 @@ import (
 	"fmt"
 
 	"github.com/qcompile/qcompile/graph"
-	"github.com/qcompile/qcompile/ops/internal/integer"
+	"github.com/qcompile/qcompile/ops/dialect"
 	"github.com/qcompile/qcompile/tensor"
 )
 
@@ -33,7 +33,7 @@ type Quantized struct {
 //
 //	codes = qcompile.Quantize(x, min, max)
 func Quantize(x *tensor.Tensor, to tensor.DType, r Range) (Quantized, error) {
-	out, err := call(integer.Quantize, graph.Attrs{"to": int(to)}, 1, Quantized{x, r}.inputs()...)
+	out, err := call(dialect.Quantize, graph.Attrs{"to": int(to)}, 1, Quantized{x, r}.inputs()...)
 	if err != nil {
 		return Quantized{}, err
 	}
@@ -44,7 +44,7 @@ func Quantize(x *tensor.Tensor, to tensor.DType, r Range) (Quantized, error) {
 //
 //	x = qcompile.Dequantize(codes, min, max)
 func Dequantize(q Quantized) (*tensor.Tensor, error) {
-	out, err := call(integer.Dequantize, nil, 1, q.inputs()...)
+	out, err := call(dialect.Dequantize, nil, 1, q.inputs()...)
 	if err != nil {
 		return nil, err
 	}
@@ -60,7 +60,7 @@ func Requantize(q Quantized, to tensor.DType, calibrated *Range) (Quantized, err
 	if calibrated != nil {
 		inputs = append(inputs, tensor.Scalar(calibrated.Min), tensor.Scalar(calibrated.Max))
 	}
-	return withRange(call(integer.Requantize, graph.Attrs{"to": int(to)}, 3, inputs...))
+	return withRange(call(dialect.Requantize, graph.Attrs{"to": int(to)}, 3, inputs...))
 }
 
 // Mul multiplies 8-bit tensors element by element, with broadcasting. The result is exact, in int32. Its scale is the
@@ -70,7 +70,7 @@ func Requantize(q Quantized, to tensor.DType, calibrated *Range) (Quantized, err
 //
 // Lowering folds a calibrated Requantize, or a Dequantize, of those three results into the multiplication.
 func Mul(a, b Quantized) (Quantized, error) {
-	return withRange(call(integer.Mul, nil, 3, append(a.inputs(), b.inputs()...)...))
+	return withRange(call(dialect.MulCodes, nil, 3, append(a.inputs(), b.inputs()...)...))
 }
 
 func (q Quantized) inputs() []*tensor.Tensor {

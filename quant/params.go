@@ -22,6 +22,10 @@ func (s Scheme) Params() (Params, bool) {
 	if s.Granularity != PerTensor || s.Bits() != 8 || !s.Constant() {
 		return Params{}, false
 	}
+	if s.Scale.Type().DType != tensor.Float32 || s.Scale.Const().Len() != 1 ||
+		s.ZeroPoint != nil && s.ZeroPoint.Type().DType != s.Type {
+		return Params{}, false
+	}
 	zero, ok := s.SharedZeroPoint()
 	if s.Type == tensor.Int8 {
 		zero += SignedOffset

@@ -46,6 +46,12 @@ func Read(n *graph.Node) (Tensor, bool) {
 	return Tensor{}, false
 }
 
+// ConvertsPerTensor reports whether n, which may be nil, converts between float32 and 8 bits with one scale.
+func ConvertsPerTensor(n *graph.Node) bool {
+	t, ok := Read(n)
+	return ok && t.Granularity == PerTensor && t.Bits() == 8
+}
+
 // Source returns the quantized tensor that v, which may be nil, is dequantized from.
 func Source(v *graph.Value) (Tensor, bool) {
 	if !Dequantizes(v.Producer()) {

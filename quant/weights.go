@@ -35,6 +35,14 @@ func (w Weights) Data() *tensor.Tensor { return w.Codes.Const() }
 // Scales returns the scales, which the caller must not change.
 func (w Weights) Scales() []float32 { return tensor.Data[float32](w.Scale.Const()) }
 
+// ZeroPoints returns the zero points: one for each scale, or a single one for all.
+func (w Weights) ZeroPoints() *tensor.Tensor {
+	if w.ZeroPoint == nil {
+		return tensor.New(w.Type)
+	}
+	return w.ZeroPoint.Const()
+}
+
 // RowScales takes the codes, in order, as rows of the given length, and returns the scale of each. It reports false if
 // a row may have several.
 func (w Weights) RowScales(length int) ([]float32, bool) {

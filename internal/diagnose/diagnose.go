@@ -13,8 +13,8 @@ import (
 	"github.com/qcompile/qcompile/calib"
 	"github.com/qcompile/qcompile/graph"
 	"github.com/qcompile/qcompile/internal/measure"
-	"github.com/qcompile/qcompile/internal/qdq"
 	"github.com/qcompile/qcompile/passes"
+	"github.com/qcompile/qcompile/passes/lower"
 	"github.com/qcompile/qcompile/plan"
 	"github.com/qcompile/qcompile/runtime"
 	"github.com/qcompile/qcompile/tensor"
@@ -53,7 +53,7 @@ func Layers(
 	ctx context.Context, float, quantized *graph.Graph, samples []Inputs, c Config,
 ) ([]Layer, time.Duration, error) {
 	// A file spells ranges by row as plain arithmetic, which would hide where a layer begins.
-	if err := (passes.Pipeline{qdq.RecognizeRows}).Run(ctx, quantized, c.env()); err != nil {
+	if err := (passes.Pipeline{lower.RecognizeRows}).Run(ctx, quantized, c.env()); err != nil {
 		return nil, 0, err
 	}
 	d := &diagnosis{Config: c, float: float, quantized: quantized, samples: samples}

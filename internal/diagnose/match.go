@@ -7,8 +7,8 @@ import (
 	"github.com/qcompile/qcompile/calib"
 	"github.com/qcompile/qcompile/graph"
 	"github.com/qcompile/qcompile/internal/layer"
-	"github.com/qcompile/qcompile/ops/dialect"
 	"github.com/qcompile/qcompile/plan"
+	"github.com/qcompile/qcompile/quant"
 	"github.com/qcompile/qcompile/runtime"
 	"github.com/qcompile/qcompile/tensor"
 )
@@ -162,7 +162,7 @@ func realForm(v *graph.Value) *graph.Value {
 
 // codesOf returns the integers that v is or is dequantized from, or nil.
 func codesOf(v *graph.Value) *graph.Value {
-	if n := v.Producer(); n.Is("DequantizeLinear", dialect.DequantizeRows) {
+	if n := v.Producer(); n.Is("DequantizeLinear", quant.DequantizeRowsOp) {
 		return n.Input(0)
 	}
 	if v.Type().DType.Size() == 1 && v.Type().DType != tensor.Bool {
@@ -172,7 +172,7 @@ func codesOf(v *graph.Value) *graph.Value {
 }
 
 func quantizes(n *graph.Node) bool {
-	return n.Is("QuantizeLinear", "DynamicQuantizeLinear", dialect.QuantizeRows)
+	return n.Is("QuantizeLinear", "DynamicQuantizeLinear", quant.QuantizeRowsOp)
 }
 
 // describe reads the layer's precision and range off the nodes around its twin.

@@ -4,6 +4,7 @@ import (
 	"math"
 
 	"github.com/qcompile/qcompile/graph"
+	"github.com/qcompile/qcompile/quant"
 	"github.com/qcompile/qcompile/tensor"
 )
 
@@ -21,11 +22,11 @@ func (m *maker) pair(v *graph.Value) *graph.Value {
 	scale, zero := m.Const(m.uniform(Step/3, Step, shape...)), m.Const(m.zeroPoint(v, shape))
 	// Quantizers keep one scale across a node that only moves elements.
 	if n := v.Producer(); n != nil && shape == nil && m.chance(2) {
-		if before := n.Input(0).Producer(); before.Is("DequantizeLinear") && before.Input(1).Type().Rank() == 0 {
+		if before := n.Input(0).Producer(); before.Is(quant.DequantizeOp) && before.Input(1).Type().Rank() == 0 {
 			scale, zero = before.Input(1), before.Input(2)
 		}
 	}
-	return b.Op("DequantizeLinear", b.Op("QuantizeLinear", v, scale, zero), scale, zero)
+	return b.Op(quant.DequantizeOp, b.Op(quant.QuantizeOp, v, scale, zero), scale, zero)
 }
 
 func (m *maker) zeroPoint(v *graph.Value, shape []int) *tensor.Tensor {
@@ -60,8 +61,8 @@ func (m *maker) weights(x *graph.Value, terms, axis int, shape ...int) (w, bias 
 		codes, zero = m.uniform(0, 255.99, shape...).Cast(tensor.Uint8), m.uniform(120, 136, each...).Cast(tensor.Uint8)
 	}
 	scale := m.uniform(0.6*bound/most, bound/most, each...)
-	w = m.With(graph.Attrs{"axis": axis}).Op("DequantizeLinear", m.Const(codes), m.Const(scale), m.Const(zero))
-	if n := x.Producer(); bias != nil && n.Is("DequantizeLinear") && n.Input(1).Type().Rank() == 0 && !m.chance(4) {
+	w = m.With(graph.Attrs{"axis": axis}).Op(quant.DequantizeOp, m.Const(codes), m.Const(scale), m.Const(zero))
+	if n := x.Producer(); bias != nil && n.Is(quant.DequantizeOp) && n.Input(1).Type().Rank() == 0 && !m.chance(4) {
 		bias = m.wideBias(channels, tensor.Data[float32](n.Input(1).Const())[0], scale.Clone())
 	}
 	return w, bias
@@ -74,5 +75,5 @@ func (m *maker) wideBias(channels int, inputScale float32, scale *tensor.Tensor)
 		scales[i] *= inputScale
 	}
 	codes := m.uniform(-0.5/scales[0], 0.5/scales[0], channels).Cast(tensor.Int32)
-	return m.With(graph.Attrs{"axis": 0}).Op("DequantizeLinear", m.Const(codes), m.Const(scale))
+	return m.With(graph.Attrs{"axis": 0}).Op(quant.DequantizeOp, m.Const(codes), m.Const(scale))
 }

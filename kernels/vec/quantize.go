@@ -80,7 +80,7 @@ func QuantizePlanes(dst []uint8, src []float32, channels, planeStride int, scale
 	}
 }
 
-// Dequantize sets dst to float32(src - zeroPoint) * scale, as ONNX's DequantizeLinear does.
+// Dequantize sets dst to float32(src - zeroPoint) * scale, as ONNX defines it.
 func Dequantize[Q Byte](dst []float32, src []Q, scale Operand[float32], zeroPoint Q) {
 	sameLength(len(dst), len(src))
 	g, flip := layOut(len(dst), &scale, &scale), signBit[Q]()

@@ -1,151 +1,45 @@
-// Package dialect names the operators that qcompile adds to ONNX, and their operands, for the passes that build them.
-// It is no stable API.
+// Package dialect defines the operators that qcompile adds to ONNX: their names, the positions of their operands and
+// the meaning of their attributes. Passes build them from these definitions, and package ops implements them.
+//
+// [Linear], [Attention] and [LSTMP] belong to canonical graphs, and are standard ONNX again in a file. The others are
+// made by lowering, and are never written. Package quant has the two that quantize by row.
+//
+// The package is no stable API.
 package dialect
 
 import (
 	"github.com/qcompile/qcompile/graph"
-	"github.com/qcompile/qcompile/ops/internal/attention"
-	"github.com/qcompile/qcompile/ops/internal/integer"
-	"github.com/qcompile/qcompile/ops/internal/layout"
-	"github.com/qcompile/qcompile/ops/internal/linear"
-	"github.com/qcompile/qcompile/ops/internal/recurrent"
+	"github.com/qcompile/qcompile/quant"
 )
 
-// Of package attention.
+// A ParamAttrs is the two attributes, NAME_scale and NAME_zero_point, by which a lowered node quantizes one of its
+// values to uint8.
+type ParamAttrs string
+
+// The values that lowered nodes quantize.
 const (
-	AbsorbingMask  = attention.Absorbing
-	Attention      = attention.Canonical
-	AttentionK     = attention.K
-	AttentionKeep  = attention.Keep
-	AttentionMask  = attention.Mask
-	AttentionQ     = attention.Q
-	AttentionScale = attention.Scale
-	AttentionV     = attention.V
-	CheckLength    = attention.CheckLength
-	EmptyIsNaN     = attention.EmptyIsNaN
-	EmptyIsZero    = attention.EmptyIsZero
-	FusedAttention = attention.Fused
-	NaNIsZero      = attention.NaNIsZero
-	NormCodes      = attention.Codes
-	NormFloats     = attention.Normalized
-	NormQuantize   = attention.NormQuantize
-	NormRowScales  = attention.RowScales
-	Pack           = attention.Pack
-	PackMask       = attention.PackedMask
-	PackPlaces     = attention.Places
-	PackStarts     = attention.Starts
-	PackTokens     = attention.Tokens
-	PaddingMask    = attention.Padding
-	Unpack         = attention.Unpack
+	XParams           ParamAttrs = "x"           // the input of an integer recurrent layer
+	YParams           ParamAttrs = "y"           // a result
+	ResidualParams    ParamAttrs = "residual"    // the uint8 residual of a product
+	SumParams         ParamAttrs = "sum"         // the sum of a product and that residual
+	HiddenParams      ParamAttrs = "hidden"      // a recurrent state; without them, each row finds its own at each step
+	UnprojectedParams ParamAttrs = "unprojected" // likewise, before the projection of an [LSTMP]
 )
 
-// Of package attention.
-var (
-	JoinHeads  = attention.Join
-	SplitHeads = attention.SplitHeads
-)
+// Set records p in attrs.
+func (a ParamAttrs) Set(attrs graph.Attrs, p quant.Params) {
+	attrs[string(a)+"_scale"] = p.Scale
+	attrs[string(a)+"_zero_point"] = int(p.ZeroPoint)
+}
 
-// Of package integer.
-const (
-	Dequantize     = integer.Dequantize
-	DequantizeRows = integer.DequantizeRows
-	FlipSign       = integer.FlipSign
-	IntMul         = integer.IntMul
-	MulCodes       = integer.Mul
-	Quantize       = integer.Quantize
-	QuantizePlanes = integer.QuantizePlanes
-	QuantizeRows   = integer.QuantizeRows
-	Requantize     = integer.Requantize
-	RowZeroPoint   = integer.RowZeroPoint
-	Table          = integer.Table
-)
+// Attrs returns attributes that record p.
+func (a ParamAttrs) Attrs(p quant.Params) graph.Attrs {
+	attrs := graph.Attrs{}
+	a.Set(attrs, p)
+	return attrs
+}
 
-// Of package layout.
-var (
-	Permutation = layout.Permutation
-)
-
-// Of package linear.
-const (
-	Activated   = linear.Activated
-	Added       = linear.Added
-	Clamped     = linear.Clamped
-	FloatConv   = linear.FloatConv
-	FloatLinear = linear.FloatLinear
-	IntConv     = linear.IntConv
-	IntLinear   = linear.IntLinear
-	IntMatMul   = linear.IntMatMul
-
-	Linear          = linear.Linear
-	Overlap         = linear.Overlap
-	ProductBias     = linear.Bias
-	ProductOffset   = linear.Offset
-	ProductResidual = linear.Residual
-	ProductRowScale = linear.RowScale
-	ProductScale    = linear.Scale
-	ProductW        = linear.W
-	ProductWZero    = linear.WZero
-	ProductX        = linear.X
-	Quantized       = linear.Quantized
-	RowScaled       = linear.RowScaled
-	Scaled          = linear.Scaled
-	Shuffle         = linear.Shuffle
-	Summed          = linear.Summed
-	Sums            = linear.Sums
-)
-
-// Of package linear.
-type (
-	Stage = linear.Stage
-)
-
-// Of package linear.
-var (
-	Activations = linear.Activations
-	AsConv      = linear.AsConv
-	Columns     = linear.Columns
-	LastStage   = linear.LastStage
-	Mirrored    = linear.Mirrored
-	Tiles       = linear.Tiles
-)
-
-// Of package recurrent.
-const (
-	Carrier            = recurrent.Carrier
-	LSTMP              = recurrent.LSTMP
-	OfHidden           = recurrent.OfHidden
-	OfUnprojected      = recurrent.OfUnprojected
-	OfX                = recurrent.OfX
-	OfY                = recurrent.OfY
-	RNNB               = recurrent.B
-	RNNFinalC          = recurrent.FinalC
-	RNNFinalH          = recurrent.FinalH
-	RNNInitialC        = recurrent.InitialC
-	RNNInitialH        = recurrent.InitialH
-	RNNMaxDepth        = recurrent.MaxDepth
-	RNNProjection      = recurrent.Projection
-	RNNProjectionScale = recurrent.ProjectionScale
-	RNNR               = recurrent.R
-	RNNRScale          = recurrent.RScale
-	RNNRowScale        = recurrent.RowScale
-	RNNUnprojected     = recurrent.Unprojected
-	RNNW               = recurrent.W
-	RNNWScale          = recurrent.WScale
-	RNNX               = recurrent.X
-	RNNY               = recurrent.Y
-)
-
-// Of package recurrent.
-type (
-	RNNGrid = recurrent.Grid
-)
-
-// Of package recurrent.
-var (
-	IsIntegerRNN = recurrent.IsInteger
-	RNNInteger   = recurrent.Integer
-	ZeroState    = recurrent.ZeroState
-)
-
-// IntegerSlots puts the operands of ConvInteger or MatMulInteger in the places that they have in a lowered product.
-func IntegerSlots(in []*graph.Value) []*graph.Value { return linear.IntegerSlots(in) }
+// Of returns what n records.
+func (a ParamAttrs) Of(n *graph.Node) quant.Params {
+	return quant.Params{Scale: n.Float(string(a) + "_scale"), ZeroPoint: uint8(n.Int(string(a) + "_zero_point"))}
+}

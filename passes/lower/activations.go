@@ -5,37 +5,38 @@ import (
 
 	"github.com/qcompile/qcompile/graph"
 	"github.com/qcompile/qcompile/internal/layer"
-	"github.com/qcompile/qcompile/internal/qdq"
 	"github.com/qcompile/qcompile/ops/dialect"
 	"github.com/qcompile/qcompile/passes"
+	"github.com/qcompile/qcompile/quant"
 	"github.com/qcompile/qcompile/tensor"
 )
 
 // unsignActivations adds 128 to int8 activations and to their zero points, since the kernels take uint8:
 //
-//	QuantizeLinear(x, s, z)    to  FlipSign(QuantizeLinear(x, s, z+128))
-//	DequantizeLinear(q, s, z)  to  DequantizeLinear(FlipSign(q), s, z+128)
+//	Q(x, s, z)   to  FlipSign(Q(x, s, z+128))
+//	DQ(q, s, z)  to  DQ(FlipSign(q), s, z+128)
 //
 // The flips then meet and cancel.
 var unsignActivations = passes.Rewrite("unsign-activations", "Make int8 activations uint8.",
 	passes.Rule{
 		Name:  "quantize",
-		Match: "QuantizeLinear(x, scale, zero?)",
+		Match: q + "(x, scale, zero?)",
 		Rewrite: func(m *passes.Match) (*graph.Value, error) {
-			if !qdq.PerTensor(m.Root) || m.Root.Output(0).Type().DType != tensor.Int8 {
+			if !quant.ConvertsPerTensor(m.Root) || m.Root.Output(0).Type().DType != tensor.Int8 {
 				return nil, nil
 			}
-			return m.Op(dialect.FlipSign, m.Op("QuantizeLinear", m.Value("x"), m.Value("scale"), unsignedZero(m))), nil
+			return m.Op(dialect.FlipSign, unsignedScheme(m).Quantize(m.Builder, m.Value("x")).Codes), nil
 		},
 	},
 	passes.Rule{
 		Name:  "dequantize",
-		Match: "DequantizeLinear(q, scale, zero?)",
+		Match: dq + "(q, scale, zero?)",
 		Rewrite: func(m *passes.Match) (*graph.Value, error) {
-			if !qdq.PerTensor(m.Root) || !signedActivation(m.Value("q")) {
+			if !quant.ConvertsPerTensor(m.Root) || !signedActivation(m.Value("q")) {
 				return nil, nil
 			}
-			return m.Op("DequantizeLinear", unsigned(m.Builder, m.Value("q")), m.Value("scale"), unsignedZero(m)), nil
+			codes := unsigned(m.Builder, m.Value("q"))
+			return unsignedScheme(m).Dequantize(m.Builder, codes), nil
 		},
 	},
 	passes.Rule{
@@ -52,7 +53,7 @@ var unsignActivations = passes.Rewrite("unsign-activations", "Make int8 activati
 	passes.Rule{
 		Name: "movement",
 		Match: "MaxPool|Reshape|Flatten|Squeeze|Unsqueeze|Transpose|Slice|DepthToSpace|SpaceToDepth" +
-			"(&qcompile.FlipSign(q), ...)",
+			"(&" + dialect.FlipSign + "(q), ...)",
 		Rewrite: func(m *passes.Match) (*graph.Value, error) {
 			if m.Value("q").Type().DType != tensor.Uint8 {
 				return nil, nil
@@ -65,23 +66,28 @@ var unsignActivations = passes.Rewrite("unsign-activations", "Make int8 activati
 
 func signedActivation(v *graph.Value) bool { return v.Type().DType == tensor.Int8 && v.Const() == nil }
 
+// unsignedScheme returns the match's int8 scheme, which has one scale, as uint8.
+func unsignedScheme(m *passes.Match) quant.Scheme {
+	return quant.Scheme{Type: tensor.Uint8, Scale: m.Value("scale"), ZeroPoint: unsignedZero(m)}
+}
+
 // unsignedZero returns the match's int8 zero point, which may be omitted, as uint8.
 func unsignedZero(m *passes.Match) *graph.Value {
 	if m.Value("zero") == nil {
-		return code(128)
+		return code(quant.SignedOffset)
 	}
 	return unsigned(m.Builder, m.Value("zero"))
 }
 
 // moveConversions makes the stretch of a graph that is in 8 bits as long as it can be without changing any result:
 //
-//	Move(DequantizeLinear(q))  to  DequantizeLinear(Move(q))
-//	QuantizeLinear(Move(x))    to  Move(QuantizeLinear(x))
-//	QuantizeLinear(Clamp(x))   to  Clip(QuantizeLinear(x)), or nothing where saturation does the same
-//	Shape(x)                   to  the shape of x's codes
+//	Move(DQ(q))  to  DQ(Move(q))
+//	Q(Move(x))   to  Move(Q(x))
+//	Q(Clamp(x))  to  Clip(Q(x)), or nothing where saturation does the same
+//	Shape(x)     to  the shape of x's codes
 var moveConversions = passes.Rewrite("move-conversions", "Move and clamp 8-bit codes in place of real values.",
-	passes.Rule{Name: "lower-dequantize", Match: "*(x:&DequantizeLinear(...), ...)", Rewrite: dequantizeLater},
-	passes.Rule{Name: "raise-quantize", Match: "QuantizeLinear(y:*(x, ...), ...)", Rewrite: quantizeEarlier},
+	passes.Rule{Name: "lower-dequantize", Match: "*(x:&" + dq + "(...), ...)", Rewrite: dequantizeLater},
+	passes.Rule{Name: "raise-quantize", Match: q + "(y:*(x, ...), ...)", Rewrite: quantizeEarlier},
 	passes.Rule{Name: "shape-of-codes", Match: "Shape|Size(x)", Rewrite: shapeOfCodes},
 )
 
@@ -92,10 +98,10 @@ func moves(n *graph.Node) bool {
 }
 
 // moved adds a node that does to codes what n does to their real values.
-func moved(b graph.Builder, n *graph.Node, codes *graph.Value, g grid) *graph.Node {
+func moved(b graph.Builder, n *graph.Node, codes *graph.Value, p quant.Params) *graph.Node {
 	inputs := withInput(n, 0, codes)
 	if n.Is("Pad") {
-		inputs = withInput(n, 2, code(g.zero))
+		inputs = withInput(n, 2, code(p.ZeroPoint))
 		inputs[0] = codes
 	}
 	return b.Like(n, inputs...)
@@ -105,24 +111,24 @@ func dequantizeLater(m *passes.Match) (*graph.Value, error) {
 	if !moves(m.Root) {
 		return nil, nil
 	}
-	codes, g, ok := codesOf(m.Builder, m.Value("x"))
+	codes, p, ok := codesOf(m.Builder, m.Value("x"))
 	if !ok {
 		return nil, nil
 	}
-	for i, v := range moved(m.Builder, m.Root, codes, g).Outputs() {
-		m.Replace(m.Root.Output(i), m.Op("DequantizeLinear", g.operands(v)...))
+	for i, v := range moved(m.Builder, m.Root, codes, p).Outputs() {
+		m.Replace(m.Root.Output(i), p.Scheme().Dequantize(m.Builder, v))
 	}
 	return nil, nil
 }
 
 func quantizeEarlier(m *passes.Match) (*graph.Value, error) {
 	n, x := m.Producer("y"), m.Value("x")
-	g, ok := quantizeGrid(m.Root)
+	p, ok := quantizesBy(m.Root)
 	switch {
 	case !ok:
 		return nil, nil
 	case moves(n) && x.Consumer() == n && x.Producer() != nil && !n.Is("Slice", "Split"): // those would quantize more
-		return moved(m.Builder, n, m.Op("QuantizeLinear", g.operands(x)...), g).Output(0), nil
+		return moved(m.Builder, n, p.Scheme().Quantize(m.Builder, x).Codes, p).Output(0), nil
 	case layer.Rule(n).Role != graph.Clamp:
 		return nil, nil
 	}
@@ -130,7 +136,8 @@ func quantizeEarlier(m *passes.Match) (*graph.Value, error) {
 	if err != nil {
 		return nil, err
 	}
-	codes, lo, hi := m.Op("QuantizeLinear", g.operands(x)...), limits.Bytes()[0], limits.Bytes()[1]
+	codes := p.Scheme().Quantize(m.Builder, x).Codes
+	lo, hi := limits.Bytes()[0], limits.Bytes()[1]
 	if lo > 0 || hi < 255 {
 		codes = m.Op("Clip", codes, code(lo), code(hi))
 	}
@@ -140,11 +147,11 @@ func quantizeEarlier(m *passes.Match) (*graph.Value, error) {
 // shapeOfCodes keeps a reader of shapes from being the only reason to have a value in float.
 func shapeOfCodes(m *passes.Match) (*graph.Value, error) {
 	x := m.Value("x")
-	if n := x.Producer(); n.Is("DequantizeLinear") {
+	if n := x.Producer(); n.Is(dq) {
 		return m.Like(m.Root, n.Input(0)).Output(0), nil
 	}
 	for _, u := range x.Uses() {
-		if _, ok := quantizeGrid(u.Node); ok && u.Graph == x.Graph() && u.Index == 0 {
+		if _, ok := quantizesBy(u.Node); ok && u.Graph == x.Graph() && u.Index == 0 {
 			b := graph.After(x) // the shape may be read before the codes are made
 			codes := b.Like(u.Node, u.Node.Inputs()...).Output(0)
 			m.Replace(u.Node.Output(0), codes)
@@ -156,27 +163,30 @@ func shapeOfCodes(m *passes.Match) (*graph.Value, error) {
 
 // foldScaling rewrites
 //
-//	QuantizeLinear(x * c, s, z)  to  Quantize(x, s / c, z)
+//	Q(x * c, s, z)  to  Quantize(x, s / c, z)
 var foldScaling = passes.Rewrite("fold-scaling", "Fold a constant factor into the quantization after it.", passes.Rule{
 	Name:  "fold-scaling",
-	Match: "QuantizeLinear(y:Mul|Div(x, #c), ...)",
+	Match: q + "(y:Mul|Div(x, #c), ...)",
 	Rewrite: func(m *passes.Match) (*graph.Value, error) {
-		g, ok := quantizeGrid(m.Root)
-		if !ok || !fitsInto(m.Data("c"), m.Value("x").Type()) {
-			return nil, nil
+		p, ok := quantizesBy(m.Root)
+		if !ok {
+			return nil, errNotPerTensor
+		}
+		if !fitsInto(m.Data("c"), m.Value("x").Type()) {
+			return nil, passes.Decline("the factor may broadcast the value to a larger shape")
 		}
 		scales := m.Data("c").Clone()
 		for i, c := range tensor.Data[float32](scales) {
-			scale := g.scale / c
+			scale := p.Scale / c
 			if m.Producer("y").Is("Div") {
-				scale = g.scale * c
+				scale = p.Scale * c
 			}
 			if !usable(scale) {
 				return nil, passes.Decline("the factor %g leaves no usable scale", c)
 			}
 			tensor.Data[float32](scales)[i] = scale
 		}
-		return m.Op(dialect.Quantize, m.Value("x"), m.Const(scales), code(g.zero)), nil
+		return m.Op(dialect.Quantize, m.Value("x"), m.Const(scales), code(p.ZeroPoint)), nil
 	},
 })
 

@@ -6,20 +6,20 @@ import (
 
 	"github.com/qcompile/qcompile/graph"
 	"github.com/qcompile/qcompile/internal/layer"
-	"github.com/qcompile/qcompile/internal/qdq"
 	"github.com/qcompile/qcompile/ops/dialect"
 	"github.com/qcompile/qcompile/passes"
+	"github.com/qcompile/qcompile/quant"
 	"github.com/qcompile/qcompile/tensor"
 )
 
 // makeTables rewrites
 //
-//	QuantizeLinear(f(DequantizeLinear(q)))  to  Table(q), or to q if the table changes nothing
+//	Q(f(DQ(q)))  to  Table(q), or to q if the table changes nothing
 //
 // where f is any number of pointwise nodes whose other operands are scalar constants. The table is what those very
 // nodes give for each of the 256 codes.
 var makeTables = passes.Rewrite("make-tables", "Replace functions of one 8-bit value by tables.",
-	passes.Rule{Name: "make-table", Match: "QuantizeLinear(...)", Rewrite: tabulate})
+	passes.Rule{Name: "make-table", Match: q + "(...)", Rewrite: tabulate})
 
 // clampsToTables deals with the uint8 Clip nodes that no producer took in.
 var clampsToTables = passes.Rewrite("clamps-to-tables", "Replace clamps of 8-bit values by tables.",
@@ -36,18 +36,22 @@ type chain struct {
 	rank    int // the greatest of any constant
 }
 
+// elementwise reports whether each element of n's result depends only on the same element of its inputs.
+func elementwise(n *graph.Node) bool { return n.Op().Pointwise || quant.ConvertsPerTensor(n) }
+
 // include adds n and the nodes that it depends on, and reports whether they make a chain.
 func (c *chain) include(n *graph.Node) bool {
 	if slices.Contains(c.nodes, n) {
 		return true
 	}
-	if c.entered++; n == nil || c.entered > maxChain || len(n.Outputs()) > 1 || !n.Op().Pointwise && !qdq.PerTensor(n) {
+	c.entered++
+	if n == nil || c.entered > maxChain || len(n.Outputs()) > 1 || !elementwise(n) {
 		return false
 	}
 	for i, v := range n.Inputs() {
 		switch {
 		case v == nil:
-		case v.Const() != nil && qdq.Single(v):
+		case v.Const() != nil && single(v):
 			if i == 0 || n.Op().Pointwise {
 				c.rank = max(c.rank, v.Type().Rank())
 			}
@@ -87,15 +91,15 @@ func tabulate(m *passes.Match) (*graph.Value, error) {
 
 // swapArithmetic rewrites
 //
-//	QuantizeLinear(Op(DequantizeLinear(a), ...))  to  Twin(a, ...)
+//	Q(Op(DQ(a), ...))  to  IntOp(a, ...)
 //
-// for each operator whose [graph.Quantization] names a twin.
-var swapArithmetic = passes.Rewrite("swap-arithmetic", "Swap cheap operators for their integer twins.", passes.Rule{
-	Name:  "twin",
-	Match: "QuantizeLinear(y:*(...), ...)",
+// for each operator whose [graph.Quantization] names an integer operator.
+var swapArithmetic = passes.Rewrite("swap-arithmetic", "Swap cheap operators for integer ones.", passes.Rule{
+	Name:  "arithmetic",
+	Match: q + "(y:*(...), ...)",
 	Rewrite: func(m *passes.Match) (*graph.Value, error) {
 		n := m.Producer("y")
-		to, ok := quantizeGrid(m.Root)
+		to, ok := quantizesBy(m.Root)
 		role := layer.Rule(n)
 		if !ok || role.Role != graph.Arithmetic || role.Twin == "" || len(n.Outputs()) > 1 {
 			return nil, nil
@@ -106,9 +110,9 @@ var swapArithmetic = passes.Rewrite("swap-arithmetic", "Swap cheap operators for
 			if !ok {
 				return nil, passes.Decline("input %d of %v is not in 8 bits, with one constant scale", i, n)
 			}
-			inputs = append(inputs, from.operands(codes)...)
+			inputs = append(inputs, withParams(from, codes)...)
 		}
-		inputs = to.operands(inputs...)
+		inputs = withParams(to, inputs...)
 		for i, v := range n.Inputs() {
 			if !slices.Contains(role.Inputs, i) {
 				inputs = append(inputs, v)

@@ -7,27 +7,23 @@ import (
 
 	"github.com/qcompile/qcompile/graph"
 	"github.com/qcompile/qcompile/internal/layer"
-	"github.com/qcompile/qcompile/internal/qdq"
 	"github.com/qcompile/qcompile/kernels/vec"
 	"github.com/qcompile/qcompile/ops/dialect"
 	"github.com/qcompile/qcompile/passes"
+	"github.com/qcompile/qcompile/quant"
 	"github.com/qcompile/qcompile/tensor"
 )
 
 // anyProduct is the pattern of a lowered product that nothing else reads.
-const anyProduct = "p:qcompile.IntConv|qcompile.IntLinear|qcompile.FloatConv|qcompile.FloatLinear(...)"
-
-func isProduct(n *graph.Node) bool {
-	return n.Is(dialect.IntConv, dialect.IntLinear, dialect.FloatConv, dialect.FloatLinear)
-}
+const anyProduct = "p:" + dialect.IntConv + "|" + dialect.IntLinear + "|" + dialect.FloatConv + "|" + dialect.FloatLinear + "(...)"
 
 // foldRequantize makes each product give 8 bits or float itself, so that its int32 sums never reach memory.
 var foldRequantize = passes.Rewrite("fold-requantize", "Fold Requantize and Dequantize into the product before them.",
-	stage(dialect.Scaled, "requantize", "qcompile.Requantize("+anyProduct+", #scale, second?, yScale, yZero?)",
+	stage(dialect.Scaled, "requantize", dialect.Requantize+"("+anyProduct+", #scale, second?, yScale, yZero?)",
 		foldConversion),
-	stage(dialect.Scaled, "dequantize", "qcompile.Dequantize("+anyProduct+", #scale)", foldConversion),
+	stage(dialect.Scaled, "dequantize", dialect.Dequantize+"("+anyProduct+", #scale)", foldConversion),
 	passes.Rule{
-		Name: "mul", Match: "qcompile.Requantize|qcompile.Dequantize(y:qcompile.Mul(...), ...)", Rewrite: foldMul,
+		Name: "mul", Match: dialect.Requantize + "|" + dialect.Dequantize + "(y:" + dialect.MulCodes + "(...), ...)", Rewrite: foldMul,
 	},
 )
 
@@ -40,7 +36,7 @@ var foldEpilogues = passes.Rewrite("fold-epilogues", "Fold element-wise nodes in
 		if residual := p.m.Value("residual"); p.isFloat() && p.takes(residual) {
 			return p.with(nil, slot{dialect.ProductResidual, residual}), nil
 		}
-		return nil, nil
+		return nil, passes.Decline("the other operand is not a float32 tensor of the product's shape")
 	}),
 	stage(dialect.Clamped, "clamp", "*("+anyProduct+", ...)", foldClamp),
 	stage(dialect.Activated, "activation", "*("+anyProduct+")", foldActivation),
@@ -48,21 +44,21 @@ var foldEpilogues = passes.Rewrite("fold-epilogues", "Fold element-wise nodes in
 		if slope := p.m.Data("slope"); slope.Len() == 1 && p.isFloat() {
 			return p.with(graph.Attrs{"activation": "LeakyRelu", "alpha": tensor.Data[float32](slope)[0]}), nil
 		}
-		return nil, nil
+		return nil, passes.Decline("it has several slopes")
 	}),
-	stage(dialect.Quantized, "quantize", "QuantizeLinear("+anyProduct+", ...)", func(p product) (*graph.Value, error) {
-		if to, ok := quantizeGrid(p.m.Root); ok {
-			return p.with(to.attrs("y")), nil
+	stage(dialect.Quantized, "quantize", q+"("+anyProduct+", ...)", func(p product) (*graph.Value, error) {
+		if to, ok := quantizesBy(p.m.Root); ok {
+			return p.with(dialect.YParams.Attrs(to)), nil
 		}
-		return nil, nil
+		return nil, errNotPerTensor
 	}),
 	stage(dialect.Summed, "integer-residual",
-		"(qcompile.IntAdd("+anyProduct+", s, z, residual, rs, rz, ys, yz) |"+
-			" qcompile.IntAdd(residual, rs, rz, "+anyProduct+", s, z, ys, yz))",
+		"("+dialect.IntAdd+"("+anyProduct+", s, z, residual, rs, rz, ys, yz) |"+
+			" "+dialect.IntAdd+"(residual, rs, rz, "+anyProduct+", s, z, ys, yz))",
 		foldSum),
 	passes.Rule{
 		Name: "limits", Rewrite: foldLimits,
-		Match: "Clip((" + anyProduct + " | p:qcompile.IntAdd|qcompile.IntSub|qcompile.IntMul(...)), ...)",
+		Match: "Clip((" + anyProduct + " | p:" + dialect.IntAdd + "|" + dialect.IntSub + "|" + dialect.IntMul + "(...)), ...)",
 	},
 	raisePointwise,
 )
@@ -130,11 +126,6 @@ func (p product) takes(residual *graph.Value) bool {
 		slices.EqualFunc(result.Type().Dims, residual.Type().Dims, alike)
 }
 
-// attrs returns g as the attributes of an epilogue's stage.
-func (g grid) attrs(prefix string) graph.Attrs {
-	return graph.Attrs{prefix + "_scale": g.scale, prefix + "_zero_point": int(g.zero)}
-}
-
 func foldConversion(p product) (*graph.Value, error) {
 	scale := p.byChannel(p.m.Data("scale"))
 	if scale == nil || p.m.Value("second") != nil {
@@ -143,11 +134,11 @@ func foldConversion(p product) (*graph.Value, error) {
 	if p.m.Root.Is(dialect.Dequantize) {
 		return p.with(nil, slot{dialect.ProductScale, scale}), nil
 	}
-	to, ok := gridOf(tensor.Uint8, p.m.Value("yScale"), p.m.Value("yZero"))
+	to, ok := paramsOf(p.m.Value("yScale"), p.m.Value("yZero"))
 	if !ok || p.m.Root.Output(0).Type().DType != tensor.Uint8 {
 		return nil, passes.Decline("the result is not uint8, with a constant scale")
 	}
-	return p.with(to.attrs("y"), slot{dialect.ProductScale, scale}), nil
+	return p.with(dialect.YParams.Attrs(to), slot{dialect.ProductScale, scale}), nil
 }
 
 func foldMul(m *passes.Match) (*graph.Value, error) {
@@ -170,8 +161,11 @@ func foldMul(m *passes.Match) (*graph.Value, error) {
 // foldFactor scales the constants of an integer product. Those of a float one were scaled with its weights.
 func foldFactor(p product) (*graph.Value, error) {
 	c, bias := p.byChannel(p.m.Data("c")), p.Input(dialect.ProductBias)
-	if c == nil || p.Input(dialect.ProductScale) == nil || bias != nil && bias.Const() == nil {
+	if p.Input(dialect.ProductScale) == nil {
 		return nil, nil
+	}
+	if c == nil || bias != nil && bias.Const() == nil {
+		return nil, passes.Decline("the factor or the bias is not a constant by channel")
 	}
 	scaled := []slot{{dialect.ProductScale, combined(vec.Mul, p.Input(dialect.ProductScale), c)}}
 	if bias != nil {
@@ -214,11 +208,11 @@ func combined(op vec.Op, left, right *graph.Value) *graph.Value {
 
 func foldRowScale(p product) (*graph.Value, error) {
 	rows, x := p.m.Value("rows"), p.Input(dialect.ProductX)
-	own := x.Producer().Is(dialect.QuantizeRows) && rows == x.Producer().Output(1)
+	own := x.Producer().Is(quant.QuantizeRowsOp) && rows == x.Producer().Output(1)
 	if own && !rows.Type().Unranked && p.Is(dialect.IntConv) { // a row of a convolution is a whole sample
 		own = !slices.ContainsFunc(rows.Type().Dims[1:], func(d graph.Dim) bool { return d != graph.Fixed(1) })
 	}
-	if p.last != dialect.Scaled || !own && (!qdq.Single(rows) || rows.Type().Rank() > 1) {
+	if p.last != dialect.Scaled || !own && (!single(rows) || rows.Type().Rank() > 1) {
 		return nil, nil
 	}
 	return p.with(nil, slot{dialect.ProductRowScale, rows}), nil
@@ -241,7 +235,7 @@ func foldActivation(p product) (*graph.Value, error) {
 	if n.Is("Gelu") && n.Text("approximate") == "tanh" {
 		name = "GeluTanh"
 	}
-	if dialect.Activations[name] == nil || !p.isFloat() {
+	if dialect.Activation(name) == nil || !p.isFloat() {
 		return nil, nil
 	}
 	attrs := graph.Attrs{"activation": name}
@@ -256,19 +250,21 @@ func foldActivation(p product) (*graph.Value, error) {
 // foldSum keeps the rounding between the product and the sum, so that no result changes.
 func foldSum(p product) (*graph.Value, error) {
 	m := p.m
-	own, ownOK := gridOf(tensor.Uint8, m.Value("s"), m.Value("z"))
-	other, otherOK := gridOf(tensor.Uint8, m.Value("rs"), m.Value("rz"))
-	to, toOK := gridOf(tensor.Uint8, m.Value("ys"), m.Value("yz"))
+	own, ownOK := paramsOf(m.Value("s"), m.Value("z"))
+	other, otherOK := paramsOf(m.Value("rs"), m.Value("rz"))
+	to, toOK := paramsOf(m.Value("ys"), m.Value("yz"))
 	switch {
-	case !ownOK || !otherOK || !toOK || p.last != dialect.Quantized || !p.takes(m.Value("residual")):
-		return nil, nil
-	case own != grid{p.Float("y_scale"), uint8(p.Int("y_zero_point"))}:
+	case !ownOK || !otherOK || !toOK || p.last != dialect.Quantized:
+		return nil, passes.Decline("the operands and the sum are not uint8, each with one constant scale")
+	case !p.takes(m.Value("residual")):
+		return nil, passes.Decline("the other operand does not have the product's shape")
+	case own != dialect.YParams.Of(p.Node):
 		return nil, passes.Decline("the product is quantized and dequantized with different scales")
 	case p.Input(dialect.ProductResidual) != nil:
 		return nil, passes.Decline("the product has a residual already")
 	}
-	attrs := to.attrs("sum")
-	maps.Copy(attrs, other.attrs("residual"))
+	attrs := dialect.SumParams.Attrs(to)
+	dialect.ResidualParams.Set(attrs, other)
 	for name, limit := range m.Root.Attrs() {
 		if name == "min" || name == "max" {
 			attrs["sum_"+name] = limit

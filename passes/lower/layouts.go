@@ -6,6 +6,7 @@ import (
 	"github.com/qcompile/qcompile/graph"
 	"github.com/qcompile/qcompile/ops/dialect"
 	"github.com/qcompile/qcompile/passes"
+	"github.com/qcompile/qcompile/quant"
 )
 
 // channelsLast rewrites
@@ -33,7 +34,7 @@ var channelsLast = passes.Rewrite("channels-last", "Give convolutions their chan
 			return m.Transpose(m.With(attrs).Op(n.Op().Name, inputs...), toFirst...), nil
 		},
 	},
-	passes.Rule{Name: "dynamic", Match: "DynamicQuantizeLinear|qcompile.QuantizeRows(x)", Rewrite: transposeFirst},
+	passes.Rule{Name: "dynamic", Match: "DynamicQuantizeLinear|" + quant.QuantizeRowsOp + "(x)", Rewrite: transposeFirst},
 )
 
 // channelMoves returns the permutations that take the second axis to the end, and back.
@@ -52,7 +53,7 @@ func transposeFirst(m *passes.Match) (*graph.Value, error) {
 	otherUse := func(u graph.Use) bool { return !u.Node.Is("Transpose") || !slices.Equal(u.Node.Ints("perm"), toLast) }
 	uses := n.Output(0).Uses()
 	if rank < 3 || len(uses) == 0 || slices.ContainsFunc(uses, otherUse) ||
-		n.Is(dialect.QuantizeRows) && (n.Int("axis")+rank)%rank != 1 {
+		n.Is(quant.QuantizeRowsOp) && (n.Int("axis")+rank)%rank != 1 {
 		return nil, nil
 	}
 	turned := m.Like(n, m.Transpose(m.Value("x"), toLast...))
@@ -67,19 +68,23 @@ func transposeFirst(m *passes.Match) (*graph.Value, error) {
 
 // quantizePlanes rewrites
 //
-//	Transpose(QuantizeLinear(x))  to  QuantizePlanes(x)
+//	Transpose(Q(x))  to  QuantizePlanes(x)
 //
 // where the transpose takes the channels to the end.
 var quantizePlanes = passes.Rewrite("quantize-planes", "Quantize an image and move its channels in one pass.",
 	passes.Rule{
 		Name:  "quantize-planes",
-		Match: "(t:Transpose(q:QuantizeLinear(x, ...)) | q:QuantizeLinear(t:Transpose(x), ...))",
+		Match: "(t:Transpose(q:" + q + "(x, ...)) | q:" + q + "(t:Transpose(x), ...))",
 		Rewrite: func(m *passes.Match) (*graph.Value, error) {
-			to, ok := quantizeGrid(m.Producer("q"))
+			to, ok := quantizesBy(m.Producer("q"))
 			rank := m.Value("x").Type().Rank()
-			if toLast, _ := channelMoves(rank); !ok || rank < 3 || !slices.Equal(m.Producer("t").Ints("perm"), toLast) {
+			toLast, _ := channelMoves(rank)
+			if rank < 3 || !slices.Equal(m.Producer("t").Ints("perm"), toLast) {
 				return nil, nil
 			}
-			return m.With(to.attrs("y")).Op(dialect.QuantizePlanes, m.Value("x")), nil
+			if !ok {
+				return nil, errNotPerTensor
+			}
+			return m.With(dialect.YParams.Attrs(to)).Op(dialect.QuantizePlanes, m.Value("x")), nil
 		},
 	})

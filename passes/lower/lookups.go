@@ -4,9 +4,9 @@ import (
 	"slices"
 
 	"github.com/qcompile/qcompile/graph"
-	"github.com/qcompile/qcompile/internal/qdq"
 	"github.com/qcompile/qcompile/ops/dialect"
 	"github.com/qcompile/qcompile/passes"
+	"github.com/qcompile/qcompile/quant"
 	"github.com/qcompile/qcompile/tensor"
 )
 
@@ -52,7 +52,7 @@ const maxTable = 1 << 22
 
 // keepsRows reports whether n converts each row of its first input on its own.
 func keepsRows(n *graph.Node) bool {
-	return n.Is("Cast") || qdq.PerTensor(n) || n.Is(dialect.QuantizeRows) && n.Int("axis") == -1
+	return n.Is("Cast") || quant.ConvertsPerTensor(n) || n.Is(quant.QuantizeRowsOp) && n.Int("axis") == -1
 }
 
 // closed reports whether nodes read nothing but source, constants and one another.

@@ -8,7 +8,6 @@ package lower
 import (
 	"slices"
 
-	"github.com/qcompile/qcompile/internal/qdq"
 	"github.com/qcompile/qcompile/passes"
 	"github.com/qcompile/qcompile/passes/internal/encoder"
 	"github.com/qcompile/qcompile/passes/internal/fold"
@@ -30,7 +29,7 @@ func WithZeroPadding(p passes.Pipeline) passes.Pipeline {
 
 // find8Bits gives each way of holding values in 8 bits one spelling.
 var find8Bits = passes.Pipeline{
-	qdq.RecognizeRows,
+	RecognizeRows,
 	gatherCodes,
 	unsignActivations, // from here on, activations in 8 bits are uint8
 }
@@ -38,9 +37,9 @@ var find8Bits = passes.Pipeline{
 // swapOperators replaces standard operators by those that the kernels implement.
 var swapOperators = passes.Pipeline{
 	splitTransposed, // before anything that knows only Conv
-	moveConversions, // brings each QuantizeLinear up to the arithmetic that it belongs to
+	moveConversions, // brings each Q up to the arithmetic that it belongs to
 	fold.Common,
-	makeTables, // before twins, which would take two-input nodes out of a chain
+	makeTables, // before integer operators, which would take two-input nodes out of a chain
 	swapArithmetic,
 	swapLayers,
 	fold.AllConstants, // after every pass that takes weights in 8 bits

@@ -6,12 +6,11 @@ import (
 	"testing"
 
 	"github.com/qcompile/qcompile/graph"
-	"github.com/qcompile/qcompile/internal/qdq"
 	"github.com/qcompile/qcompile/ops"
-	"github.com/qcompile/qcompile/ops/dialect"
 	"github.com/qcompile/qcompile/passes"
 	"github.com/qcompile/qcompile/passes/internal/fold"
 	"github.com/qcompile/qcompile/passes/passtest"
+	"github.com/qcompile/qcompile/quant"
 )
 
 // spelled writes out the short names of these tests' graphs. Constants come before the first node.
@@ -66,7 +65,7 @@ const exact = 140
 
 func TestRecognizeRows(t *testing.T) {
 	expand := passes.Rewrite("write", "", passes.Rule{
-		Match: dialect.QuantizeRows + "|" + dialect.DequantizeRows + "(...)",
+		Match: quant.QuantizeRowsOp + "|" + quant.DequantizeRowsOp + "(...)",
 		Rewrite: func(m *passes.Match) (*graph.Value, error) {
 			results, err := m.Root.Op().Expand(m.Builder, m.Root)
 			for i, v := range results {
@@ -80,7 +79,7 @@ func TestRecognizeRows(t *testing.T) {
 		c := testCase{
 			"axis " + axis, "x: float32[n,3,9]", strings.Replace(rows, "%", axis, 1), "QuantizeRows DequantizeRows",
 		}
-		c.check(t, passtest.Case{MinSQNR: exact}, expand, qdq.RecognizeRows)
+		c.check(t, passtest.Case{MinSQNR: exact}, expand, RecognizeRows)
 		c.want = "Abs ReduceMax Div Max Div QuantizeLinear DequantizeLinear Mul"
 		c.check(t, passtest.Case{MinSQNR: exact}, expand)
 	}

@@ -2,7 +2,6 @@ package lower
 
 import (
 	"github.com/qcompile/qcompile/graph"
-	"github.com/qcompile/qcompile/internal/qdq"
 	"github.com/qcompile/qcompile/ops/dialect"
 	"github.com/qcompile/qcompile/passes"
 	"github.com/qcompile/qcompile/tensor"
@@ -15,7 +14,7 @@ import (
 // so that the product's epilogue can take f in.
 var raisePointwise = passes.Rule{Name: "raise", Match: "*(...)", Rewrite: func(m *passes.Match) (*graph.Value, error) {
 	n, at := m.Root, soleVariable(m.Root)
-	if at < 0 || !n.Op().Pointwise && !qdq.PerTensor(n) || len(n.Outputs()) > 1 || !rearrangesProduct(n.Input(at)) {
+	if at < 0 || !elementwise(n) || len(n.Outputs()) > 1 || !rearrangesProduct(n.Input(at)) {
 		return nil, nil
 	}
 	if d := n.Output(0).Type().DType; d != tensor.Uint8 && d != n.Input(at).Type().DType {
@@ -60,7 +59,7 @@ func rearrangesProduct(v *graph.Value) bool {
 	for depth := 0; depth < maxChain && v.Consumer() != nil && v.Consumer().Graph() == v.Graph(); depth++ {
 		n := v.Producer()
 		if n == nil || !n.Op().View && !n.Is("Transpose", "DepthToSpace", dialect.Shuffle) {
-			return depth > 0 && isProduct(n)
+			return depth > 0 && dialect.IsProduct(n)
 		}
 		v = n.Input(0)
 	}

@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	"github.com/qcompile/qcompile/graph"
-	"github.com/qcompile/qcompile/internal/qdq"
 	"github.com/qcompile/qcompile/passes"
 	"github.com/qcompile/qcompile/runtime"
 	"github.com/qcompile/qcompile/tensor"
@@ -22,7 +21,7 @@ func evaluate(m *passes.Match, nodes []*graph.Node, source *graph.Value, probe *
 			switch {
 			case v == nil || copies[v] != nil:
 				inputs[i] = copies[v]
-			case qdq.Single(v):
+			case single(v):
 				inputs[i] = b.Const(v.Const().Reshape())
 			default:
 				inputs[i] = b.Const(v.Const())
@@ -46,7 +45,7 @@ func evaluate(m *passes.Match, nodes []*graph.Node, source *graph.Value, probe *
 // limitsOf returns the least and the greatest result of a [graph.Clamp] node, taken through the nodes after it.
 func limitsOf(m *passes.Match, nodes ...*graph.Node) (*tensor.Tensor, error) {
 	x := nodes[0].Input(0)
-	varies := func(v *graph.Value) bool { return v != nil && (v.Const() == nil || !qdq.Single(v)) }
+	varies := func(v *graph.Value) bool { return v != nil && (v.Const() == nil || !single(v)) }
 	if slices.ContainsFunc(nodes[0].Inputs()[1:], varies) {
 		return nil, passes.Decline("the bounds are not constant scalars")
 	}

@@ -6,6 +6,7 @@ import (
 	"github.com/qcompile/qcompile/graph"
 	"github.com/qcompile/qcompile/ops/dialect"
 	"github.com/qcompile/qcompile/passes"
+	"github.com/qcompile/qcompile/quant"
 	"github.com/qcompile/qcompile/tensor"
 )
 
@@ -53,14 +54,15 @@ func rearranged(b graph.Builder, w *graph.Value, arrange func(*tensor.Tensor) *t
 	if t := w.Const(); t != nil && t.DType() == tensor.Float32 {
 		return graph.Constant(w.Name(), arrange(t))
 	}
-	s, ok := storedOf(w)
-	if !ok || !s.inBytes(1) {
+	stored, ok := quant.Stored(w)
+	if !ok || !inBytes(stored, 1) {
 		return nil
 	}
-	codes := arrange(s.codes.Const())
-	channels := codes.Shape()[0]
-	scales := tensor.Of(slices.Repeat(s.scales, channels/len(s.scales)))
-	zeros := tensor.Of(slices.Repeat(s.zeroBytes(), channels/len(s.zeroBytes()))).Cast(codes.DType())
-	b = b.With(graph.Attrs{"axis": 0})
-	return b.Op("DequantizeLinear", graph.Constant(w.Name(), codes), b.Const(scales), b.Const(zeros))
+	codes := arrange(stored.Data())
+	channels, scales, zeros := codes.Shape()[0], stored.Scales(), stored.ZeroPoints().Bytes()
+	return quant.Scheme{
+		Type: stored.Type, Granularity: quant.PerChannel,
+		Scale:     b.Const(tensor.Of(slices.Repeat(scales, channels/len(scales)))),
+		ZeroPoint: b.Const(tensor.Of(slices.Repeat(zeros, channels/len(zeros))).Cast(stored.Type)),
+	}.Dequantize(b, graph.Constant(w.Name(), codes))
 }

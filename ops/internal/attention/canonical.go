@@ -6,58 +6,32 @@ import (
 	"maps"
 
 	"github.com/qcompile/qcompile/graph"
+	"github.com/qcompile/qcompile/ops/dialect"
 	"github.com/qcompile/qcompile/ops/internal/broadcast"
 	"github.com/qcompile/qcompile/ops/internal/rule"
 	"github.com/qcompile/qcompile/tensor"
 )
 
-// The operators that attend.
+// Short names for the inputs of attention.
 const (
-	// Canonical(q, k, v, mask?, keep?) is Softmax(q·kᵀ * scale * keep + mask)·v for each of so many heads. The attribute
-	// zero_empty says what a query gets when all its keys are hidden: see [EmptyIsNaN].
-	Canonical = "qcompile.Attention"
-	// Fused is what lowering makes of it. It has further inputs and, if q, k and v are only some of the columns of
-	// their inputs, the attribute columns: the first and the end of each.
-	Fused = "qcompile.FusedAttention"
-)
-
-// The inputs of [Fused], of which [Canonical] has the first five. All but the starts broadcast along the batch.
-const (
-	Q           = iota // [batch, queries, heads*size]
-	K                  // [batch, keys, heads*size]
-	V                  // [batch, keys, heads*valueSize]
-	Mask               // added to the scores; of rank 4, and broadcasts to [batch, heads, queries, keys]
-	Keep               // broadcasts like Mask: 0 where the mask takes the place of a score, and otherwise 1
-	QueryStarts        // says that Q and the result are packed: see [Pack]
-	KeyStarts          // says that K, V and Mask are
-	Scale              // with ZeroPoint, quantizes the result to uint8: one scale, or one for each column
-	ZeroPoint
-)
-
-// The values of the attribute zero_empty.
-const (
-	EmptyIsNaN  = iota // as Softmax gives
-	NaNIsZero          // any weight that would be NaN is 0, as PyTorch exports it
-	EmptyIsZero        // a query whose mask is -Inf for every key gets zeros, as in ONNX's Attention
-)
-
-// How far a key's mask is below the greatest of its row.
-const (
-	// Absorbing is where the key's weight is 0 whatever the scores are. Scores stay far below this, as do all sums that
-	// a rewrite reorders.
-	Absorbing = -0x1p100
-	// Padding is where the model's author means the key to be padding. The mildest mask that exporters use is -10000.
-	// Large enough scores still give such a key weight, so this alone never justifies leaving it out.
-	Padding = -5000
+	Q           = dialect.AttentionQ
+	K           = dialect.AttentionK
+	V           = dialect.AttentionV
+	Mask        = dialect.AttentionMask
+	Keep        = dialect.AttentionKeep
+	QueryStarts = dialect.AttentionQueryStarts
+	KeyStarts   = dialect.AttentionKeyStarts
+	Scale       = dialect.AttentionScale
+	ZeroPoint   = dialect.AttentionZeroPoint
 )
 
 var canonicalOp = &graph.Op{
-	Name: Canonical, Inputs: rule.Between(3, Keep+1), Outputs: rule.Exactly(1), Attrs: attrs(nil),
+	Name: dialect.Attention, Inputs: rule.Between(3, Keep+1), Outputs: rule.Exactly(1), Attrs: attrs(nil),
 	Infer: infer, Prepare: prepare, Expand: expand,
 }
 
 var fusedOp = &graph.Op{
-	Name: Fused, Inputs: rule.Between(3, ZeroPoint+1), Outputs: rule.Exactly(1),
+	Name: dialect.FusedAttention, Inputs: rule.Between(3, ZeroPoint+1), Outputs: rule.Exactly(1),
 	Attrs: attrs(graph.Attrs{"columns": []int(nil)}), Infer: infer, Prepare: prepare,
 }
 
@@ -170,8 +144,8 @@ func checkGrid(scales, zero graph.Operand, width graph.Dim) error {
 // expand writes the form that PyTorch exports. Its shapes are constants, so that nothing reads an inner value's.
 func expand(b graph.Builder, n *graph.Node) ([]*graph.Value, error) {
 	heads := n.Int("heads")
-	keys := b.Transpose(divide(b, n.Input(K), heads), 0, 2, 3, 1)
-	scores := b.Op("Mul", b.Op("MatMul", SplitHeads(b, n.Input(Q), heads), keys), b.Float(n.Float("scale")))
+	keys := b.Transpose(dialect.DivideHeads(b, n.Input(K), heads), 0, 2, 3, 1)
+	scores := b.Op("Mul", b.Op("MatMul", dialect.SplitHeads(b, n.Input(Q), heads), keys), b.Float(n.Float("scale")))
 	if keep := n.Input(Keep); keep != nil {
 		scores = b.Op("Where", b.With(graph.Attrs{"to": int(tensor.Bool)}).Op("Cast", keep), scores, b.Float(0))
 	}
@@ -181,12 +155,12 @@ func expand(b graph.Builder, n *graph.Node) ([]*graph.Value, error) {
 	}
 	weights := b.Op("Softmax", scores)
 	switch empty := n.Int("zero_empty"); {
-	case empty == NaNIsZero:
+	case empty == dialect.NaNIsZero:
 		weights = b.Op("Where", b.Op("IsNaN", weights), b.Float(0), weights)
-	case empty == EmptyIsZero && mask != nil:
+	case empty == dialect.EmptyIsZero && mask != nil:
 		weights = zeroEmptyRows(b, weights, mask)
 	}
-	return []*graph.Value{mergeHeads(b, b.Op("MatMul", weights, SplitHeads(b, n.Input(V), heads)))}, nil
+	return []*graph.Value{mergeHeads(b, b.Op("MatMul", weights, dialect.SplitHeads(b, n.Input(V), heads)))}, nil
 }
 
 // zeroEmptyRows returns weights with zeros in each row whose mask is -Inf throughout.
@@ -198,29 +172,7 @@ func zeroEmptyRows(b graph.Builder, weights, mask *graph.Value) *graph.Value {
 	return b.Op("Where", empty, broadcast.Scalar(weights.Type().DType, 0), weights)
 }
 
-// SplitHeads turns [batch, length, heads*size] into [batch, heads, length, size].
-func SplitHeads(b graph.Builder, x *graph.Value, heads int) *graph.Value {
-	return b.Transpose(divide(b, x, heads), 0, 2, 1, 3)
-}
-
-// mergeHeads undoes [SplitHeads].
+// mergeHeads undoes [dialect.SplitHeads].
 func mergeHeads(b graph.Builder, x *graph.Value) *graph.Value {
-	return Join(b, b.Transpose(x, 0, 2, 1, 3))
-}
-
-func divide(b graph.Builder, x *graph.Value, heads int) *graph.Value {
-	size := -1
-	if width, ok := x.Type().Dim(2).Size(); ok {
-		size = width / heads
-	}
-	return b.Op("Reshape", x, b.Ints(0, 0, heads, size))
-}
-
-// Join turns [batch, length, heads, size] into [batch, length, heads*size].
-func Join(b graph.Builder, x *graph.Value) *graph.Value {
-	width, ok := graph.Product(x.Type().Dim(2), x.Type().Dim(3)).Size()
-	if !ok {
-		width = -1
-	}
-	return b.Op("Reshape", x, b.Ints(0, 0, width))
+	return dialect.JoinHeads(b, b.Transpose(x, 0, 2, 1, 3))
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/qcompile/qcompile/kernels/attend"
 	"github.com/qcompile/qcompile/kernels/gemm"
 	"github.com/qcompile/qcompile/kernels/vec"
+	"github.com/qcompile/qcompile/ops/dialect"
 	"github.com/qcompile/qcompile/ops/internal/split"
 	"github.com/qcompile/qcompile/tensor"
 )
@@ -116,10 +117,10 @@ func newJob(n *graph.Node, c *graph.Call) *job {
 	copy(in[:], c.In)
 	j := &job{heads: n.Int("heads"), mask: maskOf(in[Mask]), keep: maskOf(in[Keep])}
 	j.shared.Scale = n.Float("scale")
-	if n.Int("zero_empty") == EmptyIsNaN {
+	if n.Int("zero_empty") == dialect.EmptyIsNaN {
 		j.shared.Empty = float32(math.NaN())
 	}
-	if n.Int("zero_empty") != NaNIsZero {
+	if n.Int("zero_empty") != dialect.NaNIsZero {
 		j.shared.Undefined = float32(math.NaN())
 	}
 	read := func(i, starts int) (operand, int) {
@@ -161,8 +162,8 @@ func operandOf(t, starts *tensor.Tensor) operand {
 // findGap bounds the scores by the greatest elements of the queries and keys, if the mask is mild enough to need that.
 func (j *job) findGap() {
 	const underflow = 104 // exp(-104) is 0 in float32
-	j.gap = -Absorbing
-	mild := func(v float32) bool { return Absorbing < v && v < Padding }
+	j.gap = -dialect.AbsorbingMask
+	mild := func(v float32) bool { return dialect.AbsorbingMask < v && v < dialect.PaddingMask }
 	if j.mask.query == 0 && slices.ContainsFunc(j.mask.data, mild) {
 		score := vec.MaxAbs(j.q.Data) * vec.MaxAbs(j.k.Data) * float32(j.shared.Size) * j.shared.Scale
 		j.gap = 2*max(score, -score) + underflow

@@ -6,28 +6,17 @@ import (
 
 	"github.com/qcompile/qcompile/graph"
 	"github.com/qcompile/qcompile/kernels/vec"
+	"github.com/qcompile/qcompile/ops/dialect"
 	"github.com/qcompile/qcompile/ops/internal/rule"
 	"github.com/qcompile/qcompile/ops/internal/split"
 	"github.com/qcompile/qcompile/tensor"
-)
-
-// NormQuantize(x, gamma, beta?, factors?, zeroPoint?) normalizes the last axis of x, as LayerNormalization does or,
-// with centered=0, RMSNormalization, and quantizes each row while that is in cache. With a zero point, the factors are
-// the scales. Without, each row is multiplied by any factors and gets a range of its own, as from QuantizeRows.
-const NormQuantize = "qcompile.NormQuantize"
-
-// The outputs of [NormQuantize].
-const (
-	Codes      = iota
-	RowScales  // not filled if there is a zero point
-	Normalized // may be left out, and then never reaches memory
 )
 
 // normBlock is how many elements are normalized before they are quantized: a part of the first-level cache.
 const normBlock = 2048
 
 var normQuantizeOp = &graph.Op{
-	Name: NormQuantize, Inputs: rule.Between(2, 5), Outputs: rule.Between(2, 3),
+	Name: dialect.NormQuantize, Inputs: rule.Between(2, 5), Outputs: rule.Between(2, 3),
 	Attrs: graph.Attrs{"epsilon": float32(0), "centered": 1},
 	Infer: func(_ *graph.Node, in []graph.Operand) ([]graph.Type, error) {
 		x, rowEnd := in[0], len(in[0].Dims)-1
@@ -45,7 +34,7 @@ var normQuantizeOp = &graph.Op{
 			}
 		}
 		scales := graph.Type{DType: tensor.Float32, Dims: append(x.Dims[:rowEnd:rowEnd], graph.Fixed(1))}
-		return []graph.Type{Codes: x.As(tensor.Uint8), RowScales: scales, Normalized: x.Type}, err
+		return []graph.Type{dialect.NormCodes: x.As(tensor.Uint8), dialect.NormRowScales: scales, dialect.NormFloats: x.Type}, err
 	},
 	Prepare: func(n *graph.Node) (graph.Kernel, error) {
 		return func(c *graph.Call) (graph.Step, error) { return normQuantize(n, c), nil }, nil
@@ -60,7 +49,7 @@ func floatsOf(t *tensor.Tensor) []float32 {
 }
 
 func normQuantize(n *graph.Node, c *graph.Call) graph.Step {
-	x, gamma, beta, y := floatsOf(c.In[0]), floatsOf(c.In[1]), floatsOf(c.In[2]), floatsOf(c.Out[Normalized])
+	x, gamma, beta, y := floatsOf(c.In[0]), floatsOf(c.In[1]), floatsOf(c.In[2]), floatsOf(c.Out[dialect.NormFloats])
 	width, epsilon, centered := len(gamma), n.Float("epsilon"), n.Int("centered") != 0
 	if width == 0 {
 		return nil
@@ -87,7 +76,7 @@ func normQuantize(n *graph.Node, c *graph.Call) graph.Step {
 
 // rowQuantizer returns the function that quantizes a block of rows from the first. It may overwrite spare.
 func rowQuantizer(c *graph.Call, width int) func(first int, block, spare []float32) {
-	factors, codes, scales := floatsOf(c.In[3]), c.Out[Codes].Bytes(), floatsOf(c.Out[RowScales])
+	factors, codes, scales := floatsOf(c.In[3]), c.Out[dialect.NormCodes].Bytes(), floatsOf(c.Out[dialect.NormRowScales])
 	if zero := c.In[4]; zero != nil {
 		return func(first int, block, _ []float32) {
 			scale := vec.Scalar(factors[0])

@@ -8,33 +8,15 @@ import (
 
 	"github.com/qcompile/qcompile/graph"
 	"github.com/qcompile/qcompile/kernels/vec"
+	"github.com/qcompile/qcompile/ops/dialect"
 	"github.com/qcompile/qcompile/ops/internal/rule"
 	"github.com/qcompile/qcompile/ops/internal/split"
 	"github.com/qcompile/qcompile/tensor"
 )
 
-// The operators that remove padding and put it back.
-const (
-	// Pack(x, mask, weights...) keeps the rows of x [batch, length, width] that can matter: those that the mask
-	// [batch, 1, 1, length] does not hide, each sequence's first, and those where any of weights [batch, length, 1]
-	// is not 0. The mask and the weights broadcast. The attribute hidden is [Absorbing] or [Padding].
-	Pack = "qcompile.Pack"
-	// Unpack(tokens, places, x, mask?) puts packed rows at their places among zeros, with x's batch and length. Given
-	// the packed mask, it leaves out the rows that are padding.
-	Unpack = "qcompile.Unpack"
-)
-
-// The outputs of [Pack].
-const (
-	Tokens     = iota // [1, count, width]
-	PackedMask        // [1, 1, 1, count]
-	Starts            // int64[batch, 1]: the first token of each sequence
-	Places            // int64[count]: which of the batch*length rows each token was
-)
-
 var packOp = &graph.Op{
-	Name: Pack, Inputs: rule.Between(2, graph.Many), Outputs: rule.Exactly(Places + 1),
-	Attrs: graph.Attrs{"hidden": float32(Absorbing)},
+	Name: dialect.Pack, Inputs: rule.Between(2, graph.Many), Outputs: rule.Exactly(dialect.PackPlaces + 1),
+	Attrs: graph.Attrs{"hidden": float32(dialect.AbsorbingMask)},
 	Infer: func(_ *graph.Node, in []graph.Operand) ([]graph.Type, error) {
 		x, one, count := in[0], graph.Fixed(1), graph.Dim{}
 		err := cmp.Or(checkRows(x), checkMask(in[1], x.Dim(0), one, one, x.Dim(1)))
@@ -43,10 +25,10 @@ var packOp = &graph.Op{
 			err = cmp.Or(err, checkMask(graph.Operand{Type: asMask}, x.Dim(0), x.Dim(1), one))
 		}
 		return []graph.Type{
-			Tokens:     {DType: x.DType, Dims: []graph.Dim{one, count, x.Dim(2)}},
-			PackedMask: {DType: tensor.Float32, Dims: []graph.Dim{one, one, one, count}},
-			Starts:     {DType: tensor.Int64, Dims: []graph.Dim{x.Dim(0), one}},
-			Places:     {DType: tensor.Int64, Dims: []graph.Dim{count}},
+			dialect.PackTokens: {DType: x.DType, Dims: []graph.Dim{one, count, x.Dim(2)}},
+			dialect.PackMask:   {DType: tensor.Float32, Dims: []graph.Dim{one, one, one, count}},
+			dialect.PackStarts: {DType: tensor.Int64, Dims: []graph.Dim{x.Dim(0), one}},
+			dialect.PackPlaces: {DType: tensor.Int64, Dims: []graph.Dim{count}},
 		}, err
 	},
 	Prepare: func(n *graph.Node) (graph.Kernel, error) {
@@ -94,20 +76,20 @@ func pack(c *graph.Call, hidden float32) (graph.Step, error) {
 	}
 	p := &packer{
 		length: length, hidden: hidden, mask: maskOf(c.In[1]),
-		starts: tensor.Data[int64](c.Out[Starts]), places: split.Scratch[int64](c, batch*length),
+		starts: tensor.Data[int64](c.Out[dialect.PackStarts]), places: split.Scratch[int64](c, batch*length),
 	}
 	for _, w := range c.In[2:] {
 		p.weights = append(p.weights, maskOf(w.Reshape(w.Shape()[0], 1, 1, w.Shape()[1])))
 	}
-	shapes := [...]tensor.Shape{Tokens: {1, 0, width}, PackedMask: {1, 1, 1, 0}, Places: {0}}
+	shapes := [...]tensor.Shape{dialect.PackTokens: {1, 0, width}, dialect.PackMask: {1, 1, 1, 0}, dialect.PackPlaces: {0}}
 	size := width * x.DType().Size()
 	return func() error {
 		p.find()
 		count := len(p.places)
-		shapes[Tokens][1], shapes[PackedMask][3], shapes[Places][0] = count, count, count
-		tokens, err1 := c.Output(Tokens, x.DType(), shapes[Tokens])
-		masks, err2 := c.Output(PackedMask, tensor.Float32, shapes[PackedMask])
-		places, err3 := c.Output(Places, tensor.Int64, shapes[Places])
+		shapes[dialect.PackTokens][1], shapes[dialect.PackMask][3], shapes[dialect.PackPlaces][0] = count, count, count
+		tokens, err1 := c.Output(dialect.PackTokens, x.DType(), shapes[dialect.PackTokens])
+		masks, err2 := c.Output(dialect.PackMask, tensor.Float32, shapes[dialect.PackMask])
+		places, err3 := c.Output(dialect.PackPlaces, tensor.Int64, shapes[dialect.PackPlaces])
 		if err := cmp.Or(err1, err2, err3); err != nil {
 			return err
 		}
@@ -122,7 +104,7 @@ func pack(c *graph.Call, hidden float32) (graph.Step, error) {
 }
 
 var unpackOp = &graph.Op{
-	Name: Unpack, Inputs: rule.Between(3, 4), Outputs: rule.Exactly(1),
+	Name: dialect.Unpack, Inputs: rule.Between(3, 4), Outputs: rule.Exactly(1),
 	Infer: func(_ *graph.Node, in []graph.Operand) ([]graph.Type, error) {
 		tokens, x := in[0], in[2]
 		return []graph.Type{{DType: tokens.DType, Dims: []graph.Dim{x.Dim(0), x.Dim(1), tokens.Dim(2)}}},
@@ -137,7 +119,7 @@ func unpack(c *graph.Call) (graph.Step, error) {
 	return func() error {
 		done := 0
 		for i, place := range places {
-			if at := int(place) * size; mask.data == nil || !(mask.at(0, i) < Padding) {
+			if at := int(place) * size; mask.data == nil || !(mask.at(0, i) < dialect.PaddingMask) {
 				clear(y[done:at])
 				done = at + copy(y[at:][:size], tokens[i*size:])
 			}

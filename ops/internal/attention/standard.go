@@ -7,6 +7,7 @@ import (
 	"math"
 
 	"github.com/qcompile/qcompile/graph"
+	"github.com/qcompile/qcompile/ops/dialect"
 	"github.com/qcompile/qcompile/ops/internal/broadcast"
 	"github.com/qcompile/qcompile/ops/internal/rule"
 	"github.com/qcompile/qcompile/tensor"
@@ -119,7 +120,7 @@ func expandStandard(b graph.Builder, n *graph.Node) ([]*graph.Value, error) {
 		if x.Type().Unranked {
 			return nil, rule.ErrUnranked
 		} else if x.Type().Rank() == 3 {
-			x = SplitHeads(b, x, n.Int(heads))
+			x = dialect.SplitHeads(b, x, n.Int(heads))
 		}
 		if past := n.Input(i - K + pastKey); i != Q && past != nil {
 			x = e.concat(2, past, x)

@@ -7,24 +7,11 @@ import (
 
 	"github.com/qcompile/qcompile/graph"
 	"github.com/qcompile/qcompile/kernels/vec"
+	"github.com/qcompile/qcompile/ops/dialect"
 	"github.com/qcompile/qcompile/ops/internal/broadcast"
 	"github.com/qcompile/qcompile/ops/internal/rule"
 	"github.com/qcompile/qcompile/ops/internal/split"
 	"github.com/qcompile/qcompile/tensor"
-)
-
-// Element-wise operators on 8-bit data. Those with two operands broadcast them, and take each followed by its range.
-const (
-	// Mul gives the exact int32 product, whose scale is that of the operands' scales, and its range as min and max.
-	Mul = "qcompile.Mul"
-	// IntMul is a Mul with a Requantize to the range that follows its operands or, without one, a Dequantize.
-	IntMul = "qcompile.IntMul"
-	// IntAdd is the twin of Add. Its attributes min and max limit a uint8 result, as do those of IntSub and IntMul.
-	IntAdd = "qcompile.IntAdd"
-	// Table replaces each uint8 by that element of its attribute table.
-	Table = "qcompile.Table"
-	// FlipSign adds 128 to int8 to make uint8, or takes it from uint8 to make int8.
-	FlipSign = "qcompile.FlipSign"
 )
 
 // A pair is two operands as uint8, with their mappings.
@@ -46,7 +33,7 @@ func pairOf(c *graph.Call) *pair {
 func (p *pair) productScale() float32 { return *p.ma.scale * *p.mb.scale }
 
 var mulOp = &graph.Op{
-	Name: Mul, Inputs: rule.Between(2, 6), Outputs: rule.Between(1, 3),
+	Name: dialect.MulCodes, Inputs: rule.Between(2, 6), Outputs: rule.Between(1, 3),
 	Infer: func(_ *graph.Node, in []graph.Operand) ([]graph.Type, error) {
 		t, err := checkOperands(in)
 		return []graph.Type{t.As(tensor.Int32), scalar, scalar}, err
@@ -106,7 +93,7 @@ func intSum(name string, sign float32) *graph.Op {
 }
 
 var intMul = func() *graph.Op {
-	op := twin(IntMul, func(dst []uint8, a, b vec.Operand[uint8], p *pair, ys float32, out vec.Output) {
+	op := twin(dialect.IntMul, func(dst []uint8, a, b vec.Operand[uint8], p *pair, ys float32, out vec.Output) {
 		vec.MulToUint8(dst, a, b, p.ma.unsignedZero(), p.mb.unsignedZero(), p.productScale()/ys, out)
 	})
 	toBytes := *op
@@ -142,7 +129,7 @@ func eachByte(f func(dst, src []uint8)) graph.Kernel {
 }
 
 var tableOp = &graph.Op{
-	Name: Table, Inputs: rule.Exactly(1), Outputs: rule.Exactly(1), Pointwise: true,
+	Name: dialect.Table, Inputs: rule.Exactly(1), Outputs: rule.Exactly(1), Pointwise: true,
 	Attrs: graph.Attrs{"table": (*tensor.Tensor)(nil)}, Required: []string{"table"},
 	Infer: func(n *graph.Node, in []graph.Operand) ([]graph.Type, error) {
 		if t := n.Tensor("table"); t.DType() != tensor.Uint8 || t.Len() != 256 {
@@ -157,7 +144,7 @@ var tableOp = &graph.Op{
 }
 
 var flipSign = &graph.Op{
-	Name: FlipSign, Inputs: rule.Exactly(1), Outputs: rule.Exactly(1), Pointwise: true,
+	Name: dialect.FlipSign, Inputs: rule.Exactly(1), Outputs: rule.Exactly(1), Pointwise: true,
 	Infer: func(_ *graph.Node, in []graph.Operand) ([]graph.Type, error) {
 		d := tensor.Uint8
 		if in[0].DType == d {

@@ -6,21 +6,15 @@ import (
 
 	"github.com/qcompile/qcompile/graph"
 	"github.com/qcompile/qcompile/kernels/vec"
+	"github.com/qcompile/qcompile/ops/dialect"
 	"github.com/qcompile/qcompile/ops/internal/broadcast"
 	"github.com/qcompile/qcompile/ops/internal/rule"
 	"github.com/qcompile/qcompile/ops/internal/split"
 	"github.com/qcompile/qcompile/tensor"
 )
 
-// The conversions, which package ops documents. The first scale of each may be any tensor that broadcasts to the data.
-const (
-	Quantize   = "qcompile.Quantize"   // (x, range)
-	Dequantize = "qcompile.Dequantize" // (q, range)
-	Requantize = "qcompile.Requantize" // (q, range, calibrated range?) gives the result and its range
-)
-
 var quantizeOp = &graph.Op{
-	Name: Quantize, Inputs: rule.Between(2, 3), Outputs: rule.Exactly(1), Attrs: toInt8, Pointwise: true,
+	Name: dialect.Quantize, Inputs: rule.Between(2, 3), Outputs: rule.Exactly(1), Attrs: toInt8, Pointwise: true,
 	Infer: func(n *graph.Node, in []graph.Operand) ([]graph.Type, error) {
 		d, err := resultType(n, in[2])
 		return []graph.Type{in[0].As(d)}, cmp.Or(err, rule.DType("the data", in[0], tensor.Float32), checkData(d, in))
@@ -32,7 +26,7 @@ var quantizeOp = &graph.Op{
 }
 
 var dequantizeOp = &graph.Op{
-	Name: Dequantize, Inputs: rule.Between(2, 3), Outputs: rule.Exactly(1), Pointwise: true,
+	Name: dialect.Dequantize, Inputs: rule.Between(2, 3), Outputs: rule.Exactly(1), Pointwise: true,
 	Infer: func(_ *graph.Node, in []graph.Operand) ([]graph.Type, error) {
 		return []graph.Type{in[0].As(tensor.Float32)},
 			cmp.Or(rule.DType("the data", in[0], tensor.Uint8, tensor.Int8, tensor.Int32), checkData(in[0].DType, in))
@@ -44,7 +38,7 @@ var dequantizeOp = &graph.Op{
 }
 
 var requantizeOp = &graph.Op{
-	Name: Requantize, Inputs: rule.Between(2, 5), Outputs: rule.Between(1, 3), Attrs: toInt8,
+	Name: dialect.Requantize, Inputs: rule.Between(2, 5), Outputs: rule.Between(1, 3), Attrs: toInt8,
 	Infer: func(n *graph.Node, in []graph.Operand) ([]graph.Type, error) {
 		d, err := resultType(n, in[4])
 		err = cmp.Or(err, rule.DType("the data", in[0], tensor.Int32), checkData(tensor.Int32, in))

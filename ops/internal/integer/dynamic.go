@@ -9,22 +9,12 @@ import (
 	"github.com/qcompile/qcompile/ops/internal/broadcast"
 	"github.com/qcompile/qcompile/ops/internal/rule"
 	"github.com/qcompile/qcompile/ops/internal/split"
+	"github.com/qcompile/qcompile/quant"
 	"github.com/qcompile/qcompile/tensor"
 )
 
-// The operators that find a range for each row at run time. A row is all the axes from the attribute axis on.
-const (
-	// QuantizeRows(x) gives uint8 around [RowZeroPoint], and each row's scale: max(maxabs/127, 2⁻¹⁰⁰).
-	// The scales have x's rank, and a size of 1 from axis on.
-	QuantizeRows = "qcompile.QuantizeRows"
-	// DequantizeRows(q, scales) undoes it.
-	DequantizeRows = "qcompile.DequantizeRows"
-
-	RowZeroPoint uint8 = 128
-)
-
 var quantizeRows = &graph.Op{
-	Name: QuantizeRows, Inputs: rule.Exactly(1), Outputs: rule.Exactly(2), Attrs: graph.Attrs{"axis": -1},
+	Name: quant.QuantizeRowsOp, Inputs: rule.Exactly(1), Outputs: rule.Exactly(2), Attrs: graph.Attrs{"axis": -1},
 	Axes: rule.FromAxis,
 	Infer: func(n *graph.Node, in []graph.Operand) ([]graph.Type, error) {
 		scales := in[0].Type
@@ -59,22 +49,22 @@ var quantizeRows = &graph.Op{
 		}
 		peaks := b.Op("ReduceMax", b.Op("Abs", x), b.Ints(axes...))
 		scales := b.Op("Max", b.Op("Div", peaks, b.Float(127)), b.Float(leastScale))
-		q := b.Op("QuantizeLinear", b.Op("Div", x, scales), b.Float(1), b.Const(tensor.Scalar(RowZeroPoint)))
+		q := b.Op(quant.QuantizeOp, b.Op("Div", x, scales), b.Float(1), b.Const(tensor.Scalar(quant.RowZeroPoint)))
 		return []*graph.Value{q, scales}, nil
 	},
 }
 
 var dequantizeRows = &graph.Op{
-	Name: DequantizeRows, Inputs: rule.Exactly(2), Outputs: rule.Exactly(1), Pointwise: true,
+	Name: quant.DequantizeRowsOp, Inputs: rule.Exactly(2), Outputs: rule.Exactly(1), Pointwise: true,
 	Infer: func(_ *graph.Node, in []graph.Operand) ([]graph.Type, error) {
 		return []graph.Type{in[0].As(tensor.Float32)}, cmp.Or(rule.DType("the data", in[0], tensor.Uint8),
 			rule.DType("the scale", in[1], tensor.Float32), broadcast.Fits("the scale", in[1], in[0].Type))
 	},
 	Prepare: always(func(c *graph.Call) (graph.Step, error) {
-		return dequantize(c, c.In[0], mappingOf(tensor.Uint8, c.In[1], tensor.Scalar(RowZeroPoint))), nil
+		return dequantize(c, c.In[0], mappingOf(tensor.Uint8, c.In[1], tensor.Scalar(quant.RowZeroPoint))), nil
 	}),
 	Expand: func(b graph.Builder, n *graph.Node) ([]*graph.Value, error) {
-		steps := b.Op("DequantizeLinear", n.Input(0), b.Float(1), b.Const(tensor.Scalar(RowZeroPoint)))
+		steps := b.Op(quant.DequantizeOp, n.Input(0), b.Float(1), b.Const(tensor.Scalar(quant.RowZeroPoint)))
 		return []*graph.Value{b.Op("Mul", steps, n.Input(1))}, nil
 	},
 }

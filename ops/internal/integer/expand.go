@@ -4,6 +4,7 @@ import (
 	"math"
 
 	"github.com/qcompile/qcompile/graph"
+	"github.com/qcompile/qcompile/quant"
 	"github.com/qcompile/qcompile/tensor"
 )
 
@@ -35,7 +36,7 @@ func spellMapping(b graph.Builder, d tensor.DType, first, second *graph.Value) s
 		return spelledMapping{scaleOf(b.Op("Max", below, second), math.MaxInt8), zero}
 	}
 	scale := scaleOf(b.Op("Add", b.Op("Relu", second), b.Op("Relu", below)), math.MaxUint8)
-	return spelledMapping{scale, b.Op("QuantizeLinear", below, scale, zero)}
+	return spelledMapping{scale, b.Op(quant.QuantizeOp, below, scale, zero)}
 }
 
 // spellInputs returns the mapping of input i of n, whose range follows it.
@@ -55,15 +56,15 @@ func expandQuantize(b graph.Builder, n *graph.Node) ([]*graph.Value, error) {
 	if m.scale.Type().Rank() != 0 {
 		x, m.scale = b.Op("Div", x, m.scale), b.Float(1)
 	}
-	return []*graph.Value{b.Op("QuantizeLinear", x, m.scale, m.zero)}, nil
+	return []*graph.Value{b.Op(quant.QuantizeOp, x, m.scale, m.zero)}, nil
 }
 
 func expandDequantize(b graph.Builder, n *graph.Node) ([]*graph.Value, error) {
 	q, m := n.Input(0), spellInputs(b, n, 0)
 	if m.scale.Type().Rank() == 0 {
-		return []*graph.Value{b.Op("DequantizeLinear", q, m.scale, m.zero)}, nil
+		return []*graph.Value{b.Op(quant.DequantizeOp, q, m.scale, m.zero)}, nil
 	}
-	return []*graph.Value{b.Op("Mul", b.Op("DequantizeLinear", q, b.Float(1), m.zero), m.scale)}, nil
+	return []*graph.Value{b.Op("Mul", b.Op(quant.DequantizeOp, q, b.Float(1), m.zero), m.scale)}, nil
 }
 
 func expandRequantize(b graph.Builder, n *graph.Node) ([]*graph.Value, error) {
@@ -78,7 +79,7 @@ func expandRequantize(b graph.Builder, n *graph.Node) ([]*graph.Value, error) {
 		second = to.zero
 	}
 	steps := b.Op("Mul", wide, b.Op("Div", from.scale, to.scale))
-	q := b.Op("QuantizeLinear", steps, b.Float(1), to.zero)
+	q := b.Op(quant.QuantizeOp, steps, b.Float(1), to.zero)
 	return []*graph.Value{q, b.Op("Identity", first), b.Op("Identity", second)}, nil
 }
 

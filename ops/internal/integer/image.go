@@ -7,17 +7,14 @@ import (
 
 	"github.com/qcompile/qcompile/graph"
 	"github.com/qcompile/qcompile/kernels/vec"
+	"github.com/qcompile/qcompile/ops/dialect"
 	"github.com/qcompile/qcompile/ops/internal/rule"
 	"github.com/qcompile/qcompile/ops/internal/split"
 	"github.com/qcompile/qcompile/tensor"
 )
 
-// QuantizePlanes(x) is a QuantizeLinear to uint8, by the attributes y_scale and y_zero_point, that also moves the
-// second axis to the end. It is how an image comes in.
-const QuantizePlanes = "qcompile.QuantizePlanes"
-
 var quantizePlanes = &graph.Op{
-	Name: QuantizePlanes, Inputs: rule.Exactly(1), Outputs: rule.Exactly(1),
+	Name: dialect.QuantizePlanes, Inputs: rule.Exactly(1), Outputs: rule.Exactly(1),
 	Attrs: graph.Attrs{"y_scale": float32(1), "y_zero_point": 0},
 	Infer: func(_ *graph.Node, in []graph.Operand) ([]graph.Type, error) {
 		x := in[0].Dims

@@ -1,14 +1,17 @@
 // Package integer defines the operators that enter and leave 8 bits, and the element-wise ones that stay there.
 package integer
 
-import "github.com/qcompile/qcompile/graph"
+import (
+	"github.com/qcompile/qcompile/graph"
+	"github.com/qcompile/qcompile/ops/dialect"
+)
 
 // Ops returns the family's operators.
 func Ops() []*graph.Op {
 	return append(qlinearOps(),
 		quantizeLinear, dequantizeLinear, dynamicQuantizeLinear, quantizeRows, dequantizeRows,
 		quantizeOp, requantizeOp, dequantizeOp, mulOp, quantizePlanes,
-		intSum(IntAdd, 1), intSum("qcompile.IntSub", -1), intMul, tableOp, flipSign,
+		intSum(dialect.IntAdd, 1), intSum(dialect.IntSub, -1), intMul, tableOp, flipSign,
 	)
 }
 

@@ -11,6 +11,7 @@ import (
 	"github.com/qcompile/qcompile/graph"
 	"github.com/qcompile/qcompile/ops/internal/rule"
 	"github.com/qcompile/qcompile/ops/internal/split"
+	"github.com/qcompile/qcompile/quant"
 	"github.com/qcompile/qcompile/tensor"
 )
 
@@ -25,7 +26,7 @@ var (
 )
 
 var quantizeLinear = &graph.Op{
-	Name: "QuantizeLinear", Since: 10, Inputs: rule.Between(2, 3), Outputs: rule.Exactly(1), Packed: true,
+	Name: quant.QuantizeOp, Since: 10, Inputs: rule.Between(2, 3), Outputs: rule.Exactly(1), Packed: true,
 	// saturate bears only on 8-bit floats.
 	Attrs: graph.Attrs{"axis": 1, "block_size": 0, "output_dtype": 0, "precision": 0, "saturate": 1},
 	Axes:  scaleAxis,
@@ -73,7 +74,7 @@ func scaleAxis(n *graph.Node) (graph.AxisUse, bool) {
 }
 
 var dequantizeLinear = &graph.Op{
-	Name: "DequantizeLinear", Since: 10, Inputs: rule.Between(2, 3), Outputs: rule.Exactly(1), Packed: true,
+	Name: quant.DequantizeOp, Since: 10, Inputs: rule.Between(2, 3), Outputs: rule.Exactly(1), Packed: true,
 	Attrs: graph.Attrs{"axis": 1, "block_size": 0, "output_dtype": 0},
 	Axes:  scaleAxis,
 	Infer: func(n *graph.Node, in []graph.Operand) ([]graph.Type, error) {

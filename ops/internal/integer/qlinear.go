@@ -8,6 +8,7 @@ import (
 	"github.com/qcompile/qcompile/graph"
 	"github.com/qcompile/qcompile/ops/internal/rule"
 	"github.com/qcompile/qcompile/ops/internal/window"
+	"github.com/qcompile/qcompile/quant"
 	"github.com/qcompile/qcompile/tensor"
 )
 
@@ -20,7 +21,7 @@ func qlinearOps() []*graph.Op {
 	pool := window.Attrs(graph.Attrs{"ceil_mode": 0, "count_include_pad": 0, "channels_last": 0})
 	return []*graph.Op{
 		qlinearConv, qlinearMatMul, qgemm, qlinearConcat, qlinearSoftmax,
-		alias("QuantizeLinear"), alias("DequantizeLinear"),
+		alias(quant.QuantizeOp), alias(quant.DequantizeOp),
 		qlinearBinary("Add"), qlinearBinary("Mul"),
 		qlinearUnary("Sigmoid", nil), qlinearUnary("LeakyRelu", graph.Attrs{"alpha": float32(0.01)}),
 		qlinearUnary("AveragePool", pool), qlinearUnary("GlobalAveragePool", graph.Attrs{"channels_last": 0}),
@@ -29,7 +30,7 @@ func qlinearOps() []*graph.Op {
 
 // dequantized takes data, a scale and a zero point.
 func dequantized(b graph.Builder, in []*graph.Value) *graph.Value {
-	return b.Op("DequantizeLinear", in[:3]...)
+	return b.Op(quant.DequantizeOp, in[:3]...)
 }
 
 // quantizedLike gives y the element type of like, unless there is a zero point to give it one.
@@ -37,7 +38,7 @@ func quantizedLike(b graph.Builder, like, y, scale, zeroPoint *graph.Value) *gra
 	if zeroPoint == nil {
 		zeroPoint = b.Const(tensor.New(like.Operand().DType))
 	}
-	return b.Op("QuantizeLinear", y, scale, zeroPoint)
+	return b.Op(quant.QuantizeOp, y, scale, zeroPoint)
 }
 
 func toFloat(b graph.Builder, v *graph.Value) *graph.Value {
@@ -68,14 +69,14 @@ var qlinearConv = rule.Composite(graph.Op{
 	}
 	sums := b.With(n.Attrs()).Op("ConvInteger", x, w, in[2], in[5])
 	y := scaledSums(b, sums, bias, b.Op("Reshape", b.Op("Mul", in[1], in[4]), byChannel))
-	return b.Op("QuantizeLinear", y, in[6], in[7]), nil
+	return b.Op(quant.QuantizeOp, y, in[6], in[7]), nil
 })
 
 var qlinearMatMul = rule.Composite(graph.Op{Name: "QLinearMatMul", Since: 10, Inputs: rule.Exactly(8)},
 	func(b graph.Builder, _ *graph.Node, in []*graph.Value) (*graph.Value, error) {
 		sums := b.Op("MatMulInteger", in[0], in[3], in[2], in[5])
 		y := scaledSums(b, sums, nil, b.Op("Mul", byRow(b, toFloat(b, in[1])), toFloat(b, in[4])))
-		return b.Op("QuantizeLinear", y, toFloat(b, in[6]), in[7]), nil
+		return b.Op(quant.QuantizeOp, y, toFloat(b, in[6]), in[7]), nil
 	})
 
 // byRow makes a vector, which has an element for each row of a matrix, broadcast against that matrix.
@@ -153,5 +154,5 @@ var qlinearConcat = rule.Composite(graph.Op{
 	for part := range slices.Chunk(in[2:], 3) {
 		parts = append(parts, dequantized(b, part))
 	}
-	return b.Op("QuantizeLinear", b.With(n.Attrs()).Op("Concat", parts...), in[0], in[1]), nil
+	return b.Op(quant.QuantizeOp, b.With(n.Attrs()).Op("Concat", parts...), in[0], in[1]), nil
 })

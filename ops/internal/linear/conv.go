@@ -7,6 +7,7 @@ import (
 	"github.com/qcompile/qcompile/graph"
 	"github.com/qcompile/qcompile/kernels/conv"
 	"github.com/qcompile/qcompile/kernels/gemm"
+	"github.com/qcompile/qcompile/ops/dialect"
 	"github.com/qcompile/qcompile/ops/internal/rule"
 	"github.com/qcompile/qcompile/ops/internal/window"
 	"github.com/qcompile/qcompile/tensor"
@@ -29,12 +30,12 @@ var convOp = &graph.Op{
 }
 
 var floatConv = &graph.Op{
-	Name: FloatConv, Inputs: rule.Between(2, Residual+1), Outputs: rule.Exactly(1), Attrs: loweredConvAttrs,
+	Name: dialect.FloatConv, Inputs: rule.Between(2, Residual+1), Outputs: rule.Exactly(1), Attrs: loweredConvAttrs,
 	Infer: lowered(convType, false), Prepare: prepareFloatConv,
 }
 
 var intConv = &graph.Op{
-	Name: IntConv, Inputs: rule.Between(2, slots), Outputs: rule.Exactly(1), Attrs: tunable(loweredConvAttrs),
+	Name: dialect.IntConv, Inputs: rule.Between(2, slots), Outputs: rule.Exactly(1), Attrs: tunable(loweredConvAttrs),
 	Infer: lowered(convType, true), Prepare: prepareIntConv,
 }
 
@@ -42,22 +43,15 @@ var intConv = &graph.Op{
 var convInteger = &graph.Op{
 	Name: "ConvInteger", Since: 10, Inputs: rule.Between(2, 4), Outputs: rule.Exactly(1), Attrs: convAttrs,
 	Infer: func(n *graph.Node, in []graph.Operand) ([]graph.Type, error) {
-		t, err := convType(n, IntegerSlots(in), true)
+		t, err := convType(n, dialect.IntegerSlots(in), true)
 		return []graph.Type{t.As(tensor.Int32)}, err
 	},
 	Prepare: func(n *graph.Node) (graph.Kernel, error) {
-		kernel, err := prepareAs(n, intConv, n.Attrs(), IntegerSlots(n.Inputs())...)
+		kernel, err := prepareAs(n, intConv, n.Attrs(), dialect.IntegerSlots(n.Inputs())...)
 		return func(c *graph.Call) (graph.Step, error) {
-			return delegate(c, kernel, IntegerSlots(c.In), c.Out[0])
+			return delegate(c, kernel, dialect.IntegerSlots(c.In), c.Out[0])
 		}, err
 	},
-}
-
-// IntegerSlots moves the inputs of a ConvInteger or MatMulInteger to their places in a lowered product.
-func IntegerSlots[T any](in []T) []T {
-	moved := make([]T, slots)
-	copy(moved[XZero:], in[copy(moved[:W+1], in):])
-	return moved
 }
 
 // lowered returns the shape rule of a lowered product from that of its sums.

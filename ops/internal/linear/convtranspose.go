@@ -7,6 +7,7 @@ import (
 	"github.com/qcompile/qcompile/graph"
 	"github.com/qcompile/qcompile/kernels/conv"
 	"github.com/qcompile/qcompile/kernels/gemm"
+	"github.com/qcompile/qcompile/ops/dialect"
 	"github.com/qcompile/qcompile/ops/internal/rule"
 	"github.com/qcompile/qcompile/ops/internal/split"
 	"github.com/qcompile/qcompile/ops/internal/window"
@@ -20,91 +21,11 @@ var convTranspose = &graph.Op{
 	Filter: func(n *graph.Node) graph.Filter { return graph.Filter{Groups: n.Int("group")} },
 }
 
-// Columns turns the weights of a transposed convolution, [inputs, outputs/groups, kernel...], into those of a 1×1
-// convolution whose output channels run over (group, tap, output).
-func Columns(w *tensor.Tensor, groups int) *tensor.Tensor {
-	s := w.Shape()
-	shape := append([]int{groups * s[1:].Len(), s[0] / groups}, slices.Repeat([]int{1}, len(s)-2)...)
-	return w.Reshape(groups, s[0]/groups, s[1], s[2:].Len()).Transpose(0, 3, 2, 1).Reshape(shape...)
-}
-
-// Mirrored turns the weights of a transposed convolution into those of the convolution that [AsConv] describes.
-func Mirrored(w *tensor.Tensor, groups int) *tensor.Tensor {
-	s := w.Shape()
-	mirrored := w.Reshape(groups, s[0]/groups, s[1], s[2:].Len()).Transpose(0, 2, 1, 3)
-	for taps := range slices.Chunk(mirrored.Bytes(), s[2:].Len()*w.DType().Size()) {
-		slices.Reverse(taps)
-	}
-	for element := range slices.Chunk(mirrored.Bytes(), w.DType().Size()) {
-		slices.Reverse(element)
-	}
-	return mirrored.Reshape(append([]int{groups * s[1], s[0] / groups}, s[2:]...)...)
-}
-
-// AsConv returns the attributes of the Conv that does what the ConvTranspose n does, if there is one: at stride 1.
-func AsConv(n *graph.Node, weights tensor.Shape) (graph.Attrs, bool) {
-	if len(weights) < 3 {
-		return nil, false
-	}
-	w, err := transposedWindowOf(n, weights[2:])
-	if err != nil || slices.Max(w.Strides) > 1 || w.Same() || len(w.sizes) > 0 {
-		return nil, false
-	}
-	pads := slices.Concat(w.Before, w.After)
-	for i, size := range w.Kernel {
-		reach, end := (size-1)*w.Dilations[i], len(w.Kernel)+i
-		pads[i], pads[end] = reach-pads[i], reach-pads[end]+w.extra[i]
-	}
-	return graph.Attrs{"group": n.Int("group"), "dilations": w.Dilations, "pads": pads}, slices.Min(pads) >= 0
-}
-
-// A transposedWindow is the geometry of a transposed convolution.
-type transposedWindow struct {
-	window.Window
-	extra, sizes []int // output_padding, and output_shape or nil
-}
-
-func transposedWindowOf(n *graph.Node, kernel []int) (transposedWindow, error) {
-	w, err := window.Of(n, kernel)
-	t := transposedWindow{w, n.Ints("output_padding"), n.Ints("output_shape")}
-	if len(t.extra) == 0 {
-		t.extra = make([]int, len(kernel))
-	}
-	if len(t.sizes) == len(kernel)+2 {
-		t.sizes = t.sizes[2:]
-	}
-	suits := func(sizes []int) bool { return len(sizes) == len(kernel) && slices.Min(sizes) >= 0 }
-	if err == nil && (!suits(t.extra) || len(t.sizes) > 0 && !suits(t.sizes)) {
-		err = fmt.Errorf("output_padding %v or output_shape %v does not suit the kernel %v", t.extra, t.sizes, kernel)
-	}
-	return t, err
-}
-
-// along returns the axis of the convolution that is transposed: its In is the size of the result, and its Out is size.
-func (t transposedWindow) along(i, size int) window.Axis {
-	a := window.Axis{Out: size, Kernel: t.Kernel[i], Stride: t.Strides[i], Dilation: t.Dilations[i]}
-	full := (size-1)*a.Stride + a.Span() + t.extra[i]
-	switch {
-	case len(t.sizes) > 0:
-		a.In = t.sizes[i]
-	case t.Same():
-		a.In = size * a.Stride
-	default:
-		a.In, a.Before = full-t.Before[i]-t.After[i], t.Before[i]
-		return a
-	}
-	cut := max(0, full-a.In)
-	if a.Before = cut - cut/2; t.AutoPad == "SAME_UPPER" {
-		a.Before = cut / 2
-	}
-	return a
-}
-
-// over returns three axes for an input's spatial sizes.
-func (t transposedWindow) over(sizes []int) [3]window.Axis {
+// spreadAxes returns three axes for an input's spatial sizes.
+func spreadAxes(t window.Transposed, sizes []int) [3]window.Axis {
 	axes := make([]window.Axis, len(sizes))
 	for i, size := range sizes {
-		axes[i] = t.along(i, size)
+		axes[i] = t.Along(i, size)
 	}
 	return lift(axes)
 }
@@ -118,14 +39,14 @@ func lift(axes []window.Axis) [3]window.Axis {
 
 // spreadType returns the type of a transposed convolution's result.
 func spreadType(n *graph.Node, d tensor.DType, x image, kernel []int, channels graph.Dim) ([]graph.Type, error) {
-	w, err := transposedWindowOf(n, kernel)
+	w, err := window.TransposedOf(n, kernel)
 	if err != nil {
 		return nil, err
 	}
 	spatial := make([]graph.Dim, len(kernel))
 	for i, dim := range x.spatial {
-		if size, fixed := dim.Size(); fixed || len(w.sizes) > 0 {
-			spatial[i] = graph.Fixed(w.along(i, size).In)
+		if size, fixed := dim.Size(); fixed || len(w.Sizes) > 0 {
+			spatial[i] = graph.Fixed(w.Along(i, size).In)
 		}
 	}
 	return rule.One(d, image{x.batch, channels, spatial}.dims(n))
@@ -157,7 +78,7 @@ func prepareConvTranspose(n *graph.Node) (graph.Kernel, error) {
 	}
 	groups := n.Int("group")
 	first := packing(n, func(in []*tensor.Tensor) binder {
-		w := Columns(in[W], groups)
+		w := dialect.Columns(in[W], groups)
 		return convolve(conv.PackFloat(tensor.Data[float32](w), convShape(n, w), conv.Options{}), pointwise)
 	}, W)
 	return inLayout(n, func(c *graph.Call) (graph.Step, error) {

@@ -8,6 +8,7 @@ import (
 	"github.com/qcompile/qcompile/graph"
 	"github.com/qcompile/qcompile/kernels/gemm"
 	"github.com/qcompile/qcompile/kernels/vec"
+	"github.com/qcompile/qcompile/ops/dialect"
 	"github.com/qcompile/qcompile/ops/internal/split"
 	"github.com/qcompile/qcompile/tensor"
 )
@@ -15,7 +16,7 @@ import (
 // An epilogue is a node's stages, as the kernels take them.
 type epilogue struct {
 	node     *graph.Node
-	last     Stage
+	last     dialect.Stage
 	activate func(dst, src []float32)
 	// direct says that the kernels requantize the sums themselves, with the output's scale folded into the constants.
 	direct bool
@@ -30,16 +31,16 @@ func quantization(n *graph.Node, prefix string) gemm.Quantization {
 }
 
 func newEpilogue(n *graph.Node) *epilogue {
-	e := &epilogue{node: n, last: LastStage(n)}
+	e := &epilogue{node: n, last: dialect.LastStage(n)}
 	if !n.Op().Declares("activation") { // a standard operator, which can have only a bias
 		return e
 	}
 	e.output = gemm.Output{Clamp: n.Has("min") || n.Has("max"), Min: n.Float("min"), Max: n.Float("max")}
-	if f := Activations[n.Text("activation")]; f != nil {
+	if f := dialect.Activation(n.Text("activation")); f != nil {
 		alpha, beta := n.Float("alpha"), n.Float("beta")
 		e.activate = func(dst, src []float32) { f(dst, src, alpha, beta) }
 	}
-	e.direct = e.last >= Quantized && n.Input(Scale) != nil && n.Input(RowScale) == nil && e.activate == nil &&
+	e.direct = e.last >= dialect.Quantized && n.Input(Scale) != nil && n.Input(RowScale) == nil && e.activate == nil &&
 		!e.output.Clamp && n.Input(Residual).Operand().DType != tensor.Float32 &&
 		(n.Input(Bias) == nil || n.Input(Bias).Const() != nil)
 	e.output.Quantization = quantization(n, "y")
@@ -72,7 +73,7 @@ func (e *epilogue) bind(c *graph.Call, multiply binder, sums tensor.Shape) (grap
 		out.Scale, out.Bias = divided(out.Scale, e.node.Float("y_scale")), divided(out.Bias, e.node.Float("y_scale"))
 	}
 	var finish graph.Step
-	if residual != nil && (residual.Len() != sums.Len() || y.Len() != sums.Len() || e.last == Summed && !e.direct) {
+	if residual != nil && (residual.Len() != sums.Len() || y.Len() != sums.Len() || e.last == dialect.Summed && !e.direct) {
 		finish = e.apart(c, out, sums)
 	} else {
 		e.aim(out, y, residual, channels)
@@ -82,7 +83,7 @@ func (e *epilogue) bind(c *graph.Call, multiply binder, sums tensor.Shape) (grap
 
 // aim makes out leave its results in y.
 func (e *epilogue) aim(out *gemm.Output, y, residual *tensor.Tensor, channels int) {
-	if residual != nil && e.last == Summed {
+	if residual != nil && e.last == dialect.Summed {
 		out.Add.Residual = matrix[uint8](residual, channels)
 	} else if residual != nil {
 		out.Residual = matrix[float32](residual, channels)
@@ -108,7 +109,7 @@ func (e *epilogue) apart(c *graph.Call, out *gemm.Output, sums tensor.Shape) gra
 	early := split.Tensor(c, c.In[Residual].DType(), sums...)
 	left, expandLeft := expanded(c, early, y.Shape())
 	right, expandRight := expanded(c, c.In[Residual], y.Shape())
-	if e.last == Summed {
+	if e.last == dialect.Summed {
 		e.aim(out, early, nil, channels)
 		add, zero := out.Add, out.Quantization.ZeroPoint
 		to := vec.Output{ZeroPoint: add.Quantization.ZeroPoint, Lo: add.Quantization.Min, Hi: add.Quantization.Max}

@@ -7,15 +7,13 @@ import (
 	"github.com/qcompile/qcompile/graph"
 	"github.com/qcompile/qcompile/kernels/gemm"
 	"github.com/qcompile/qcompile/kernels/vec"
+	"github.com/qcompile/qcompile/ops/dialect"
 	"github.com/qcompile/qcompile/ops/internal/rule"
 	"github.com/qcompile/qcompile/tensor"
 )
 
-// Linear(x, W[K,N], bias[N]?) is x·W + bias, for x of any rank whose last axis has K elements.
-const Linear = "qcompile.Linear"
-
 var linearOp = &graph.Op{
-	Name: Linear, Inputs: rule.Between(2, 3), Outputs: rule.Exactly(1),
+	Name: dialect.Linear, Inputs: rule.Between(2, 3), Outputs: rule.Exactly(1),
 	Infer: func(n *graph.Node, in []graph.Operand) ([]graph.Type, error) {
 		t, err := linearType(n, in, false)
 		return []graph.Type{t}, err
@@ -35,12 +33,12 @@ var linearOp = &graph.Op{
 }
 
 var floatLinear = &graph.Op{
-	Name: FloatLinear, Inputs: rule.Between(2, Residual+1), Outputs: rule.Exactly(1), Attrs: epilogueAttrs(nil),
+	Name: dialect.FloatLinear, Inputs: rule.Between(2, Residual+1), Outputs: rule.Exactly(1), Attrs: epilogueAttrs(nil),
 	Infer: lowered(linearType, false), Prepare: prepareFloatLinear,
 }
 
 var intLinear = &graph.Op{
-	Name: IntLinear, Inputs: rule.Between(2, slots), Outputs: rule.Exactly(1), Attrs: tunable(epilogueAttrs(nil)),
+	Name: dialect.IntLinear, Inputs: rule.Between(2, slots), Outputs: rule.Exactly(1), Attrs: tunable(epilogueAttrs(nil)),
 	Infer: lowered(linearType, true),
 	Prepare: func(n *graph.Node) (graph.Kernel, error) {
 		pack := func(in []*tensor.Tensor, xZero uint8) binder { return packIntLinear(in, xZero, tunedKernel(n)) }
@@ -48,12 +46,12 @@ var intLinear = &graph.Op{
 	},
 }
 
-func packIntLinear(in []*tensor.Tensor, xZero uint8, wish kernelWish) binder {
-	return multiply(bytePacks.get(in, xZero, wish, func() *gemm.Weights[uint8] {
+func packIntLinear(in []*tensor.Tensor, xZero uint8, choice kernelChoice) binder {
+	return multiply(bytePacks.get(in, xZero, choice, func() *gemm.Weights[uint8] {
 		k, outputs := in[W].Shape()[0], in[W].Shape()[1]
 		rows := make([]int8, outputs*k)
 		vec.Transpose(rows, k, tensor.Data[int8](signed(in[W])), outputs, k, outputs)
-		return gemm.PackInt8(rows, outputs, k, int8Options(in, outputs, xZero, wish))
+		return gemm.PackInt8(rows, outputs, k, int8Options(in, outputs, xZero, choice))
 	}))
 }
 
@@ -78,7 +76,7 @@ func prepareFloatLinear(n *graph.Node) (graph.Kernel, error) {
 		return nil, err
 	}
 	return product(n, packing(n, func(in []*tensor.Tensor) binder {
-		return multiply(floatPacks.get(in, 0, kernelWish{}, func() *gemm.Weights[float32] {
+		return multiply(floatPacks.get(in, 0, kernelChoice{}, func() *gemm.Weights[float32] {
 			k, outputs := in[W].Shape()[0], in[W].Shape()[1]
 			return gemm.PackFloat(matrix[float32](in[W], outputs), gemm.KN, outputs, k)
 		}))

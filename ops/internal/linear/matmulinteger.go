@@ -11,6 +11,7 @@ import (
 	"github.com/qcompile/qcompile/graph"
 	"github.com/qcompile/qcompile/kernels/gemm"
 	"github.com/qcompile/qcompile/kernels/vec"
+	"github.com/qcompile/qcompile/ops/dialect"
 	"github.com/qcompile/qcompile/ops/internal/broadcast"
 	"github.com/qcompile/qcompile/ops/internal/rule"
 	"github.com/qcompile/qcompile/ops/internal/split"
@@ -31,12 +32,8 @@ var matMulInteger = &graph.Op{
 	},
 }
 
-// IntMatMul(a, b, aZero, bZero) is the MatMulInteger of two activations times the attribute scale, as float32. Its
-// sums don't wrap.
-const IntMatMul = "qcompile.IntMatMul"
-
 var intMatMul = &graph.Op{
-	Name: IntMatMul, Inputs: rule.Exactly(4), Outputs: rule.Exactly(1), Attrs: graph.Attrs{"scale": float32(1)},
+	Name: dialect.IntMatMul, Inputs: rule.Exactly(4), Outputs: rule.Exactly(1), Attrs: graph.Attrs{"scale": float32(1)},
 	Infer: func(n *graph.Node, in []graph.Operand) ([]graph.Type, error) {
 		if in[0].DType != tensor.Uint8 || in[1].DType != tensor.Uint8 || in[2].Rank() != 0 || in[3].Rank() != 0 {
 			return nil, errors.New("its operands must be uint8, with scalar zero points")

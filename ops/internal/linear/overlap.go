@@ -6,19 +6,15 @@ import (
 	"github.com/qcompile/qcompile/graph"
 	"github.com/qcompile/qcompile/kernels/gemm"
 	"github.com/qcompile/qcompile/kernels/vec"
+	"github.com/qcompile/qcompile/ops/dialect"
 	"github.com/qcompile/qcompile/ops/internal/rule"
 	"github.com/qcompile/qcompile/ops/internal/split"
 	"github.com/qcompile/qcompile/ops/internal/window"
 	"github.com/qcompile/qcompile/tensor"
 )
 
-// Overlap(columns, bias?) is the second half of a transposed convolution, and has its attributes, with kernel_shape.
-// The first half is a 1×1 convolution with the weights of [Columns], which gives each position's contribution to
-// every tap. Overlap adds those up where they meet.
-const Overlap = "qcompile.Overlap"
-
 var overlap = &graph.Op{
-	Name: Overlap, Inputs: rule.Between(1, 2), Outputs: rule.Exactly(1), Required: []string{"kernel_shape"},
+	Name: dialect.Overlap, Inputs: rule.Between(1, 2), Outputs: rule.Exactly(1), Required: []string{"kernel_shape"},
 	Attrs: window.Attrs(graph.Attrs{
 		"group": 1, "output_padding": []int(nil), "output_shape": []int(nil), "channels_last": 0,
 	}),
@@ -68,8 +64,8 @@ func sources(a window.Axis) [][]source {
 
 // addOverlaps returns the step that fills c's output from columns, line by line. Both have channels last.
 func addOverlaps(c *graph.Call, n *graph.Node, kernel []int, columns, bias *tensor.Tensor) graph.Step {
-	w, _ := transposedWindowOf(n, kernel) // the shape rule has checked it
-	axes := w.over(columns.Shape()[1 : columns.Rank()-1])
+	w, _ := window.TransposedOf(n, kernel) // the shape rule has checked it
+	axes := spreadAxes(w, columns.Shape()[1:columns.Rank()-1])
 	if columns.Len() == 0 { // its other axes may be of any length
 		axes[0].Out, axes[1].Out = 0, 0
 	}

@@ -20,7 +20,7 @@ type packCache[T gemm.Element] struct {
 type packKey struct {
 	w, wZero, offset weak.Pointer[tensor.Tensor]
 	xZero            uint8
-	wish             kernelWish
+	choice           kernelChoice
 }
 
 type packEntry[T gemm.Element] struct {
@@ -35,9 +35,9 @@ var (
 
 // get returns what pack gives for a product's operands, and calls it only if no node has that already.
 func (c *packCache[T]) get(
-	in []*tensor.Tensor, xZero uint8, wish kernelWish, pack func() *gemm.Weights[T],
+	in []*tensor.Tensor, xZero uint8, choice kernelChoice, pack func() *gemm.Weights[T],
 ) *gemm.Weights[T] {
-	key := packKey{weak.Make(in[W]), weak.Make(in[WZero]), weak.Make(in[Offset]), xZero, wish}
+	key := packKey{weak.Make(in[W]), weak.Make(in[WZero]), weak.Make(in[Offset]), xZero, choice}
 	c.mu.Lock()
 	e := c.entries[key]
 	if e == nil {

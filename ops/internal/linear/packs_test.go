@@ -30,10 +30,10 @@ func TestNodesShareAPackedMatrix(t *testing.T) {
 	}
 	packs := 0
 	pack := func() *gemm.Weights[uint8] { packs++; return new(gemm.Weights[uint8]) }
-	if bytePacks.get(in, 0, kernelWish{}, pack); packs != 0 {
+	if bytePacks.get(in, 0, kernelChoice{}, pack); packs != 0 {
 		t.Errorf("%d nodes left no matrix that serves any zero point", len(kernels))
 	}
-	if bytePacks.get(in, 3, kernelWish{}, pack); packs != 1 {
+	if bytePacks.get(in, 3, kernelChoice{}, pack); packs != 1 {
 		t.Error("a node packed a matrix for its own zero point")
 	}
 	runtime.KeepAlive(kernels)

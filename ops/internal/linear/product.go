@@ -7,34 +7,24 @@ import (
 	"github.com/qcompile/qcompile/graph"
 	"github.com/qcompile/qcompile/kernels/gemm"
 	"github.com/qcompile/qcompile/kernels/vec"
+	"github.com/qcompile/qcompile/ops/dialect"
 	"github.com/qcompile/qcompile/ops/internal/rule"
 	"github.com/qcompile/qcompile/ops/internal/split"
 	"github.com/qcompile/qcompile/tensor"
 )
 
-// The lowered products. Each multiplies X by W, and passes the sums through the stages of an epilogue: see [Stage].
-// The convolutions have Conv's attributes and weights, and with channels_last=1 their X, Residual and result have
-// channels last. The others have the weights of qcompile.Linear.
+// Short names for the inputs of a product.
 const (
-	FloatConv   = "qcompile.FloatConv"
-	FloatLinear = "qcompile.FloatLinear"
-	IntConv     = "qcompile.IntConv"
-	IntLinear   = "qcompile.IntLinear"
-)
-
-// The inputs of a lowered product. Conv and qcompile.Linear have the first three, and float products the first four.
-// The sums of an integer product are Offset + Σ (X - XZero) * (W - WZero).
-const (
-	X        = iota
-	W        // by channel means a vector with an element for each output channel, or a single one for all
-	Bias     // float32, by channel
-	Residual // of the result's rank: float32, or uint8 for the stage [Summed]
-	XZero    // one element
-	WZero    // by channel
-	Offset   // int32, by channel
-	Scale    // float32, by channel, constant
-	RowScale // float32; its elements share the rows of the result evenly, in order
-	slots
+	X        = dialect.ProductX
+	W        = dialect.ProductW
+	Bias     = dialect.ProductBias
+	Residual = dialect.ProductResidual
+	XZero    = dialect.ProductXZero
+	WZero    = dialect.ProductWZero
+	Offset   = dialect.ProductOffset
+	Scale    = dialect.ProductScale
+	RowScale = dialect.ProductRowScale
+	slots    = dialect.ProductInputs
 )
 
 // A binder returns the step that multiplies c.In[X] by weights that it holds, and leaves the sums to out.
@@ -118,14 +108,14 @@ func signed(t *tensor.Tensor) *tensor.Tensor {
 
 // int8Options describes the sums of an integer product with n output channels, for weights that are made [signed].
 // xZero is the zero point of X if that is constant.
-func int8Options(in []*tensor.Tensor, n int, xZero uint8, wish kernelWish) gemm.Int8Options {
+func int8Options(in []*tensor.Tensor, n int, xZero uint8, choice kernelChoice) gemm.Int8Options {
 	wZero := in[WZero]
 	if wZero == nil {
 		wZero = tensor.New(in[W].DType())
 	}
 	return gemm.Int8Options{
 		ZeroPoint: xZero, WeightZeroPoints: byChannel[int8](signed(wZero), n), Bias: byChannel[int32](in[Offset], n),
-		Loop: wish.loop, Tile: wish.tile,
+		Loop: choice.loop, Tile: choice.tile,
 	}
 }
 

@@ -68,8 +68,8 @@ func quantizeConvTranspose(n *graph.Node) (graph.Quantization, error) {
 			return weight
 		}
 		weight.Vectors = func(in, out []*tensor.Tensor) (int, func(int, []float32)) {
-			w, _ := transposedWindowOf(n, shape[2:]) // the shape rule has checked it
-			axes := w.over(in[X].Shape()[2:])
+			w, _ := window.TransposedOf(n, shape[2:]) // the shape rule has checked it
+			axes := spreadAxes(w, in[X].Shape()[2:])
 			for i := range axes {
 				axes[i].In, axes[i].Out = axes[i].Out, axes[i].In
 			}

@@ -5,17 +5,14 @@ import (
 	"slices"
 
 	"github.com/qcompile/qcompile/graph"
+	"github.com/qcompile/qcompile/ops/dialect"
 	"github.com/qcompile/qcompile/ops/internal/rule"
 	"github.com/qcompile/qcompile/ops/internal/strided"
 	"github.com/qcompile/qcompile/tensor"
 )
 
-// Shuffle(columns) is an [Overlap] whose taps never meet, so it only moves elements, float32 or 8-bit: each
-// position becomes a block of the size kernel_shape.
-const Shuffle = "qcompile.Shuffle"
-
 var shuffle = &graph.Op{
-	Name: Shuffle, Inputs: rule.Exactly(1), Outputs: rule.Exactly(1), Required: []string{"kernel_shape"},
+	Name: dialect.Shuffle, Inputs: rule.Exactly(1), Outputs: rule.Exactly(1), Required: []string{"kernel_shape"},
 	Attrs: graph.Attrs{"kernel_shape": []int(nil), "channels_last": 0},
 	Infer: inferShuffle, Moves: graph.Rearranges,
 	Prepare: func(n *graph.Node) (graph.Kernel, error) {
@@ -24,16 +21,6 @@ var shuffle = &graph.Op{
 	Quantize: func(*graph.Node) (graph.Quantization, error) {
 		return graph.Quantization{Role: graph.Movement, Inputs: []int{0}}, nil
 	},
-}
-
-// Tiles reports whether the taps of the ConvTranspose n cover each position of its result exactly once.
-func Tiles(n *graph.Node, weights tensor.Shape) bool {
-	if len(weights) < 3 || n.Int("group") != 1 {
-		return false
-	}
-	w, err := transposedWindowOf(n, weights[2:])
-	return err == nil && slices.Equal(w.Strides, w.Kernel) && slices.Max(w.Dilations) == 1 && len(w.sizes) == 0 &&
-		slices.Max(slices.Concat(w.Before, w.After, w.extra)) == 0
 }
 
 func inferShuffle(n *graph.Node, in []graph.Operand) ([]graph.Type, error) {

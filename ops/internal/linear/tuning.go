@@ -9,22 +9,22 @@ import (
 	"github.com/qcompile/qcompile/kernels/gemm"
 )
 
-// tunable adds the attributes by which a tuning overrides the packer's choices. They are wishes: one that is unknown,
-// or would not be exact, is passed over.
+// tunable adds the attributes by which a tuning overrides the packer's choices. A value that is unknown, or
+// would not be exact, is ignored.
 func tunable(attrs graph.Attrs) graph.Attrs {
 	attrs = maps.Clone(attrs)
 	attrs["algorithm"], attrs["loop"], attrs["tile"] = "", "", 0
 	return attrs
 }
 
-// A kernelWish is the part of a tuning that bears on a matrix product.
-type kernelWish struct {
+// A kernelChoice is the part of a tuning that bears on a matrix product.
+type kernelChoice struct {
 	loop gemm.Loop
 	tile int
 }
 
-func tunedKernel(n *graph.Node) kernelWish {
-	return kernelWish{named(n.Text("loop"), gemm.Eight, gemm.Four, gemm.Pair, gemm.Dot, gemm.Word), n.Int("tile")}
+func tunedKernel(n *graph.Node) kernelChoice {
+	return kernelChoice{named(n.Text("loop"), gemm.Eight, gemm.Four, gemm.Pair, gemm.Dot, gemm.Word), n.Int("tile")}
 }
 
 func tunedAlgorithm(n *graph.Node) conv.Algorithm {

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/qcompile/qcompile/graph"
+	"github.com/qcompile/qcompile/ops/dialect"
 	"github.com/qcompile/qcompile/ops/internal/split"
 	"github.com/qcompile/qcompile/tensor"
 )
@@ -47,7 +48,7 @@ func newEngine(n *graph.Node, c *graph.Call, packed []*direction) *engine {
 		finalH: elements[float32](out[FinalH]), finalC: elements[float32](out[FinalC]),
 		unprojected: elements[float32](out[Unprojected]),
 	}
-	e.x.scales, e.y.grid = elements[float32](in[RowScale]), gridOf(n, OfY)
+	e.x.scales, e.y.grid = elements[float32](in[RowScale]), paramsOf(n, dialect.YParams)
 	if e.batchFirst {
 		e.steps, e.batch = e.batch, e.steps
 	}

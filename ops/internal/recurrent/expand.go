@@ -5,19 +5,9 @@ import (
 	"slices"
 
 	"github.com/qcompile/qcompile/graph"
+	"github.com/qcompile/qcompile/ops/dialect"
 	"github.com/qcompile/qcompile/tensor"
 )
-
-// ZeroState returns zeros in the shape of n's initial state, for a state of the given width.
-func ZeroState(b graph.Builder, n *graph.Node, width int) *graph.Value {
-	layout := n.Int("layout")
-	batch := b.Op("Gather", b.Op("Shape", n.Input(X)), b.Ints(1-layout))
-	sizes := []*graph.Value{b.Ints(len(directions(n))), batch, b.Ints(width)}
-	if layout == 1 {
-		sizes[0], sizes[1] = sizes[1], sizes[0]
-	}
-	return b.Op("ConstantOfShape", b.With(graph.Attrs{"axis": 0}).Op("Concat", sizes...))
-}
 
 // A projected builds an LSTMP from standard operators. Its inputs have time, or directions, first.
 type projected struct {
@@ -36,7 +26,7 @@ func expandProjected(b graph.Builder, n *graph.Node) ([]*graph.Value, error) {
 	p := &projected{Builder: b, node: n, in: append(n.Inputs(), make([]*graph.Value, slots)...)}
 	for state, width := range []int{shape[1], shape[2]} {
 		if p.in[InitialH+state] == nil {
-			p.in[InitialH+state] = ZeroState(b, n, width)
+			p.in[InitialH+state] = dialect.ZeroState(b, n, width)
 		}
 	}
 	for _, i := range []int{X, InitialH, InitialC} {

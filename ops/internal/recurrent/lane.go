@@ -5,6 +5,7 @@ import (
 	"github.com/qcompile/qcompile/kernels/gemm"
 	"github.com/qcompile/qcompile/kernels/vec"
 	"github.com/qcompile/qcompile/ops/internal/split"
+	"github.com/qcompile/qcompile/quant"
 )
 
 // A lane takes some consecutive sequences of the batch through one direction.
@@ -55,10 +56,10 @@ func newLane(e *engine, index, first, end int) *lane {
 	l.span = max(1, (e.steps+spans-1)/spans)
 	l.hidden = newState(e.Call, rows, d.stateSize, e.integer, d.hidden)
 	l.inner = newState(e.Call, rows, d.cellSize, e.integer && len(d.stages) > 1, d.inner)
-	l.cell = newState(e.Call, rows, d.cellSize, false, Grid{})
+	l.cell = newState(e.Call, rows, d.cellSize, false, quant.Params{})
 	l.inputs, l.sums = l.newMatrix(l.span*rows, l.columns), l.newMatrix(rows, max(l.columns, d.stateSize))
 	if e.steps > 1 && (rows < e.batch || e.batchFirst && rows > 1) {
-		l.gathered = newState(e.Call, l.span*rows, e.x.width, e.integer, Grid{})
+		l.gathered = newState(e.Call, l.span*rows, e.x.width, e.integer, quant.Params{})
 		if e.x.scales == nil {
 			l.gathered.scales = nil
 		}

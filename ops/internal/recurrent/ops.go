@@ -6,51 +6,43 @@ package recurrent
 
 import (
 	"maps"
-	"slices"
 
 	"github.com/qcompile/qcompile/graph"
+	"github.com/qcompile/qcompile/ops/dialect"
 	"github.com/qcompile/qcompile/ops/internal/rule"
+	"github.com/qcompile/qcompile/quant"
 )
 
-// LSTMP is an LSTM whose hidden state is a projection of what an LSTM's would be. It has two more inputs and one more
-// output than LSTM, and lacks its attributes for activations and input_forget.
-const LSTMP = "qcompile.LSTMP"
-
-// The inputs of a layer, in ONNX's order. An operator has those that it needs.
+// Short names for the inputs of a layer.
 const (
-	X = iota
-	W
-	R
-	B
-	Lengths
-	InitialH
-	InitialC
-	Peepholes
-	Projection // [directions, width of the hidden state, hidden_size]
-	// Carrier is any float32 tensor, and is not read. A Q/DQ pair on it states the range of the output [Unprojected],
-	// as one on InitialH states that of Y.
-	Carrier
-
-	// The rest are for integer layers, in which X is uint8, and W, R and Projection are int8 constants.
-
-	WScale          // float32 constants with an element for each row of W,
-	RScale          // of R,
-	ProjectionScale // and of Projection
-	RowScale        // float32, with an element for each row of X, whose scale it multiplies
-	slots
+	X               = dialect.RNNX
+	W               = dialect.RNNW
+	R               = dialect.RNNR
+	B               = dialect.RNNB
+	Lengths         = dialect.RNNLengths
+	InitialH        = dialect.RNNInitialH
+	InitialC        = dialect.RNNInitialC
+	Peepholes       = dialect.RNNPeepholes
+	Projection      = dialect.RNNProjection
+	Carrier         = dialect.RNNCarrier
+	WScale          = dialect.RNNWScale
+	RScale          = dialect.RNNRScale
+	ProjectionScale = dialect.RNNProjectionScale
+	RowScale        = dialect.RNNRowScale
+	slots           = dialect.RNNInputs
 )
 
-// The outputs of a layer.
+// Short names for its outputs.
 const (
-	Y = iota
-	FinalH
-	FinalC
-	Unprojected // like Y, before the projection
+	Y           = dialect.RNNY
+	FinalH      = dialect.RNNFinalH
+	FinalC      = dialect.RNNFinalC
+	Unprojected = dialect.RNNUnprojected
 )
 
 // A kind is what the float and the integer operator of one cell share.
 type kind struct {
-	name, integer   string
+	name            string
 	gates           int
 	inputs, outputs int      // the most that the float operator has
 	activations     []string // the defaults, for one direction
@@ -59,16 +51,16 @@ type kind struct {
 }
 
 var kinds = []*kind{
-	{"RNN", "qcompile.IntRNN", 1, InitialH + 1, 2, []string{"tanh"}, nil, rnnStages},
+	{"RNN", 1, InitialH + 1, 2, []string{"tanh"}, nil, rnnStages},
 	{
-		"GRU", "qcompile.IntGRU", 3, InitialH + 1, 2, []string{"sigmoid", "tanh"},
+		"GRU", 3, InitialH + 1, 2, []string{"sigmoid", "tanh"},
 		graph.Attrs{"linear_before_reset": 0}, gruStages,
 	},
 	{
-		"LSTM", "qcompile.IntLSTM", 4, Peepholes + 1, 3, []string{"sigmoid", "tanh", "tanh"},
+		"LSTM", 4, Peepholes + 1, 3, []string{"sigmoid", "tanh", "tanh"},
 		graph.Attrs{"input_forget": 0}, lstmStages,
 	},
-	{LSTMP, "qcompile.IntLSTMP", 4, Carrier + 1, 4, []string{"sigmoid", "tanh", "tanh"}, nil, projectedStages},
+	{dialect.LSTMP, 4, Carrier + 1, 4, []string{"sigmoid", "tanh", "tanh"}, nil, projectedStages},
 }
 
 func (k *kind) projects() bool { return k.inputs > Projection }
@@ -101,56 +93,21 @@ func (k *kind) floatOp() *graph.Op {
 
 func (k *kind) integerOp() *graph.Op {
 	op := k.floatOp()
-	op.Name, op.Inputs.Max, op.Quantize, op.Expand, op.WrittenAs = k.integer, slots, nil, nil, nil
-	for _, of := range gridded {
-		Grid{}.Set(op.Attrs, of)
+	op.Name, op.Inputs.Max = dialect.IntegerRNN(k.name), slots
+	op.Quantize, op.Expand, op.WrittenAs = nil, nil, nil
+	for _, of := range quantized {
+		of.Set(op.Attrs, quant.Params{})
 	}
 	return op
 }
 
-// Integer returns the name of the integer twin of a float layer. It has the same attributes, and a [Grid] for each
-// value that is [Gridded].
-func Integer(n *graph.Node) string {
-	for _, k := range kinds {
-		if n.Is(k.name) {
-			return k.integer
-		}
+// quantized lists the values that an integer layer may have parameters for.
+var quantized = []dialect.ParamAttrs{dialect.XParams, dialect.HiddenParams, dialect.UnprojectedParams, dialect.YParams}
+
+// paramsOf returns the parameters of one of n's values, which are zero if it has none.
+func paramsOf(n *graph.Node, of dialect.ParamAttrs) quant.Params {
+	if dialect.IsIntegerRNN(n) && of.Of(n).Scale != 0 {
+		return of.Of(n)
 	}
-	return ""
-}
-
-// IsInteger reports whether n, which may be nil, is an integer layer.
-func IsInteger(n *graph.Node) bool {
-	return slices.ContainsFunc(kinds, func(k *kind) bool { return n.Is(k.integer) })
-}
-
-// A Grid maps uint8 codes to real values. The zero Grid is none.
-type Grid struct {
-	Scale     float32
-	ZeroPoint uint8
-}
-
-// Gridded names a value of an integer layer that can have a [Grid].
-type Gridded string
-
-// The values that can have a grid.
-const (
-	OfX           Gridded = "x"           // it must have one
-	OfHidden      Gridded = "hidden"      // without one, each row finds its own at each step
-	OfUnprojected Gridded = "unprojected" // likewise
-	OfY           Gridded = "y"           // with one, Y is uint8
-)
-
-var gridded = []Gridded{OfX, OfHidden, OfUnprojected, OfY}
-
-// Set records g in the attributes of an integer layer.
-func (g Grid) Set(attrs graph.Attrs, of Gridded) {
-	attrs[string(of)+"_scale"], attrs[string(of)+"_zero_point"] = g.Scale, int(g.ZeroPoint)
-}
-
-func gridOf(n *graph.Node, of Gridded) Grid {
-	if scale := string(of) + "_scale"; n.Has(scale) && n.Float(scale) != 0 {
-		return Grid{n.Float(scale), uint8(n.Int(string(of) + "_zero_point"))}
-	}
-	return Grid{}
+	return quant.Params{}
 }

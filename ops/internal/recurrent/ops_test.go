@@ -14,14 +14,16 @@ import (
 	"github.com/qcompile/qcompile/graph"
 	"github.com/qcompile/qcompile/internal/measure"
 	"github.com/qcompile/qcompile/ops"
+	"github.com/qcompile/qcompile/ops/dialect"
 	"github.com/qcompile/qcompile/ops/internal/recurrent"
 	"github.com/qcompile/qcompile/ops/opstest"
+	"github.com/qcompile/qcompile/quant"
 	"github.com/qcompile/qcompile/runtime"
 	"github.com/qcompile/qcompile/tensor"
 )
 
 var (
-	cells     = []string{"RNN", "GRU", "LSTM", recurrent.LSTMP}
+	cells     = []string{"RNN", "GRU", "LSTM", dialect.LSTMP}
 	tolerance = opstest.Tolerance{Rel: 1e-4, Abs: 1e-5}
 )
 
@@ -55,7 +57,7 @@ func (l layer) draw(r *rand.Rand) []*tensor.Tensor {
 	}
 	in := make([]*tensor.Tensor, len(shapes))
 	for slot, shape := range shapes {
-		matrix := slot == recurrent.W || slot == recurrent.R || slot == recurrent.Projection && l.op == recurrent.LSTMP
+		matrix := slot == recurrent.W || slot == recurrent.R || slot == recurrent.Projection && l.op == dialect.LSTMP
 		if slot != recurrent.X && !matrix && !slices.Contains(l.given, slot) {
 			continue
 		}
@@ -145,7 +147,7 @@ func TestEveryModeMatchesTheDefinition(t *testing.T) {
 func TestTheExpansionOfLSTMPMatchesTheDefinition(t *testing.T) {
 	r := rand.New(rand.NewPCG(2, 2))
 	for range 40 {
-		l := randomLayer(r, recurrent.LSTMP)
+		l := randomLayer(r, dialect.LSTMP)
 		in := l.draw(r)
 		g, feed := l.build(t, in, recurrent.X, recurrent.Lengths)
 		if err := opstest.Expand(g, func(op *graph.Op) bool { return op.Name == l.op }); err != nil {
@@ -201,11 +203,11 @@ func (l layer) integer(in []*tensor.Tensor, byRow bool) (layer, []*tensor.Tensor
 	in[recurrent.X] = x.Cast(tensor.Uint8)
 	if byRow {
 		in[recurrent.RowScale] = scales
-		recurrent.Grid{Scale: 1, ZeroPoint: 128}.Set(l.attrs, recurrent.OfX)
+		dialect.XParams.Set(l.attrs, quant.Params{Scale: 1, ZeroPoint: 128})
 	} else {
-		recurrent.Grid{Scale: 1.0 / 128, ZeroPoint: 128}.Set(l.attrs, recurrent.OfX)
-		recurrent.Grid{Scale: 1.0 / 110, ZeroPoint: 120}.Set(l.attrs, recurrent.OfHidden)
-		recurrent.Grid{Scale: 1.0 / 120, ZeroPoint: 133}.Set(l.attrs, recurrent.OfUnprojected)
+		dialect.XParams.Set(l.attrs, quant.Params{Scale: 1.0 / 128, ZeroPoint: 128})
+		dialect.HiddenParams.Set(l.attrs, quant.Params{Scale: 1.0 / 110, ZeroPoint: 120})
+		dialect.UnprojectedParams.Set(l.attrs, quant.Params{Scale: 1.0 / 120, ZeroPoint: 133})
 	}
 	for i, matrix := range []int{recurrent.W, recurrent.R, recurrent.Projection} {
 		if in[matrix] == nil {
@@ -235,8 +237,8 @@ func TestIntegerLayersFollowTheDefinition(t *testing.T) {
 			t.Errorf("%+v: %v", integer, err)
 		}
 
-		grid := []recurrent.Grid{{Scale: 1.0 / 110, ZeroPoint: 120}, {Scale: 0.002, ZeroPoint: 7}}[r.IntN(2)]
-		grid.Set(integer.attrs, recurrent.OfY)
+		grid := []quant.Params{{Scale: 1.0 / 110, ZeroPoint: 120}, {Scale: 0.002, ZeroPoint: 7}}[r.IntN(2)]
+		dialect.YParams.Set(integer.attrs, grid)
 		scale, zero := tensor.Scalar(grid.Scale), tensor.Scalar(grid.ZeroPoint)
 		want, err := opstest.Op("QuantizeLinear", nil, 1, got[0], scale, zero)
 		g, feed = integer.build(t, codes, recurrent.X)
@@ -271,7 +273,7 @@ func TestLargeLayersOnAnyNumberOfThreads(t *testing.T) {
 	for _, l := range []layer{
 		{op: "LSTM", steps: 3, batch: 1, input: 9, cell: 270},
 		{op: "GRU", steps: 2, batch: 8, input: 9, cell: 330},
-		{op: recurrent.LSTMP, steps: 3, batch: 2, input: 9, cell: 370},
+		{op: dialect.LSTMP, steps: 3, batch: 2, input: 9, cell: 370},
 		{op: "GRU", steps: 50, batch: 9, input: 20, cell: 20, attrs: graph.Attrs{"direction": "reverse", "layout": 1}},
 		{op: "LSTM", steps: 210, batch: 1, input: 20, cell: 17, attrs: graph.Attrs{"direction": "bidirectional"}},
 	} {

@@ -8,8 +8,9 @@ import (
 
 	"github.com/qcompile/qcompile/graph"
 	"github.com/qcompile/qcompile/kernels/gemm"
-	"github.com/qcompile/qcompile/ops/internal/integer"
+	"github.com/qcompile/qcompile/ops/dialect"
 	"github.com/qcompile/qcompile/ops/internal/rule"
+	"github.com/qcompile/qcompile/quant"
 	"github.com/qcompile/qcompile/tensor"
 )
 
@@ -21,7 +22,7 @@ type direction struct {
 	variant
 	backward                   bool
 	gates, cellSize, stateSize int
-	hidden, inner              Grid
+	hidden, inner              quant.Params
 	input                      *product
 	stages                     []stage
 
@@ -67,7 +68,7 @@ func (k *kind) prepare(n *graph.Node) (graph.Kernel, error) {
 
 // checkRunnable refuses what the shape rule admits and the engine lacks.
 func (k *kind) checkRunnable(n *graph.Node) error {
-	if !n.Is(k.integer) {
+	if !dialect.IsIntegerRNN(n) {
 		return rule.DType("X", n.Input(X).Operand(), tensor.Float32)
 	}
 	for matrix, scale := range map[int]int{W: WScale, R: RScale, Projection: ProjectionScale} {
@@ -77,8 +78,8 @@ func (k *kind) checkRunnable(n *graph.Node) error {
 		if n.Input(matrix).Const() == nil || n.Input(scale) == nil {
 			return errors.New("its 8-bit weights must be constants, with scales")
 		}
-		if n.Input(matrix).Const().Shape()[2] > MaxDepth {
-			return fmt.Errorf("rows of more than %d weights could overflow int32", MaxDepth)
+		if n.Input(matrix).Const().Shape()[2] > dialect.RNNMaxDepth {
+			return fmt.Errorf("rows of more than %d weights could overflow int32", dialect.RNNMaxDepth)
 		}
 	}
 	return nil
@@ -92,11 +93,11 @@ func (k *kind) pack(n *graph.Node, sources []*tensor.Tensor) []*direction {
 		d := &direction{
 			variant: variants[i], backward: backward,
 			gates: k.gates, cellSize: columns / k.gates, stateSize: sources[R].Shape()[2],
-			hidden: gridOf(n, OfHidden), inner: gridOf(n, OfUnprojected),
+			hidden: paramsOf(n, dialect.HiddenParams), inner: paramsOf(n, dialect.UnprojectedParams),
 			node: n, sources: sources, index: i,
 		}
 		d.Peepholes = share[float32](d, Peepholes)
-		d.input = d.pack(W, WScale, 0, columns, gridOf(n, OfX), d.inputBias())
+		d.input = d.pack(W, WScale, 0, columns, paramsOf(n, dialect.XParams), d.inputBias())
 		d.stages = k.stages(d)
 		all = append(all, d)
 	}
@@ -136,19 +137,19 @@ func (d *direction) inputBias() []float32 {
 }
 
 // recurrent packs the rows of R for some consecutive gates.
-func (d *direction) recurrent(first, gates int, operand Grid) *product {
+func (d *direction) recurrent(first, gates int, operand quant.Params) *product {
 	return d.pack(R, RScale, first*d.cellSize, gates*d.cellSize, operand, nil)
 }
 
 // pack packs some rows of a matrix. In an integer layer, their operand is on the given grid or has one for each row.
-func (d *direction) pack(matrix, scale, first, rows int, operand Grid, bias []float32) *product {
+func (d *direction) pack(matrix, scale, first, rows int, operand quant.Params, bias []float32) *product {
 	depth := d.sources[matrix].Shape()[2]
 	if d.sources[matrix].DType() == tensor.Float32 {
 		weights := share[float32](d, matrix)[first*depth:]
 		w := gemm.PackFloat(gemm.Matrix[float32]{Data: weights, Stride: depth}, gemm.NK, rows, depth)
 		return completed(product{layout: w, real: w, bias: bias}, weights)
 	}
-	operand = cmp.Or(operand, Grid{1, integer.RowZeroPoint})
+	operand = cmp.Or(operand, quant.Params{Scale: 1, ZeroPoint: quant.RowZeroPoint})
 	scales := slices.Clone(share[float32](d, scale)[first:][:rows])
 	for i := range scales {
 		scales[i] *= operand.Scale

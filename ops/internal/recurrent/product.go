@@ -5,8 +5,8 @@ import (
 	"github.com/qcompile/qcompile/kernels/cell"
 	"github.com/qcompile/qcompile/kernels/gemm"
 	"github.com/qcompile/qcompile/kernels/vec"
-	"github.com/qcompile/qcompile/ops/internal/integer"
 	"github.com/qcompile/qcompile/ops/internal/split"
+	"github.com/qcompile/qcompile/quant"
 )
 
 // A product is packed weights of either type, with what turns their sums into real values.
@@ -50,7 +50,7 @@ func (p *product) multiplyRow(a *vectors, dst, addend []float32) {
 	case a.scales == nil:
 		p.narrow.MultiplyCodes(dst, a.codes, a.grid.ZeroPoint, 1, addend)
 	default:
-		p.narrow.MultiplyCodes(dst, a.codes, integer.RowZeroPoint, a.scales[0], addend)
+		p.narrow.MultiplyCodes(dst, a.codes, quant.RowZeroPoint, a.scales[0], addend)
 	}
 }
 
@@ -74,7 +74,7 @@ type vectors struct {
 	width  int
 	real   []float32
 	codes  []uint8
-	grid   Grid
+	grid   quant.Params
 	scales []float32 // if each row has its own
 }
 
@@ -82,7 +82,7 @@ type vectors struct {
 const overread = 64
 
 // newState returns rows of state in scratch. An integer one has codes too: on the grid, or else with a scale each.
-func newState(c *graph.Call, rows, width int, integer bool, grid Grid) vectors {
+func newState(c *graph.Call, rows, width int, integer bool, grid quant.Params) vectors {
 	v := vectors{width: width, real: split.Scratch[float32](c, rows*width), grid: grid}
 	if integer {
 		v.codes = c.Scratch(rows*width + overread)

@@ -4,6 +4,7 @@ import (
 	"errors"
 
 	"github.com/qcompile/qcompile/graph"
+	"github.com/qcompile/qcompile/ops/dialect"
 	"github.com/qcompile/qcompile/tensor"
 )
 
@@ -20,7 +21,7 @@ func (k *kind) quantization(n *graph.Node) (graph.Quantization, error) {
 		switch {
 		case weights == nil:
 			return q, errors.New("its weights are not constants")
-		case weights.Shape()[2] > MaxDepth:
+		case weights.Shape()[2] > dialect.RNNMaxDepth:
 			return q, errors.New("its sums could overflow int32")
 		case n.Input(m.operand) == nil || m.output >= len(n.Outputs()):
 			return q, errors.New("it has no input to carry the range of its state: canonicalize the graph first")

@@ -13,6 +13,7 @@ import (
 	"github.com/qcompile/qcompile/internal/measure"
 	"github.com/qcompile/qcompile/models"
 	"github.com/qcompile/qcompile/ops"
+	"github.com/qcompile/qcompile/ops/dialect"
 	"github.com/qcompile/qcompile/ops/internal/recurrent"
 	"github.com/qcompile/qcompile/tensor"
 )
@@ -44,7 +45,7 @@ func stacked(t *testing.T, r *rand.Rand, l layer, layers int) *models.Model {
 	maps.Copy(attrs, l.attrs)
 	for i, width := 0, l.input; i < layers; i, width = i+1, d*state {
 		in := make([]*graph.Value, recurrent.Projection+1)
-		if l.op == recurrent.LSTMP {
+		if l.op == dialect.LSTMP {
 			state = l.cell / 2
 			in[recurrent.Projection] = weights(d, state, l.cell)
 		}

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/qcompile/qcompile/graph"
+	"github.com/qcompile/qcompile/ops/dialect"
 	"github.com/qcompile/qcompile/ops/internal/recurrent"
 	"github.com/qcompile/qcompile/tensor"
 )
@@ -83,7 +84,7 @@ func (r *reference) step(x, h, c []float64) (next, inner []float64) {
 			inner[j] = gate(1, j) * r.h(c[j])
 		}
 	}
-	if r.op != recurrent.LSTMP {
+	if r.op != dialect.LSTMP {
 		return inner, inner
 	}
 	for j := range h {
@@ -142,15 +143,15 @@ type layer struct {
 }
 
 func (l layer) gates() int {
-	return map[string]int{"RNN": 1, "GRU": 3, "LSTM": 4, recurrent.LSTMP: 4}[l.op]
+	return map[string]int{"RNN": 1, "GRU": 3, "LSTM": 4, dialect.LSTMP: 4}[l.op]
 }
 
 func (l layer) outputs() int {
-	return map[string]int{"RNN": 2, "GRU": 2, "LSTM": 3, recurrent.LSTMP: 4}[l.op]
+	return map[string]int{"RNN": 2, "GRU": 2, "LSTM": 3, dialect.LSTMP: 4}[l.op]
 }
 
 func (l layer) state() int {
-	if l.op == recurrent.LSTMP {
+	if l.op == dialect.LSTMP {
 		return l.cell/2 + 1
 	}
 	return l.cell

@@ -6,15 +6,9 @@ import (
 	"fmt"
 
 	"github.com/qcompile/qcompile/graph"
-	"github.com/qcompile/qcompile/kernels/cell"
+	"github.com/qcompile/qcompile/ops/dialect"
 	"github.com/qcompile/qcompile/tensor"
 )
-
-// MaxDepth is the longest row of weights whose sum of 8-bit products is sure to fit int32.
-const MaxDepth = 1 << 31 / (255 * 128)
-
-// Usable reports whether integer layers can work on g.
-func (g Grid) Usable() bool { return g.Scale >= cell.MinScale && g.Scale <= cell.MaxScale }
 
 // directions returns, for each of n's directions, whether it runs backward. It returns nil for a bad attribute.
 func directions(n *graph.Node) []bool {
@@ -79,7 +73,7 @@ func (k *kind) infer(n *graph.Node, in []graph.Operand) ([]graph.Type, error) {
 		return nil, err
 	}
 	real := in[X].DType
-	if n.Is(k.integer) {
+	if dialect.IsIntegerRNN(n) {
 		real = tensor.Float32
 	}
 	types := []graph.Type{
@@ -88,7 +82,7 @@ func (k *kind) infer(n *graph.Node, in []graph.Operand) ([]graph.Type, error) {
 		FinalC:      {DType: real, Dims: known(e.ordered(&e.directions, &e.cell))},
 		Unprojected: {DType: real, Dims: e.sequence(e.cell)},
 	}
-	if gridOf(n, OfY).Scale != 0 {
+	if paramsOf(n, dialect.YParams).Scale != 0 {
 		types[Y].DType = tensor.Uint8
 	}
 	return types, nil
@@ -103,8 +97,8 @@ func (k *kind) checkAttrs(n *graph.Node) error {
 	case n.Has("clip") && !(n.Float("clip") > 0):
 		return fmt.Errorf("clip is %g, want a positive bound", n.Float("clip"))
 	}
-	for _, of := range gridded {
-		if g := gridOf(n, of); n.Is(k.integer) && !g.Usable() && (g.Scale != 0 || of == OfX) {
+	for _, of := range quantized {
+		if g := paramsOf(n, of); dialect.IsIntegerRNN(n) && !dialect.RNNAccepts(g) && (g.Scale != 0 || of == dialect.XParams) {
 			return fmt.Errorf("%s_scale is %g, want one from 2^-60 to 2^60", of, g.Scale)
 		}
 	}
@@ -129,7 +123,7 @@ func (k *kind) measure(n *graph.Node, in []graph.Operand) (*extents, error) {
 		return nil, fmt.Errorf("the hidden size is %d, want one from 1 to 2^24", size)
 	}
 	data, weight, real := in[X].DType, in[X].DType, in[X].DType
-	if n.Is(k.integer) {
+	if dialect.IsIntegerRNN(n) {
 		data, weight, real = tensor.Uint8, tensor.Int8, tensor.Float32
 	} else if !data.IsFloat() {
 		return nil, fmt.Errorf("the input is %v, want a float", data)

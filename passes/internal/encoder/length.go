@@ -6,6 +6,7 @@ import (
 	"github.com/qcompile/qcompile/graph"
 	"github.com/qcompile/qcompile/ops/dialect"
 	"github.com/qcompile/qcompile/passes"
+	"github.com/qcompile/qcompile/quant"
 )
 
 // checkLengths rewrites
@@ -48,7 +49,7 @@ func positionsIn(v *graph.Value, length graph.Dim, depth int) int {
 			return table.Shape()[0]
 		}
 		return positionsIn(n.Input(1), length, depth-1)
-	case n.Is("Cast", "Mul", "Expand", "Unsqueeze", "DequantizeLinear", dialect.Dequantize):
+	case n.Is("Cast", "Mul", "Expand", "Unsqueeze", quant.DequantizeOp, dialect.Dequantize):
 		return positionsIn(n.Input(0), length, depth-1)
 	}
 	return 0

@@ -4,11 +4,12 @@ import (
 	"github.com/qcompile/qcompile/graph"
 	"github.com/qcompile/qcompile/ops/dialect"
 	"github.com/qcompile/qcompile/passes"
+	"github.com/qcompile/qcompile/quant"
 	"github.com/qcompile/qcompile/tensor"
 )
 
 const (
-	anyQuantize = "QuantizeLinear|" + dialect.Quantize
+	anyQuantize = quant.QuantizeOp + "|" + dialect.Quantize
 	anyNorm     = "y:&LayerNormalization|RMSNormalization(x, #gamma, #beta?)"
 )
 
@@ -20,7 +21,7 @@ var quantizeEarly = passes.Rewrite("quantize-early", "Fold quantization into the
 		Match: anyQuantize + "(y:" + anyAttention + "(...), #scale, #zero?)",
 		Rewrite: func(m *passes.Match) (*graph.Value, error) {
 			n := m.Producer("y")
-			scales, zero, err := gridOf(m)
+			scales, zero, err := quantizerOf(m)
 			if err != nil {
 				return nil, err
 			}
@@ -33,7 +34,7 @@ var quantizeEarly = passes.Rewrite("quantize-early", "Fold quantization into the
 		Name:  "norm",
 		Match: anyQuantize + "(" + anyNorm + ", #scale, #zero?)",
 		Rewrite: func(m *passes.Match) (*graph.Value, error) {
-			scales, zero, err := gridOf(m)
+			scales, zero, err := quantizerOf(m)
 			if err != nil {
 				return nil, err
 			}
@@ -42,7 +43,7 @@ var quantizeEarly = passes.Rewrite("quantize-early", "Fold quantization into the
 	},
 	passes.Rule{
 		Name:  "norm-by-row",
-		Match: dialect.QuantizeRows + "(Mul?(" + anyNorm + ", #factors))",
+		Match: quant.QuantizeRowsOp + "(Mul?(" + anyNorm + ", #factors))",
 		Rewrite: func(m *passes.Match) (*graph.Value, error) {
 			factors, ok := rowOf(m, "factors")
 			if !ok || !lastAxis(m.Root) {
@@ -62,8 +63,8 @@ func rowOf(m *passes.Match, name string) (*graph.Value, bool) {
 	return m.Const(tensor.Of(row)), ok
 }
 
-// gridOf returns the scales and the zero point by which the root quantizes y.
-func gridOf(m *passes.Match) (scales, zero *graph.Value, err error) {
+// quantizerOf returns the scales and the zero point by which the root quantizes y.
+func quantizerOf(m *passes.Match) (scales, zero *graph.Value, err error) {
 	n, ok := m.Root, true
 	if scales, zero = m.Value("scale"), m.Value("zero"); zero == nil {
 		zero = m.Const(tensor.Scalar[uint8](0))
@@ -72,8 +73,10 @@ func gridOf(m *passes.Match) (scales, zero *graph.Value, err error) {
 		scales, ok = rowOf(m, "scale")
 		ok = ok && n.Is(dialect.Quantize)
 	}
-	if !ok || n.Output(0).Type().DType != tensor.Uint8 || zero.Type().DType != tensor.Uint8 ||
-		n.Has("precision") && n.Int("precision") == int(tensor.Float16) {
+	if n.Is(quant.QuantizeOp) {
+		ok = ok && quant.ConvertsPerTensor(n)
+	}
+	if !ok || n.Output(0).Type().DType != tensor.Uint8 || zero.Type().DType != tensor.Uint8 {
 		return nil, nil, passes.Decline("the result is not uint8, with one scale or one for each column")
 	}
 	return scales, zero, nil

@@ -5,6 +5,7 @@ import (
 
 	"github.com/qcompile/qcompile/graph"
 	"github.com/qcompile/qcompile/ops/dialect"
+	"github.com/qcompile/qcompile/quant"
 )
 
 // tokenInputs returns which inputs of n are [batch, length, width], if n treats each token alike and by itself. Its
@@ -13,8 +14,8 @@ func tokenInputs(n *graph.Node) (indices []int) {
 	switch {
 	case n.Is(dialect.Linear) && n.Input(0).Type().Rank() == 3:
 		return []int{0}
-	case n.Is("LayerNormalization", "RMSNormalization", "Softmax", "LogSoftmax", dialect.QuantizeRows) && lastAxis(n):
-	case n.Is("QuantizeLinear", "DequantizeLinear") && n.Input(1).Const() != nil && n.Input(1).Const().Len() == 1:
+	case n.Is("LayerNormalization", "RMSNormalization", "Softmax", "LogSoftmax", quant.QuantizeRowsOp) && lastAxis(n):
+	case hasOneScale(n):
 	case !n.Op().Pointwise:
 		return nil
 	}
@@ -30,10 +31,17 @@ func tokenInputs(n *graph.Node) (indices []int) {
 	return indices
 }
 
+// hasOneScale reports whether n quantizes or dequantizes with one constant scale.
+func hasOneScale(n *graph.Node) bool {
+	t, ok := quant.Read(n)
+	return ok && t.Granularity == quant.PerTensor && t.Scale.Const() != nil
+}
+
 // oneRow reports whether v is a parameter that broadcasts over batch and length.
 func oneRow(v *graph.Value) bool {
 	t := v.Type()
-	stored := v.Const() != nil || v.Producer().Is("DequantizeLinear") && v.Producer().Input(0).Const() != nil
+	_, quantized := quant.Stored(v)
+	stored := quantized || v.Const() != nil
 	return !t.Unranked && (t.Rank() < 3 || t.Rank() == 3 && stored) &&
 		!slices.ContainsFunc(t.Dims[:max(0, t.Rank()-1)], func(d graph.Dim) bool { return d != graph.Fixed(1) })
 }
@@ -54,7 +62,7 @@ func readsFirstToken(u graph.Use) bool {
 // a layer still sees what its input is dequantized from.
 func selecting(b graph.Builder, v *graph.Value, pick func(*graph.Value) *graph.Value) *graph.Value {
 	n := v.Producer()
-	if !n.Is("DequantizeLinear", dialect.DequantizeRows) || tokenInputs(n) == nil {
+	if !quant.Dequantizes(n) || tokenInputs(n) == nil {
 		return pick(v)
 	}
 	inputs := n.Inputs()

@@ -6,6 +6,7 @@ import (
 
 	"github.com/qcompile/qcompile/graph"
 	"github.com/qcompile/qcompile/internal/layer"
+	"github.com/qcompile/qcompile/ops/dialect"
 	"github.com/qcompile/qcompile/passes"
 	"github.com/qcompile/qcompile/tensor"
 )
@@ -20,7 +21,7 @@ var Affine = passes.Rewrite("fold-affine", "Fold batch norms and constant arithm
 
 var arithmetic = passes.Rule{
 	Name:  "arithmetic",
-	Match: "Add|Sub|Mul|Div(layer:Conv|ConvTranspose|qcompile.Linear(x, w, #b?), #c)",
+	Match: "Add|Sub|Mul|Div(layer:Conv|ConvTranspose|" + dialect.Linear + "(x, w, #b?), #c)",
 	Rewrite: func(m *passes.Match) (*graph.Value, error) {
 		c, ok := layer.PerChannel(m.Producer("layer"), m.Data("c"))
 		if !ok {

@@ -7,28 +7,24 @@ import (
 	"github.com/qcompile/qcompile/graph"
 	"github.com/qcompile/qcompile/ops/dialect"
 	"github.com/qcompile/qcompile/passes"
+	"github.com/qcompile/qcompile/quant"
 	"github.com/qcompile/qcompile/tensor"
 )
-
-const linear = "qcompile.Linear"
 
 // Linear rewrites
 //
 //	MatMul(x, w), Gemm(x, w, c)  to  Linear(x, w, c)
 //	MatMul(w, x)                 to  Linear(xᵀ, wᵀ)ᵀ
 //
-// where w is a constant matrix, in float or behind DequantizeLinear. What that leaves to compute on constants is left
+// where w is a constant matrix, in float or behind DQ. What that leaves to compute on constants is left
 // to constant folding, so that layers which share a matrix go on sharing it.
 var Linear = passes.Rewrite("make-linear", "Turn products with a constant matrix into Linear nodes.",
 	transposedWeight, matMul, batchOfOne, leftMatMul, gemm)
 
 // stored reports whether v is a float32 weight of the given rank.
 func stored(v *graph.Value, rank int) bool {
-	data := v
-	if n := v.Producer(); n.Is("DequantizeLinear") {
-		data = n.Input(0)
-	}
-	return data.Const() != nil && v.Type().DType == tensor.Float32 && v.Type().Rank() == rank
+	_, quantized := quant.Stored(v)
+	return (quantized || v.Const() != nil) && v.Type().DType == tensor.Float32 && v.Type().Rank() == rank
 }
 
 var matMul = passes.Rule{
@@ -38,7 +34,7 @@ var matMul = passes.Rule{
 		if !stored(m.Value("w"), 2) {
 			return nil, nil
 		}
-		return m.Op(linear, m.Value("x"), m.Value("w")), nil
+		return m.Op(dialect.Linear, m.Value("x"), m.Value("w")), nil
 	},
 }
 
@@ -51,7 +47,7 @@ var batchOfOne = passes.Rule{
 		if batch < 1 || w.DType() != tensor.Float32 || w.Shape()[:batch].Len() != 1 || x.Type().Rank() < w.Rank() {
 			return nil, nil
 		}
-		return m.Op(linear, x, graph.Constant(m.Value("w").Name(), w.Reshape(w.Shape()[batch:]...))), nil
+		return m.Op(dialect.Linear, x, graph.Constant(m.Value("w").Name(), w.Reshape(w.Shape()[batch:]...))), nil
 	},
 }
 
@@ -70,7 +66,7 @@ var leftMatMul = passes.Rule{
 			rank := v.Type().Rank()
 			return m.Named(m.Root.Name()+"_swap").Transpose(v, graph.Swap(rank, rank-2, rank-1)...)
 		}
-		return swap(m.Op(linear, swap(x), swap(w))), nil
+		return swap(m.Op(dialect.Linear, swap(x), swap(w))), nil
 	},
 }
 
@@ -94,9 +90,9 @@ var gemm = passes.Rule{
 			c = nil
 		}
 		if alpha == 1 && (c == nil || beta == 1 && stored(c, 1) && c.Type().Dim(0) == w.Type().Dim(1)) {
-			return m.Op(linear, x, w, c), nil
+			return m.Op(dialect.Linear, x, w, c), nil
 		}
-		y := m.Op("Mul", m.Op(linear, x, w), m.Float(alpha))
+		y := m.Op("Mul", m.Op(dialect.Linear, x, w), m.Float(alpha))
 		if c != nil {
 			y = m.Op("Add", y, m.Op("Mul", c, m.Float(beta)))
 		}
@@ -106,19 +102,18 @@ var gemm = passes.Rule{
 
 var transposedWeight = passes.Rule{
 	Name:  "transposed-weight",
-	Match: "Transpose(w:&DequantizeLinear(#q, scale, zero?))",
+	Match: "Transpose(w:&" + quant.DequantizeOp + "(#q, scale, zero?))",
 	Rewrite: func(m *passes.Match) (*graph.Value, error) {
-		dequantize := m.Producer("w")
+		w, ok := quant.Source(m.Value("w"))
+		if !ok || !w.Along(w.Axis) {
+			return nil, passes.Decline("the weights do not have float32 scales along one axis")
+		}
 		perm, err := dialect.Permutation(m.Root, m.Data("q").Rank())
-		if err != nil {
+		if err != nil || len(perm) == 0 {
 			return nil, err
 		}
-		if len(perm) == 0 || dequantize.Int("block_size") != 0 {
-			return nil, nil
-		}
-		attrs := dequantize.Attrs()
-		attrs["axis"] = max(0, slices.Index(perm, (dequantize.Int("axis")+len(perm))%len(perm)))
-		q := m.With(m.Root.Attrs()).Op("Transpose", m.Value("q"))
-		return m.With(attrs).Op("DequantizeLinear", q, m.Value("scale"), m.Value("zero")), nil
+		w.Axis = slices.Index(perm, w.Axis)
+		w.Codes = m.With(m.Root.Attrs()).Op("Transpose", w.Codes)
+		return w.Real(m.Builder), nil
 	},
 }

@@ -9,8 +9,6 @@ import (
 	"github.com/qcompile/qcompile/tensor"
 )
 
-const linear = "qcompile.Linear"
-
 // A cell is one step of an LSTM, read from the nodes of a loop's body. Each gate is known by what is done with it, and
 // its weights by following it back to x and h, so neither the order of the gates nor their spelling matters.
 type cell struct {
@@ -37,7 +35,7 @@ type step struct {
 // stepOf returns the step that ends in nextH, or nil.
 func stepOf(nextH *graph.Value) *step {
 	s, inner := &step{nextH: nextH}, nextH
-	if n := nextH.Producer(); n.Is(linear) && n.Input(1).Const() != nil && n.Input(2) == nil {
+	if n := nextH.Producer(); n.Is(dialect.Linear) && n.Input(1).Const() != nil && n.Input(2) == nil {
 		s.projection, inner = n.Input(1).Const(), n.Input(0)
 	}
 	o, squashed := gated(inner)
@@ -132,7 +130,7 @@ func (c *cell) gather(gate int, v *graph.Value, first int) bool {
 	case n.Is("Slice"):
 		start, ok := firstColumn(n)
 		return ok && c.gather(gate, n.Input(0), start+first)
-	case n.Is(linear) && n.Input(1).Const() != nil:
+	case n.Is(dialect.Linear) && n.Input(1).Const() != nil:
 		bias := n.Input(2)
 		return c.addProduct(gate, n.Input(0), n.Input(1).Const(), first) && (bias == nil || c.gather(gate, bias, first))
 	}

@@ -4,138 +4,130 @@ import (
 	"slices"
 
 	"github.com/qcompile/qcompile/graph"
-	"github.com/qcompile/qcompile/internal/qdq"
 	"github.com/qcompile/qcompile/ops/dialect"
 	"github.com/qcompile/qcompile/passes"
+	"github.com/qcompile/qcompile/quant"
 	"github.com/qcompile/qcompile/tensor"
 )
 
 // swapRecurrent rewrites
 //
-//	Layer(DequantizeLinear(x), DequantizeLinear(w), DequantizeLinear(r), initial_h: DQ(Q(h)))  to  IntLayer(x, w, r, h)
+//	Layer(DQ(x), DQ(w), DQ(r), initial_h: DQ(Q(h)))  to  IntLayer(x, w, r, h)
 //
-// The pair gives the grid on which each step's state is multiplied. The state itself stays in float, so h is taken from
+// The pair gives the parameters with which each step's state is multiplied. The state itself stays in float, so h is taken from
 // before the pair: a sequence then gives the same results whole as in pieces.
 var swapRecurrent = passes.Rewrite("swap-recurrent", "Swap recurrent layers of 8-bit operands for integer ones.",
 	passes.Rule{Name: "recurrent", Match: floatLayer, Rewrite: swap},
 	passes.Rule{
 		Name:  "unused-unprojected",
-		Match: "qcompile.LSTMP|qcompile.IntLSTMP(...)",
+		Match: dialect.LSTMP + "|" + dialect.IntLSTMP + "(...)",
 		Rewrite: func(m *passes.Match) (*graph.Value, error) {
 			if v := m.Root.Output(dialect.RNNUnprojected); v == nil || len(v.Uses()) > 0 {
 				return nil, nil
 			}
 			in := inputsOf(m.Root)
-			in[dialect.Carrier] = nil
+			in[dialect.RNNCarrier] = nil
 			return replace(m, m.With(m.Root.Attrs()).Node(m.Root.Op().Name, dialect.RNNUnprojected, in...))
 		},
 	},
 )
 
 func swap(m *passes.Match) (*graph.Value, error) {
-	in, attrs, x := inputsOf(m.Root), m.Root.Attrs(), m.Producer("x")
-	if grid, ok := dequantized(m.Value("x")); ok && x.Input(0).Type().DType == tensor.Uint8 {
-		grid.Set(attrs, dialect.OfX)
-	} else if x.Is(dialect.DequantizeRows) && byRow(x) {
-		dialect.RNNGrid{Scale: 1, ZeroPoint: dialect.RowZeroPoint}.Set(attrs, dialect.OfX)
-		in[dialect.RNNRowScale] = x.Input(1)
-	} else {
+	x, ok := quant.Source(m.Value("x"))
+	if !ok {
 		return nil, nil
 	}
-	in[dialect.RNNX] = x.Input(0)
-	for _, s := range [][2]int{{dialect.RNNW, dialect.RNNWScale}, {dialect.RNNR, dialect.RNNRScale}, {dialect.RNNProjection, dialect.RNNProjectionScale}} {
-		matrix, scale := s[0], s[1]
-		if in[matrix] == nil {
+	in, attrs := inputsOf(m.Root), m.Root.Attrs()
+	in[dialect.RNNX] = x.Codes
+	switch p, static := dequantizedBy(m.Value("x")); {
+	case static && x.Type == tensor.Uint8:
+		dialect.XParams.Set(attrs, p)
+	case byRow(x):
+		dialect.XParams.Set(attrs, quant.Params{Scale: 1, ZeroPoint: quant.RowZeroPoint})
+		in[dialect.RNNRowScale] = x.Scale
+	default:
+		return nil, passes.Decline("the input is not uint8, with one constant scale or one for each row")
+	}
+	for _, s := range matrices {
+		if in[s.codes] == nil {
 			continue
 		}
-		if in[matrix], in[scale] = stored(in[matrix]); in[matrix] == nil {
-			return nil, passes.Decline("input %d is not symmetric int8 with scales by row, or could overflow", matrix)
+		in[s.codes], in[s.scales] = integerMatrix(in[s.codes])
+		if in[s.codes] == nil {
+			return nil, passes.Decline("input %d is not symmetric int8 with scales by row, or could overflow", s.codes)
 		}
 	}
-	if grid, ok := dequantized(in[dialect.RNNInitialH]); ok {
-		grid.Set(attrs, dialect.OfHidden)
-		if q := in[dialect.RNNInitialH].Producer().Input(0).Producer(); isGrid(q, "QuantizeLinear", grid) {
-			in[dialect.RNNInitialH] = q.Input(0)
+	if p, ok := dequantizedBy(in[dialect.RNNInitialH]); ok {
+		dialect.HiddenParams.Set(attrs, p)
+		quantize := in[dialect.RNNInitialH].Producer().Input(0).Producer()
+		if same, ok := paramsOf(quantize); ok && same == p {
+			in[dialect.RNNInitialH] = quantize.Input(0)
 		}
 	}
-	if grid, ok := dequantized(in[dialect.Carrier]); ok {
-		grid.Set(attrs, dialect.OfUnprojected)
+	if p, ok := dequantizedBy(in[dialect.RNNCarrier]); ok {
+		dialect.UnprojectedParams.Set(attrs, p)
 	}
-	in[dialect.Carrier] = nil
-	return replace(m, m.With(attrs).Node(dialect.RNNInteger(m.Root), len(m.Root.Outputs()), in...))
+	in[dialect.RNNCarrier] = nil
+	return replace(m, m.With(attrs).Node(dialect.IntegerRNN(m.Root.Op().Name), len(m.Root.Outputs()), in...))
 }
 
-// byRow reports whether a DequantizeRows node has exactly one scale for each row of its last axis.
-func byRow(n *graph.Node) bool {
-	found := n.Input(1).Producer()
-	return found.Is(dialect.QuantizeRows) && found == n.Input(0).Producer() &&
+// matrices has the inputs that hold each matrix of an integer layer.
+var matrices = []struct{ codes, scales int }{
+	{dialect.RNNW, dialect.RNNWScale},
+	{dialect.RNNR, dialect.RNNRScale},
+	{dialect.RNNProjection, dialect.RNNProjectionScale},
+}
+
+// byRow reports whether x has exactly one scale for each row of its last axis.
+func byRow(x quant.Tensor) bool {
+	found := x.Scale.Producer()
+	return x.Granularity == quant.PerRow && found.Is(quant.QuantizeRowsOp) && found == x.Codes.Producer() &&
 		(found.Int("axis") == -1 || found.Int("axis") == 2)
 }
 
-// gridOf returns the grid of a QuantizeLinear or DequantizeLinear node, if that converts between float32 and 8 bits
-// with one constant scale. Signed codes have the grid that they would with 128 added.
-func gridOf(n *graph.Node, op string) (g dialect.RNNGrid, ok bool) {
-	if !n.Is(op) || !qdq.PerTensor(n) {
-		return g, false
+// paramsOf returns the parameters by which n, which may be nil, quantizes or dequantizes, if integer layers can use
+// them.
+func paramsOf(n *graph.Node) (quant.Params, bool) {
+	t, ok := quant.Read(n)
+	if !ok {
+		return quant.Params{}, false
 	}
-	_, codes := qdq.Types(n)
-	g.Scale, g.ZeroPoint, ok = qdq.Grid(codes, n.Input(1), n.Input(2))
-	return g, ok && g.Usable()
+	p, ok := t.Params()
+	return p, ok && dialect.RNNAccepts(p)
 }
 
-func dequantized(v *graph.Value) (dialect.RNNGrid, bool) {
-	return gridOf(v.Producer(), "DequantizeLinear")
+// dequantizedBy is [paramsOf] for the node that dequantizes v, which may be nil.
+func dequantizedBy(v *graph.Value) (quant.Params, bool) {
+	p, ok := paramsOf(v.Producer())
+	return p, ok && quant.Dequantizes(v.Producer())
 }
 
-func isGrid(n *graph.Node, op string, want dialect.RNNGrid) bool {
-	g, ok := gridOf(n, op)
-	return ok && g == want
-}
-
-// stored returns the int8 constant that a matrix of each direction is dequantized from, and a scale for each row. It
-// returns nil if there is none, or the integer layers can't use it.
-func stored(v *graph.Value) (codes, scales *graph.Value) {
+// integerMatrix returns the int8 constant that a matrix of each direction is dequantized from, and a scale for each
+// row. It returns nil if there is none, or the integer layers can't use it.
+func integerMatrix(v *graph.Value) (codes, scales *graph.Value) {
 	shape, fixed := v.Type().Shape()
-	n := v.Producer()
-	for n != nil && n.Op().View {
-		n = n.Input(0).Producer()
-	}
-	if !fixed || shape[2] > dialect.RNNMaxDepth || !n.Is("DequantizeLinear") || n.Int("block_size") != 0 {
+	w, inOrder, ok := quant.StoredBehind(v)
+	if !fixed || !ok || !inOrder || w.Data().Len() != shape.Len() {
 		return nil, nil
 	}
-	data, scale, zero := n.Input(0).Const(), n.Input(1).Const(), n.Input(2)
-	if data == nil || data.DType() != tensor.Int8 || scale == nil || scale.DType() != tensor.Float32 ||
-		zero != nil && (zero.Const() == nil || slices.Max(zero.Const().Bytes()) != 0) {
+	rows, ok := w.RowScales(shape[2])
+	if !ok || w.Type != tensor.Int8 || !w.Symmetric() || shape[2] > dialect.RNNMaxDepth {
 		return nil, nil
 	}
-	if data.Len() == 0 || data.Len() != shape.Len() || n.Output(0).Type().Unranked { // left for a run to report
-		return nil, nil
-	}
-	run := data.Len() // of elements that have one scale
-	if scale.Len() > 1 {
-		run = data.Shape()[(n.Int("axis")+data.Rank())%data.Rank()+1:].Len()
-	}
-	if run%shape[2] != 0 {
-		return nil, nil
-	}
-	byRow := make([]float32, shape[:2].Len())
-	for row := range byRow {
-		byRow[row] = tensor.Data[float32](scale)[row*shape[2]/run%scale.Len()]
-	}
-	return graph.Constant(n.Input(0).Name(), data.Reshape(shape...)),
-		graph.Constant(n.Input(1).Name(), tensor.Of(byRow, shape[:2]...))
+	return graph.Constant(w.Codes.Name(), w.Data().Reshape(shape...)),
+		graph.Constant(w.Scale.Name(), tensor.Of(rows, shape[:2]...))
 }
 
 // handOverCodes rewrites
 //
-//	QuantizeLinear(Move(IntLayer(...)))  to  Move(IntLayer(...) with a grid for Y)
+//	Q(Move(IntLayer(...)))  to  Move(IntLayer(...) with a uint8 Y)
 //
 // where Move is any number of views and transposes, and nothing else reads the real values.
 var handOverCodes = passes.Rewrite("hand-over-codes", "Have recurrent layers quantize their own results.", passes.Rule{
 	Name:  "hand-over-codes",
-	Match: "QuantizeLinear(y, ...)",
+	Match: quant.QuantizeOp + "(y, ...)",
 	Rewrite: func(m *passes.Match) (*graph.Value, error) {
-		grid, ok := gridOf(m.Root, "QuantizeLinear")
+		p, ok := paramsOf(m.Root)
 		if !ok || m.Root.Output(0).Type().DType != tensor.Uint8 {
 			return nil, nil
 		}
@@ -145,11 +137,14 @@ var handOverCodes = passes.Rewrite("hand-over-codes", "Have recurrent layers qua
 			moves, y = append(moves, n), n.Input(0)
 		}
 		layer := y.Producer()
-		if !dialect.IsIntegerRNN(layer) || layer.Output(dialect.RNNY) != y || y.Consumer() == nil || layer.Graph() != m.Graph() {
+		if !dialect.IsIntegerRNN(layer) || layer.Output(dialect.RNNY) != y {
 			return nil, nil
 		}
+		if y.Consumer() == nil || layer.Graph() != m.Graph() {
+			return nil, passes.Decline("the layer's result is %w", passes.ErrShared)
+		}
 		attrs, b := layer.Attrs(), graph.Before(layer) // its final states may be read before the root
-		grid.Set(attrs, dialect.OfY)
+		dialect.YParams.Set(attrs, p)
 		results := b.With(attrs).Node(layer.Op().Name, len(layer.Outputs()), layer.Inputs()...).Outputs()
 		for i := dialect.RNNFinalH; i < len(results); i++ {
 			m.Replace(layer.Output(i), results[i])

@@ -1,7 +1,10 @@
 // Package recurrent has the passes for LSTM, GRU and RNN layers.
 package recurrent
 
-import "github.com/qcompile/qcompile/passes"
+import (
+	"github.com/qcompile/qcompile/ops/dialect"
+	"github.com/qcompile/qcompile/passes"
+)
 
 // Recognize is this package's part of the canonical pipeline. It expects constant products to be Linear nodes.
 var Recognize = passes.Pipeline{recognizeCells, explicitStates}
@@ -10,4 +13,4 @@ var Recognize = passes.Pipeline{recognizeCells, explicitStates}
 var Lower = passes.Pipeline{swapRecurrent, handOverCodes}
 
 // floatLayer is the pattern of any layer before lowering.
-const floatLayer = "LSTM|GRU|RNN|qcompile.LSTMP(x, ...)"
+const floatLayer = "LSTM|GRU|RNN|" + dialect.LSTMP + "(x, ...)"

@@ -28,11 +28,11 @@ var explicitStates = passes.Rewrite("explicit-states", "Give recurrent layers a 
 	},
 	passes.Rule{
 		Name:  "carrier",
-		Match: "qcompile.LSTMP(...)",
+		Match: dialect.LSTMP + "(...)",
 		Rewrite: func(m *passes.Match) (*graph.Value, error) {
 			in := inputsOf(m.Root)
-			if in[dialect.Carrier] == nil {
-				in[dialect.Carrier] = m.Float(0)
+			if in[dialect.RNNCarrier] == nil {
+				in[dialect.RNNCarrier] = m.Float(0)
 			} else if m.Root.Output(dialect.RNNUnprojected) != nil {
 				return nil, nil
 			}

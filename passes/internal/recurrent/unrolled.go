@@ -123,7 +123,7 @@ func chained(links []*link) bool {
 			if !onlyBias(l.recurrent.Const(), r.Input(2).Const()) {
 				return false
 			}
-		case !n.Is(linear) || n.Input(1) != r.Input(1) || n.Input(2) != r.Input(2):
+		case !n.Is(dialect.Linear) || n.Input(1) != r.Input(1) || n.Input(2) != r.Input(2):
 			return false
 		case t > 0 && (unviewed(n.Input(0)) != links[t-1].nextH || l.c != links[t-1].nextC):
 			return false
@@ -147,7 +147,7 @@ func onlyBias(rows, bias *tensor.Tensor) bool {
 
 // isProduct reports whether n is a Linear node with constant parameters, and as many columns as products.
 func isProduct(n *graph.Node, products *graph.Value) bool {
-	return n.Is(linear) && n.Input(1).Const() != nil && (n.Input(2) == nil || n.Input(2).Const() != nil) &&
+	return n.Is(dialect.Linear) && n.Input(1).Const() != nil && (n.Input(2) == nil || n.Input(2).Const() != nil) &&
 		alike(n.Output(0), products, -1)
 }
 

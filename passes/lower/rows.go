@@ -1,11 +1,11 @@
-package qdq
+package lower
 
 import (
 	"slices"
 
 	"github.com/qcompile/qcompile/graph"
-	"github.com/qcompile/qcompile/ops/dialect"
 	"github.com/qcompile/qcompile/passes"
+	"github.com/qcompile/qcompile/quant"
 	"github.com/qcompile/qcompile/tensor"
 )
 
@@ -13,28 +13,28 @@ import (
 var RecognizeRows = passes.Rewrite("recognize-rows", "Recognize quantization with a range for each row.",
 	passes.Rule{
 		Name: "quantize-rows",
-		Match: "QuantizeLinear(Div(x, scales:&Max(Div(peaks:ReduceMax(Abs(x), #axes), 127), 7.888609052210118e-31))," +
+		Match: q + "(Div(x, scales:&Max(Div(peaks:ReduceMax(Abs(x), #axes), 127), 7.888609052210118e-31))," +
 			" 1, 128)",
 		Rewrite: func(m *passes.Match) (*graph.Value, error) {
 			axis, ok := trailingAxes(m.Data("axes").Ints(), m.Value("x").Type().Rank())
-			unsigned := PerTensor(m.Root) && m.Root.Output(0).Type().DType == tensor.Uint8
+			unsigned := quant.ConvertsPerTensor(m.Root) && m.Root.Output(0).Type().DType == tensor.Uint8
 			if !ok || !unsigned || m.Producer("peaks").Int("keepdims") == 0 {
-				return nil, nil
+				return nil, passes.Decline("the codes are not uint8, with a scale for each run of the last axes")
 			}
 			b := graph.Before(m.Producer("scales")) // they may be read before the codes are
-			rows := b.With(graph.Attrs{"axis": axis}).Node(dialect.QuantizeRows, 2, m.Value("x"))
-			m.Replace(m.Value("scales"), rows.Output(1))
-			return rows.Output(0), b.Err()
+			rows := quant.PerRowFrom(axis).Quantize(b, m.Value("x"))
+			m.Replace(m.Value("scales"), rows.Scale)
+			return rows.Codes, b.Err()
 		},
 	},
 	passes.Rule{
 		Name:  "dequantize-rows",
-		Match: "Mul(&DequantizeLinear(q:qcompile.QuantizeRows(_), 1, 128), scales)",
+		Match: "Mul(&" + dq + "(q:" + quant.QuantizeRowsOp + "(_), 1, 128), scales)",
 		Rewrite: func(m *passes.Match) (*graph.Value, error) {
 			if m.Value("scales") != m.Producer("q").Output(1) {
-				return nil, nil
+				return nil, passes.Decline("the factor is not the scale that the rows were quantized with")
 			}
-			return m.Op(dialect.DequantizeRows, m.Value("q"), m.Value("scales")), nil
+			return m.Op(quant.DequantizeRowsOp, m.Value("q"), m.Value("scales")), nil
 		},
 	},
 )
