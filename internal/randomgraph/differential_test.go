@@ -26,6 +26,7 @@ var middles = []string{
 	`p = Gelu(c) {approximate: "tanh"}`,
 	`s = <Sigmoid|HardSigmoid|Tanh>(c); p = Mul(c, s)`,
 	`p = Clip(c, <_|-3|-0.7|0|0.3>, <_|0.9|3|6>)`,
+	`p = Clip(c, <-1, 1|-0.6, 0.6|-1.1, 0.9|0, 0.7|0, 1.3>)`,
 	`r = <Relu(c)|Clip(c, -1, 2)|Clip(c, 0, 6)>; p = <Relu(r)|Clip(r, -2, 1)|MaxPool(r) {kernel_shape: [2, 2]}>`,
 	`a = Add(c, x); p = <Relu(a)|Clip(a, -3, 3)|Clip(a, 0.5, _)|LeakyRelu(a)>`,
 	`p = PRelu(c, float32[<8,1,1|1>] {...})`,
@@ -124,7 +125,7 @@ func (p *peer) compareQuantized(t trial, opset int) bool {
 		return false
 	}
 	samples := func(yield func(calib.Sample, error) bool) {
-		for i := uint64(0); i < 4 && yield(calib.Sample{Inputs: t.sample(i)}, nil); {
+		for i := uint64(0); i < 8 && yield(calib.Sample{Inputs: t.sample(i)}, nil); {
 			i++
 		}
 	}

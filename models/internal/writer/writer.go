@@ -72,6 +72,7 @@ func (w *writer) unit(g *graph.Graph) (*unit, error) {
 	if err := ownOutputs(g); err != nil {
 		return nil, err
 	}
+	widenIdleClips(g)
 	shareConstants(g)
 	u := &unit{
 		writer: w, written: map[*graph.Value]bool{}, domains: map[string]bool{},
