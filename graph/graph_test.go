@@ -78,7 +78,8 @@ func TestEditingWhileWalking(t *testing.T) {
 		return d }`)
 	var seen []*graph.Node
 	for n := range g.Walk() {
-		switch seen = append(seen, n); n.Name() {
+		seen = append(seen, n)
+		switch n.Name() {
 		case "a":
 			n.Remove()
 			node(g, "b").Remove()

@@ -23,7 +23,8 @@ func (l *lexer) typ(word string) Type {
 		l.failf("%q is not an element type", word)
 	}
 	l.expect("[")
-	if t.Unranked = l.accept("*"); t.Unranked {
+	t.Unranked = l.accept("*")
+	if t.Unranked {
 		l.expect("]")
 		return t
 	}

@@ -20,12 +20,19 @@ import (
 )
 
 // Pipeline returns the balancing passes, in order. Only the last makes a model slower.
-func Pipeline() passes.Pipeline {
-	return passes.Pipeline{
-		pass("equalize", "Even out channels between layers, in their weights alone.", (*balancer).equalize),
-		pass("smooth", "Even out the channels of a layer's float input by multiplying it.", (*balancer).smoothFloat),
-		pass("smooth-int8", "Do so for an input that could have stayed in 8 bits.", (*balancer).smoothInt8),
-	}
+func Pipeline() passes.Pipeline { return passes.Pipeline{equalize, smoothFloat, smoothInt8} }
+
+var (
+	equalize    = pass("equalize", "Even out channels between layers, in their weights alone.", (*balancer).equalize)
+	smoothFloat = pass("smooth", "Even out the channels of a layer's float input by multiplying it.",
+		(*balancer).smoothFloat)
+	smoothInt8 = pass("smooth-int8", "Do so for an input that could have stayed in 8 bits.", (*balancer).smoothInt8)
+)
+
+// order is what the pipeline must keep to.
+var order = []passes.Order{
+	{First: equalize, Then: smoothFloat, Why: "a value is rescaled only once, and equalizing costs no Mul"},
+	{First: equalize, Then: smoothInt8, Why: "a value is rescaled only once, and equalizing keeps it in 8 bits"},
 }
 
 // What a rewrite must be expected to gain, as the ratio of the noise before it to that after.
@@ -88,24 +95,24 @@ func pass(name, doc string, rewrite func(*balancer, *graph.Node) error) passes.P
 	}}
 }
 
-// equalize rewrites, for a function g that commutes with a positive factor on each channel,
+// equalize rewrites, for a function h that commutes with a positive factor on each channel,
 //
-//	Layer(g(Layer(x, w, b)), v)  to  Layer(g(Layer(x, w*f, b*f)), v/f)
+//	Layer(h(Layer(x, w, b)), v)  to  Layer(h(Layer(x, w*f, b*f)), v/f)
 //
 // and likewise from a normalization, and for any number of layers at either end. It returns why it declined.
 func (b *balancer) equalize(n *graph.Node) error {
-	w, err := b.spin(n)
+	g, err := b.wholeGroup(n)
 	if err != nil {
 		return err
 	}
-	factors, err := w.choose(b.leastGain, 0)
+	factors, err := g.choose(b.leastGain, 0)
 	if err != nil || !b.Allow(b.name, n) {
 		return err
 	}
-	for _, source := range w.sources {
+	for _, source := range g.sources {
 		scaleResult(source, factors)
 	}
-	b.rescale(w, factors)
+	b.rescale(g, factors)
 	return nil
 }
 
@@ -144,23 +151,23 @@ func betweenSums(v *graph.Value) bool {
 // if that divides the noise by gain and lessens it by saving. It returns why it declined.
 func (b *balancer) smooth(n *graph.Node, gain, saving float64) error {
 	x := n.Input(0)
-	w, err := b.strand(n)
+	g, err := b.inputAlone(n)
 	if err != nil {
 		return err
 	}
-	factors, err := w.choose(max(gain, b.leastGain), saving)
+	factors, err := g.choose(max(gain, b.leastGain), saving)
 	if err != nil || !b.Allow(b.name, n) {
 		return err
 	}
-	shape := append([]int{len(factors)}, slices.Repeat([]int{1}, w.trailing)...)
+	shape := append([]int{len(factors)}, slices.Repeat([]int{1}, g.trailing)...)
 	product := graph.After(x).Named(x.Name()+"_smooth").
 		Op("Mul", x, graph.Constant(x.Name()+"_factors", tensor.Of(factors, shape...)))
 	product.SetName(x.Name())
-	for _, reader := range w.members[0].readers {
+	for _, reader := range g.members[0].readers {
 		reader.SetInput(0, product)
 	}
-	w.members[0].Value = product
-	b.rescale(w, factors)
+	g.members[0].Value = product
+	b.rescale(g, factors)
 	return nil
 }
 
@@ -185,14 +192,14 @@ func staysQuantized(reader *graph.Node) bool {
 	return true
 }
 
-// rescale divides the weights that read w by the factors that its members have been multiplied by, and gives those
+// rescale divides the weights that read g by the factors that its members have been multiplied by, and gives those
 // their new names and ranges.
-func (b *balancer) rescale(w *web, factors []float32) {
+func (b *balancer) rescale(g *group, factors []float32) {
 	inverse := make([]float32, len(factors))
 	for c, f := range factors {
 		inverse[c] = 1 / f
 	}
-	for _, m := range w.members {
+	for _, m := range g.members {
 		for _, n := range m.readers {
 			replace(n, 1, layer.ScaleInputs(n, n.Input(1).Const(), inverse))
 		}
@@ -201,7 +208,8 @@ func (b *balancer) rescale(w *web, factors []float32) {
 			name += "_"
 		}
 		m.SetName(name)
-		if b.names[name] = true; m.channels != nil {
+		b.names[name] = true
+		if m.channels != nil {
 			b.Table.Overrides[name] = m.scaled(factors)
 		}
 	}
@@ -209,7 +217,7 @@ func (b *balancer) rescale(w *web, factors []float32) {
 
 // scaleResult multiplies each channel of the result of a layer, or of a normalization, by its factor.
 func scaleResult(n *graph.Node, factors []float32) {
-	vectors := []int{1, 2} // the inputs with an element for each channel
+	vectors := n.Scaling().Affine // the inputs with an element for each channel
 	if layer.Is(n) {
 		replace(n, 1, layer.ScaleOutputs(n, n.Input(1).Const(), factors))
 		vectors = []int{2}

@@ -200,6 +200,7 @@ func TestBalance(t *testing.T) {
 			given := maps.Clone(table.Overrides)
 			after := passtest.Run(t, passtest.Case{
 				Graph: source, Table: table, WantOps: c.ops, Unchanged: c.ops == "", Declined: c.declined,
+				Golden: "testdata/" + strings.NewReplacer(" ", "_", "'", "").Replace(c.name) + ".txt", HideFloats: true,
 			}, balance.Pipeline()...)
 			rescaled := strings.Fields(c.rescaled)
 			if len(table.Overrides) != len(given)+len(rescaled) {

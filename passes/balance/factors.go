@@ -15,18 +15,18 @@ const (
 	weightLevels = 128
 	// Every factor is within these bounds. At 1, the widest channel stays as it is.
 	minFactor, maxFactor = 0.25, 256
-	// settled is the doubt under which calibration is taken to have seen each channel's peak.
-	settled = 0.05
+	// Under lowUncertainty, calibration is taken to have seen each channel's peak.
+	lowUncertainty = 0.05
 )
 
 // strengths returns those to try. Stopping short of 1 leaves room to spare in the channels that are amplified most. The
 // noise model knows nothing of clipping on new data, to which a convolution's rare features are the more prone.
-func (w *web) strengths() []float64 {
+func (g *group) strengths() []float64 {
 	all := []float64{0.5, 0.625, 0.75, 0.875, 1}
 	switch {
-	case w.trailing == 0:
+	case g.trailing == 0:
 		return all[:4]
-	case slices.ContainsFunc(w.members, func(m *member) bool { return m.doubt > settled }):
+	case slices.ContainsFunc(g.members, func(m *member) bool { return m.uncertainty > lowUncertainty }):
 		return all[:2]
 	}
 	return all
@@ -36,13 +36,13 @@ func (w *web) strengths() []float64 {
 const sampledRows = 32
 
 // choose returns the factors with the least noise, if they divide it by gain and lessen it by saving.
-func (w *web) choose(gain, saving float64) ([]float32, error) {
-	m := newModel(w)
-	best := slices.Repeat([]float32{1}, w.width)
+func (g *group) choose(gain, saving float64) ([]float32, error) {
+	m := newModel(g)
+	best := slices.Repeat([]float32{1}, g.width)
 	before := m.noise(best)
 	least := before
 	for _, sizes := range m.sizes() {
-		for _, strength := range w.strengths() {
+		for _, strength := range g.strengths() {
 			factors := m.factors(sizes, strength)
 			if noise := m.noise(factors); noise < least {
 				best, least = factors, noise
@@ -55,14 +55,14 @@ func (w *web) choose(gain, saving float64) ([]float32, error) {
 	return best, nil
 }
 
-// A model predicts the noise that quantizing a web, and the weights that read it, adds to the layers' results. Each
+// A model predicts the noise that quantizing a group, and the weights that read it, adds to the layers' results. Each
 // output channel's noise counts against its own power, so the prediction doesn't depend on how those are scaled.
 type model struct {
-	members []*member   // those that may be quantized
-	needs   [][]float64 // for each, by channel, the noise that a unit of noise there causes
-	need    []float64   // their mean over the members that layers read, which the others take for their own
-	rows    []row
-	levels  float64 // of the weights
+	members       []*member   // those that may be quantized
+	sensitivities [][]float64 // for each, by channel, the noise that a unit of noise there causes
+	sensitivity   []float64   // their mean over the members that layers read, which the others take for their own
+	rows          []row
+	levels        float64 // of the weights
 }
 
 // A row stands for some output channels of a layer.
@@ -72,36 +72,37 @@ type row struct {
 	weight float64   // turns the noise of one tap into the row's part of the whole
 }
 
-func newModel(w *web) *model {
-	m, readers := &model{need: make([]float64, w.width), levels: weightLevels}, 0.0
-	if w.trailing > 0 {
+func newModel(g *group) *model {
+	m, readers := &model{sensitivity: make([]float64, g.width), levels: weightLevels}, 0.0
+	if g.trailing > 0 {
 		m.levels *= 2
 	}
-	for _, v := range w.members {
+	for _, v := range g.members {
 		readers += min(float64(len(v.readers)), 1)
 	}
-	for _, v := range w.members {
+	for _, v := range g.members {
 		if v.channels == nil {
 			continue
 		}
-		v.allow()
-		need := m.need
+		v.addHeadroom()
+		sensitivity := m.sensitivity
 		if v.readers != nil {
-			need = make([]float64, w.width)
+			sensitivity = make([]float64, g.width)
 			for _, n := range v.readers {
-				m.read(n, v.powers, need, 1/float64(len(v.readers)))
+				m.read(n, v.powers, sensitivity, 1/float64(len(v.readers)))
 			}
-			for c := range need {
-				m.need[c] += need[c] / readers
+			for c := range sensitivity {
+				m.sensitivity[c] += sensitivity[c] / readers
 			}
 		}
-		m.members, m.needs = append(m.members, v), append(m.needs, need)
+		m.members = append(m.members, v)
+		m.sensitivities = append(m.sensitivities, sensitivity)
 	}
 	return m
 }
 
-// read adds a share of a layer, whose input channels have those powers, to need and to the rows.
-func (m *model) read(n *graph.Node, powers, need []float64, share float64) {
+// read adds a share of a layer, whose input channels have those powers, to sensitivity and to the rows.
+func (m *model) read(n *graph.Node, powers, sensitivity []float64, share float64) {
 	weights := n.Input(1).Const()
 	outputs, _, _ := layer.Outputs(n)
 	results := make([]float64, outputs)
@@ -123,7 +124,7 @@ func (m *model) read(n *graph.Node, powers, need []float64, share float64) {
 	}
 	for link, taps := range layer.Links(n, weights) {
 		for _, w := range taps {
-			need[link.Input] += float64(w) * float64(w) * results[link.Output]
+			sensitivity[link.Input] += float64(w) * float64(w) * results[link.Output]
 			if r := rows[link.Output]; r != nil {
 				r.peaks[link.Input] = max(r.peaks[link.Input], math.Abs(float64(w)))
 			}
@@ -134,20 +135,21 @@ func (m *model) read(n *graph.Node, powers, need []float64, share float64) {
 	}
 }
 
-// noise returns the prediction for a web whose channels are multiplied by factors.
+// noise returns the prediction for a group whose channels are multiplied by factors.
 func (m *model) noise(factors []float32) (total float64) {
 	for i, v := range m.members {
 		r := v.scaled(factors)
 		step := (float64(r.Max) - float64(r.Min)) / math.MaxUint8
 		for c, f := range factors {
-			total += step * step / 12 * m.needs[i][c] / float64(f*f)
+			total += step * step / 12 * m.sensitivities[i][c] / float64(f*f)
 		}
 	}
 	for _, r := range m.rows {
 		var step, power float64
 		for c, f := range factors {
 			if r.peaks[c] > 0 {
-				step, power = max(step, r.peaks[c]/float64(f)/m.levels), power+r.powers[c]*float64(f*f)
+				step = max(step, r.peaks[c]/float64(f)/m.levels)
+				power += r.powers[c] * float64(f*f)
 			}
 		}
 		total += step * step / 12 * power * r.weight
@@ -158,7 +160,7 @@ func (m *model) noise(factors []float32) (total float64) {
 // sizes returns two measures of the share of the range that each channel takes, in the member where it takes most. By
 // the first no member's range grows. By the second all may grow to the widest's, which suits a stream that swells.
 func (m *model) sizes() [][]float64 {
-	own, common, widest := make([]float64, len(m.need)), make([]float64, len(m.need)), 0.0
+	own, common, widest := make([]float64, len(m.sensitivity)), make([]float64, len(m.sensitivity)), 0.0
 	for _, v := range m.members {
 		widest = max(widest, slices.Max(v.sizes))
 	}
@@ -176,7 +178,7 @@ func (m *model) sizes() [][]float64 {
 func (m *model) factors(sizes []float64, strength float64) []float32 {
 	contributions := make([]float64, len(sizes))
 	for c, size := range sizes {
-		contributions[c] = size * math.Sqrt(m.need[c])
+		contributions[c] = size * math.Sqrt(m.sensitivity[c])
 	}
 	greatest, factors := slices.Max(contributions), make([]float32, len(sizes))
 	for c, size := range sizes {

@@ -9,23 +9,23 @@ import (
 	"github.com/qcompile/qcompile/graph"
 )
 
-// A member is a value of a web.
+// A member is a value of a group.
 type member struct {
 	*graph.Value
 	readers []*graph.Node // the layers that multiply it
 
 	// The rest is set if the value may be quantized.
 
-	stats    *calib.Stats
-	channels []calib.Range // what calibration saw, clipped as the observer clips the whole value
-	room     float64       // the factor by which the observer widens the whole value, if it does
-	sizes    []float64     // by channel, the magnitude to allow for
-	powers   []float64     // by channel
-	doubt    float64       // how far new data may pass the channels' peaks: see surprise
+	stats       *calib.Stats
+	channels    []calib.Range // what calibration saw, clipped as the observer clips the whole value
+	room        float64       // the factor by which the observer widens the whole value, if it does
+	sizes       []float64     // by channel, the magnitude to allow for
+	powers      []float64     // by channel
+	uncertainty float64       // how far new data may pass the channels' peaks: see tailShare
 }
 
 // describe gives m its statistics, or returns why its range could not follow a change.
-func (b *balancer) describe(w *web, m *member) error {
+func (b *balancer) describe(g *group, m *member) error {
 	name := m.Name()
 	if _, ok := b.Table.Overrides[name]; ok {
 		return fmt.Errorf("%q has an override", name)
@@ -39,10 +39,12 @@ func (b *balancer) describe(w *web, m *member) error {
 	}
 	// Pooling keeps a channel's maximum, and never shows what is below its result's minimum.
 	channels := stats.Channels()
-	if n := m.Consumer(); channels == nil && n.Is("MaxPool") && b.Table.Values[n.Output(0).Name()] != nil {
-		channels = b.Table.Values[n.Output(0).Name()].Channels()
+	if pool := m.Consumer(); channels == nil && pool.Moves() == graph.Maximizes {
+		if pooled := b.Table.Values[pool.Output(0).Name()]; pooled != nil {
+			channels = pooled.Channels()
+		}
 	}
-	if len(channels) != w.width || m.readers == nil && w.trailing == 0 { // only a layer knows a last axis for channels
+	if len(channels) != g.width || m.readers == nil && g.trailing == 0 { // only a layer knows a last axis for channels
 		return fmt.Errorf("the table has no range for each channel of %q", name)
 	}
 	whole, _ := b.Table.Range(name, b.Observer)
@@ -56,19 +58,15 @@ func (b *balancer) describe(w *web, m *member) error {
 
 // trim takes from each term of a rectified sum the negative tail that the other term could never make up for. That is
 // often far the longest part of a channel, and no factor need make room for it.
-func (w *web) trim() {
-	members := map[*graph.Value]*member{}
-	for _, m := range w.members {
-		members[m.Value] = m
-	}
-	for _, m := range w.members {
+func (g *group) trim() {
+	for _, m := range g.members {
 		sum := m.Consumer()
 		if !sum.Is("Add") || !sum.Output(0).Consumer().Is("Relu") || m.channels == nil {
 			continue
 		}
-		other := members[sum.Input(0)]
+		other := g.byValue[sum.Input(0)]
 		if other == m {
-			other = members[sum.Input(1)]
+			other = g.byValue[sum.Input(1)]
 		}
 		for c, r := range other.channels {
 			m.channels[c].Min = max(m.channels[c].Min, -r.Max)
@@ -85,16 +83,16 @@ const (
 	quietShare = 0.5
 	// margin is the share of the median that is added to every channel.
 	margin = 0.1
-	// surprise scales the share of the upper decile that is added too. That share is the fourth power of the ratio of
+	// tailShare scales the share of the upper decile that is added too. That share is the fourth power of the ratio of
 	// a channel's peak to its root mean square, over its number of elements: large where a few rare features set the
 	// peaks, as in the last stage of a classifier.
-	surprise = 0.4
+	tailShare = 0.4
 	// maxHeadroom bounds that share, and the ratio of a new range to what calibration saw.
 	maxHeadroom = 2
 )
 
-// allow widens the sizes from what was seen to what may come, and shares the value's power by them.
-func (m *member) allow() {
+// addHeadroom widens the sizes from what was seen to what may come, and shares the value's power by them.
+func (m *member) addHeadroom() {
 	for _, r := range m.channels {
 		m.sizes = append(m.sizes, magnitude(r))
 	}
@@ -109,13 +107,14 @@ func (m *member) allow() {
 	}
 	width := float64(len(m.sizes))
 	crest := peaks / width / m.stats.Power()
-	m.doubt = min(surprise*crest*crest*width/float64(m.stats.Count()), maxHeadroom)
+	m.uncertainty = min(tailShare*crest*crest*width/float64(m.stats.Count()), maxHeadroom)
 	for c, size := range m.sizes {
 		if size == 0 {
 			size = median
 		}
 		size = max(size, quietShare*quartile)
-		m.sizes[c], m.powers = size+margin*median+m.doubt*decile, append(m.powers, size*size/crest)
+		m.sizes[c] = size + margin*median + m.uncertainty*decile
+		m.powers = append(m.powers, size*size/crest)
 	}
 }
 

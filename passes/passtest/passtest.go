@@ -2,9 +2,11 @@
 package passtest
 
 import (
+	"fmt"
 	"math"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -31,6 +33,8 @@ type Case struct {
 	Want string
 	// Golden is a file that holds Want. With PASSTEST_UPDATE=1 in the environment, it is written.
 	Golden string
+	// HideFloats leaves the elements of float tensors out of the result's text, where their last digits may vary.
+	HideFloats bool
 	// WantOps is the operators of the result, in order and between spaces, nested ones before their owner.
 	WantOps string
 	// Unchanged says that the result is the input.
@@ -52,23 +56,48 @@ type Case struct {
 // Run applies the passes to c's graph, verifying it after each, checks the result, and returns it.
 func Run(t testing.TB, c Case, pipeline ...passes.Pass) *graph.Graph {
 	t.Helper()
+	return c.run(t, pipeline).graph
+}
+
+// An outcome is what passes made of a case.
+type outcome struct {
+	graph     *graph.Graph
+	text      string
+	unchanged bool
+	reasons   []string // for declining, each after its rule and its node
+}
+
+func (c Case) run(t testing.TB, pipeline passes.Pipeline) outcome {
+	t.Helper()
 	if c.Ops == nil {
 		c.Ops = ops.Standard()
 	}
 	before, err := graph.Parse(c.Ops, c.Graph)
 	must(t, err)
-	var reasons []string
+	o := outcome{graph: before.Clone()}
 	env := &passes.Env{Table: c.Table, Watch: passes.Watch{Verify: true}}
-	env.Watch.Declined = func(_ string, _ *graph.Node, reason error) { reasons = append(reasons, reason.Error()) }
-	after := before.Clone()
-	must(t, passes.Pipeline(pipeline).Run(t.Context(), after, env))
-
-	if c.Declined != "" && !strings.Contains(strings.Join(reasons, "\n"), c.Declined) {
-		t.Errorf("no rule declined with %q; the reasons were %q", c.Declined, reasons)
+	env.Watch.Declined = func(rule string, root *graph.Node, reason error) {
+		o.reasons = append(o.reasons, fmt.Sprintf("%s at %v: %v", rule, root, reason))
 	}
-	c.checkStructure(t, before, after)
-	c.checkNumbers(t, before, after)
-	return after
+	must(t, pipeline.Run(t.Context(), o.graph, env))
+	o.text = c.print(o.graph)
+	o.unchanged = o.graph.String() == before.String()
+
+	if c.Declined != "" && !strings.Contains(strings.Join(o.reasons, "\n"), c.Declined) {
+		t.Errorf("no rule declined with %q; the reasons were %q", c.Declined, o.reasons)
+	}
+	c.checkStructure(t, before, o.graph)
+	c.checkNumbers(t, before, o.graph)
+	return o
+}
+
+var floatElements = regexp.MustCompile(`(float\d+\[[\d,]*\]) \{[^}]*\}`)
+
+func (c Case) print(g *graph.Graph) string {
+	if c.HideFloats {
+		return floatElements.ReplaceAllString(g.String(), "$1 {...}")
+	}
+	return g.String()
 }
 
 func must(t testing.TB, err error) {
@@ -80,12 +109,12 @@ func must(t testing.TB, err error) {
 
 func (c Case) checkStructure(t testing.TB, before, after *graph.Graph) {
 	t.Helper()
-	got := after.String()
+	got := c.print(after)
 	switch {
 	case c.Unchanged:
-		c.Want = before.String()
+		c.Want = c.print(before)
 	case c.Golden != "":
-		if os.Getenv("PASSTEST_UPDATE") != "" {
+		if updating() {
 			must(t, os.MkdirAll(filepath.Dir(c.Golden), 0o777))
 			must(t, os.WriteFile(c.Golden, []byte(got), 0o666))
 		}

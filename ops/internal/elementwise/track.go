@@ -22,7 +22,8 @@ func trackEach(f func(args []graph.Dim) graph.Dim) trackFunc {
 			if !ok || o.DType == tensor.Uint64 { // an int can't hold those
 				return nil
 			}
-			if operands[i] = elems; len(elems) != 1 {
+			operands[i] = elems
+			if len(elems) != 1 {
 				count = len(elems)
 			}
 		}

@@ -43,7 +43,8 @@ func Permutation(n *graph.Node, rank int) ([]int, error) {
 func inferTranspose(n *graph.Node, in []graph.Operand) ([]graph.Type, error) {
 	x, rank := in[0], in[0].Rank()
 	if x.Unranked {
-		if rank = len(n.Ints("perm")); rank == 0 {
+		rank = len(n.Ints("perm"))
+		if rank == 0 {
 			return rule.Unranked(x.DType)
 		}
 	}

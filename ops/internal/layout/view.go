@@ -52,7 +52,8 @@ func inferReshape(n *graph.Node, in []graph.Operand) ([]graph.Type, error) {
 			if !x.Unranked && i >= x.Rank() {
 				return nil, mismatch()
 			}
-			if dims[i], to[i] = x.Dim(i), x.Dim(i); !x.Unranked && dims[i] == (graph.Dim{}) {
+			dims[i], to[i] = x.Dim(i), x.Dim(i)
+			if !x.Unranked && dims[i] == (graph.Dim{}) {
 				from[i], to[i] = graph.Fixed(1), graph.Fixed(1)
 			}
 		}

@@ -55,7 +55,8 @@ func inferBatchNorm(n *graph.Node, in []graph.Operand) ([]graph.Type, error) {
 		return nil, errors.New("training_mode is set, but only inference is supported")
 	}
 	x := in[0].Type
-	if in = slices.Clone(in); x.Rank() == 1 { // one channel
+	in = slices.Clone(in)
+	if x.Rank() == 1 { // one channel
 		in[0].Dims = []graph.Dim{x.Dims[0], graph.Fixed(1)}
 	}
 	return []graph.Type{x}, checkChannels(in)

@@ -44,7 +44,8 @@ func (typed[T]) cumSum(c *graph.Call, n *graph.Node) graph.Step {
 			sum, at := T(0), l.start(lane)+first
 			for range l.size {
 				before := sum
-				if sum += src[at]; exclusive {
+				sum += src[at]
+				if exclusive {
 					dst[at] = before
 				} else {
 					dst[at] = sum

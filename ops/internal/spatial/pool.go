@@ -174,7 +174,8 @@ func (p pool) infer(n *graph.Node, in []graph.Operand) ([]graph.Type, error) {
 	if y.Unranked && p.global {
 		return []graph.Type{y}, nil
 	}
-	if y.Dims = slices.Clone(y.Dims); y.Unranked {
+	y.Dims = slices.Clone(y.Dims)
+	if y.Unranked {
 		y = graph.Type{DType: y.DType, Dims: make([]graph.Dim, 2+len(p.window(n)))}
 	}
 	image := spatialAxes(p, y.Dims)

@@ -24,7 +24,8 @@ func (p pool) plain(c *graph.Call, paths [3]path, columnMajor bool) graph.Step {
 			d, r, c := depth.stops[o/cols.Out/rows.Out], rows.stops[o/cols.Out%rows.Out], cols.stops[o%cols.Out]
 			image := x[plane*in:][:in]
 			sum, peak := scan(image, &paths, d, r, c)
-			if y[i] = image[peak]; p.average {
+			y[i] = image[peak]
+			if p.average {
 				y[i] = sum / float64(d.divisor*r.divisor*c.divisor)
 			}
 			if columnMajor {

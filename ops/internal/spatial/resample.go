@@ -108,7 +108,8 @@ func separably[T tensor.Number](
 	for i, s := range samplings {
 		outer := shape[:s.axis].Len()
 		inner, dst := len(x)/outer/shape[s.axis], y
-		if shape[s.axis] = s.count; i < len(samplings)-1 {
+		shape[s.axis] = s.count
+		if i < len(samplings)-1 {
 			dst = split.Scratch[T](c, outer*s.count*inner)
 		}
 		steps[i], x = pass(s, dst, x, outer, inner), dst

@@ -179,7 +179,8 @@ func byScales(all []stretching, x graph.Type, scales []float32) error {
 	}
 	for i, scale := range scales {
 		s := &all[i]
-		if s.scale, s.length = scale, float32(s.in)*scale; !(scale > 0 && s.length < maxLength) {
+		s.scale, s.length = scale, float32(s.in)*scale
+		if !(scale > 0 && s.length < maxLength) {
 			return fmt.Errorf("can't scale %v by %v", x, scales)
 		}
 		if _, fixed := x.Dims[s.axis].Size(); scale == 1 {
@@ -212,10 +213,12 @@ func bySizes(all []stretching, x graph.Type, sizes graph.Operand, policy string)
 	}
 	for i := 0; policy != "stretch" && i < len(all); i++ {
 		s := &all[i]
-		if s.scale = slices.Min(scales); policy == "not_smaller" {
+		s.scale = slices.Min(scales)
+		if policy == "not_smaller" {
 			s.scale = slices.Max(scales)
 		}
-		if s.out, s.length = (graph.Dim{}), s.scale*float32(s.in); known {
+		s.out, s.length = graph.Dim{}, s.scale*float32(s.in)
+		if known {
 			s.out = graph.Fixed(int(math.Round(float64(s.length))))
 		}
 	}

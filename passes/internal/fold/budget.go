@@ -22,7 +22,8 @@ func (b *budget) elements(n *graph.Node) (all, unspent int) {
 	for _, v := range n.Inputs() {
 		if !seen[v] {
 			all += v.Const().Len()
-			if seen[v] = true; !b.spent[v] {
+			seen[v] = true
+			if !b.spent[v] {
 				unspent += v.Const().Len()
 			}
 		}

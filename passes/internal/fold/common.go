@@ -35,7 +35,8 @@ func mergeCommon(g *graph.Graph, env *passes.Env, seen map[string]*graph.Node) {
 		}
 		key := signature(n)
 		if seen[key] == nil {
-			seen[key], own = n, append(own, key)
+			seen[key] = n
+			own = append(own, key)
 		} else if env.Allow("merge-common", n) {
 			for i, v := range n.Outputs() {
 				v.ReplaceWith(seen[key].Output(i))

@@ -48,7 +48,7 @@ var knownBranch = passes.Rule{
 	Match: "If(#condition)",
 	Rewrite: func(m *passes.Match) (*graph.Value, error) {
 		if m.Data("condition").Len() != 1 { // in a nested graph, that is left for a run to report
-			return nil, nil
+			return nil, passes.Decline("the condition is %v, not one element", m.Data("condition"))
 		}
 		branch := "else_branch"
 		if m.Data("condition").Ints()[0] != 0 {

@@ -25,7 +25,8 @@ func widen(_ context.Context, g *graph.Graph, _ *passes.Env) error {
 	wide := widening{}
 	for _, v := range g.Constants() {
 		if half(v) {
-			wide[v], found = graph.Constant(v.Name(), v.Const().Cast(tensor.Float32)), true
+			wide[v] = graph.Constant(v.Name(), v.Const().Cast(tensor.Float32))
+			found = true
 		}
 	}
 	for n := range g.Walk() {

@@ -14,9 +14,7 @@ var Identities = passes.Rewrite("remove-identities", "Remove nodes that return t
 		noOp := m.Root.Op().NoOp
 		return noOp != nil && noOp(m.Root)
 	}),
-	identity("neutral-operand", "(Add|Sub(x, c:0) | Mul|Div|Pow(x, c:1))", func(m *passes.Match) bool {
-		return m.Data("c").Rank() <= max(0, m.Value("x").Type().Rank())
-	}),
+	neutralOperand,
 	identity("same-shape", "*(x, ...)", func(m *passes.Match) bool {
 		return (m.Root.Op().View || m.Root.Moves() == graph.Repeats) && keepsShape(m)
 	}),
@@ -31,6 +29,18 @@ func identity(name, pattern string, holds func(*passes.Match) bool) passes.Rule 
 		}
 		return nil, nil
 	}}
+}
+
+var neutralOperand = passes.Rule{
+	Name:  "neutral-operand",
+	Match: "(Add|Sub(x, c:0) | Mul|Div|Pow(x, c:1))",
+	Rewrite: func(m *passes.Match) (*graph.Value, error) {
+		x := m.Value("x")
+		if m.Data("c").Rank() > max(0, x.Type().Rank()) {
+			return nil, passes.Decline("the constant %v may add axes to %v", m.Data("c"), x.Type())
+		}
+		return x, nil
+	},
 }
 
 // keepsShape reports whether the root's result provably has the shape of x.

@@ -22,8 +22,8 @@ var Spellings = passes.Rewrite("merge-spellings", "Recognize Swish, HardSwish an
 
 func activation(op, pattern string) passes.Rule {
 	return passes.Rule{Name: op, Match: pattern, Rewrite: func(m *passes.Match) (*graph.Value, error) {
-		if m.Value("x").Type().DType != tensor.Float32 {
-			return nil, nil
+		if d := m.Value("x").Type().DType; d != tensor.Float32 {
+			return nil, passes.Decline("it computes in %v, not float32", d)
 		}
 		return m.Op(op, m.Value("x")), nil
 	}}
@@ -33,9 +33,9 @@ var hardSwish = passes.Rule{
 	Name:  "HardSwish",
 	Match: "Mul(x, gate:HardSigmoid(x))",
 	Rewrite: func(m *passes.Match) (*graph.Value, error) {
-		gate := m.Producer("gate")
-		if math.Abs(float64(gate.Float("alpha"))-1.0/6) > 1e-6 || gate.Float("beta") != 0.5 {
-			return nil, nil
+		alpha, beta := m.Producer("gate").Float("alpha"), m.Producer("gate").Float("beta")
+		if math.Abs(float64(alpha)-1.0/6) > 1e-6 || beta != 0.5 {
+			return nil, passes.Decline("the gate has alpha %g and beta %g, not 1/6 and 0.5", alpha, beta)
 		}
 		return m.Op("HardSwish", m.Value("x")), nil
 	},
@@ -50,8 +50,13 @@ var globalPool = passes.Rule{
 			axes[i] = (axes[i] + 4) % 4
 		}
 		slices.Sort(axes)
-		if x.Type().Rank() != 4 || x.Type().DType != tensor.Float32 || !slices.Equal(axes, []int{2, 3}) {
+		switch t := x.Type(); {
+		case t.Rank() != 4 || len(axes) != 2:
 			return nil, nil
+		case !slices.Equal(axes, []int{2, 3}):
+			return nil, passes.Decline("it averages axes %v, not 2 and 3", axes)
+		case t.DType != tensor.Float32:
+			return nil, passes.Decline("it computes in %v, not float32", t.DType)
 		}
 		pooled := m.Op("GlobalAveragePool", x)
 		if m.Root.Int("keepdims") == 0 {

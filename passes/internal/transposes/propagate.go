@@ -69,7 +69,8 @@ func sweep(g *graph.Graph, env *passes.Env) (changed bool, err error) {
 			continue
 		}
 		p := permutationOf(n)
-		if err = improve(n, n.Output(0), p); err == nil && n.Graph() != nil {
+		err = improve(n, n.Output(0), p)
+		if err == nil && n.Graph() != nil {
 			err = improve(n, n.Input(0), p.inverse())
 		}
 		if err != nil {

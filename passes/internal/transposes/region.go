@@ -26,7 +26,8 @@ func explore(g *graph.Graph, seed *graph.Value, p permutation) *region {
 		if joined[n] {
 			return
 		}
-		joined[n], r.nodes = true, append(r.nodes, n)
+		joined[n] = true
+		r.nodes = append(r.nodes, n)
 		for _, i := range r.variants[n].turned {
 			r.add(n.Input(i))
 		}
@@ -52,7 +53,8 @@ func explore(g *graph.Graph, seed *graph.Value, p permutation) *region {
 func (r *region) add(values ...*graph.Value) {
 	for _, v := range values {
 		if v.Const() == nil && !r.holds[v] {
-			r.holds[v], r.values = true, append(r.values, v)
+			r.holds[v] = true
+			r.values = append(r.values, v)
 		}
 	}
 }

@@ -15,30 +15,30 @@ var Pipeline = passes.Pipeline{Merge, propagation, views}
 // Merge never adds to the bytes that are transposed.
 var Merge = passes.Rewrite("merge-transposes", "Join consecutive transposes, and drop those that change nothing.",
 	passes.Rule{Name: "merge-transposes", Match: "Transpose(_)", Rewrite: func(m *passes.Match) (*graph.Value, error) {
-		return merged(m.Builder, m.Root), nil
+		return merged(m.Builder, m.Root)
 	}},
 	passes.Rule{Name: "squeeze-first", Match: "Squeeze(t:Transpose(x), #axes)", Rewrite: squeezeFirst},
 )
 
-// merged returns a simpler form of what the Transpose node n computes, or nil.
-func merged(b graph.Builder, n *graph.Node) *graph.Value {
+// merged returns a simpler form of what the Transpose node n computes, or nil, as a rule does.
+func merged(b graph.Builder, n *graph.Node) (*graph.Value, error) {
 	x := n.Input(0)
 	outer, inner := permutationOf(n), permutationOf(x.Producer())
 	if outer == nil || inner == nil && !outer.identity() {
-		return nil
+		return nil, nil
 	}
 	if inner != nil && x.Consumer() == nil && outer.free(x.Type()) &&
 		!inner.then(outer).free(x.Producer().Input(0).Type()) {
-		return nil // the first would have to stay, and the second costs nothing as it is
+		return nil, passes.Decline("it moves no element, and the transpose before it has other readers")
 	}
-	return outer.apply(b, x)
+	return outer.apply(b, x), nil
 }
 
 // squeezeFirst moves a transpose past a Squeeze, to where it can meet others.
 func squeezeFirst(m *passes.Match) (*graph.Value, error) {
 	p := permutationOf(m.Producer("t"))
 	if p == nil || m.Data("axes").Len() == 0 {
-		return nil, nil
+		return nil, passes.Decline("which axes it drops is not known before a run")
 	}
 	axes := p.move(m.Data("axes").Ints()...)
 	return p.without(axes).apply(m.Builder, m.Op("Squeeze", m.Value("x"), m.Ints(axes...))), nil

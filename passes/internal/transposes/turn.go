@@ -115,7 +115,7 @@ func (t *turning) tidy(v *graph.Value) {
 			continue
 		}
 		b := graph.Before(u.Node)
-		if simpler := merged(b, u.Node); simpler != nil {
+		if simpler, _ := merged(b, u.Node); simpler != nil {
 			u.Node.Output(0).ReplaceWith(simpler)
 			u.Node.Remove()
 		}
