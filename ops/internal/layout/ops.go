@@ -15,6 +15,7 @@ func Ops() []*graph.Op {
 	return []*graph.Op{
 		shapeOp, sizeOp, reshapeOp, flattenOp, squeezeOp, unsqueezeOp,
 		transposeOp, depthToSpaceOp, spaceToDepthOp, concatOp, intConcatOp, splitOp, sliceOp, padOp,
+		centerCropPadOp,
 		expandOp, tileOp, constantOfShapeOp, rangeOp,
 		gatherOp, gatherElementsOp, gatherNDOp, scatterElementsOp, scatterNDOp,
 		oneHotOp, triluOp, reverseSequenceOp, nonZeroOp, nonMaxSuppressionOp,

@@ -46,6 +46,7 @@ func TestTransposesCancelAcross(t *testing.T) {
 		{`Slice(a, [0, 1], [2, 4])`, "Slice"},
 		{`Slice(a, [-1], [0], [-1], [-2])`, "Slice"},
 		{`Pad(a, [0, 1, 2, 0, 0, 0, 1, 2]) {mode: "reflect"}`, "Pad"},
+		{`CenterCropPad(a, [2, 8]) {axes: [-1, 1]}`, "CenterCropPad"},
 		{`Resize(a, _, float32[4] {1, 1, 2, 3})`, "Resize"},
 		{`Resize(a, _, _, [7, 3]) {mode: "linear", axes: [-1, 2]}`, "Resize"},
 		{`ReduceMean(a, [2])`, "ReduceMean"},
