@@ -8,12 +8,15 @@ import (
 	"github.com/qcompile/qcompile/graph"
 	"github.com/qcompile/qcompile/ops/internal/attention"
 	"github.com/qcompile/qcompile/ops/internal/control"
+	"github.com/qcompile/qcompile/ops/internal/decoder"
 	"github.com/qcompile/qcompile/ops/internal/elementwise"
 	"github.com/qcompile/qcompile/ops/internal/integer"
 	"github.com/qcompile/qcompile/ops/internal/layout"
 	"github.com/qcompile/qcompile/ops/internal/linear"
 	"github.com/qcompile/qcompile/ops/internal/recurrent"
 	"github.com/qcompile/qcompile/ops/internal/reduce"
+	"github.com/qcompile/qcompile/ops/internal/sampling"
+	"github.com/qcompile/qcompile/ops/internal/signal"
 	"github.com/qcompile/qcompile/ops/internal/spatial"
 )
 
@@ -24,6 +27,6 @@ func Standard() *graph.OpSet { return standard() }
 var standard = sync.OnceValue(func() *graph.OpSet {
 	return new(graph.OpSet).With(slices.Concat(
 		elementwise.Ops(), reduce.Ops(), layout.Ops(), control.Ops(), linear.Ops(), spatial.Ops(), integer.Ops(),
-		recurrent.Ops(), attention.Ops(),
+		recurrent.Ops(), attention.Ops(), decoder.Ops(), signal.Ops(), sampling.Ops(),
 	)...)
 })

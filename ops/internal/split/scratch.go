@@ -4,17 +4,16 @@ import (
 	"unsafe"
 
 	"github.com/qcompile/qcompile/graph"
-	"github.com/qcompile/qcompile/tensor"
 )
 
-// Scratch returns scratch memory for count elements.
-func Scratch[T tensor.Number](c *graph.Call, count int) []T {
-	memory := c.Scratch(count * int(unsafe.Sizeof(T(0))))
+// Scratch returns scratch memory for count elements, which must hold no pointers.
+func Scratch[T any](c *graph.Call, count int) []T {
+	memory := c.Scratch(count * int(unsafe.Sizeof(*new(T))))
 	return unsafe.Slice((*T)(unsafe.Pointer(unsafe.SliceData(memory))), count)
 }
 
 // PerWorker returns [Scratch] for each worker.
-func PerWorker[T tensor.Number](c *graph.Call, count int) [][]T {
+func PerWorker[T any](c *graph.Call, count int) [][]T {
 	all := make([][]T, c.Workers())
 	for i := range all {
 		all[i] = Scratch[T](c, count)
