@@ -73,6 +73,8 @@ type Op struct {
 
 	// Prepare is the evaluation. It is called once for each node in a session, and is the place to pack constants.
 	Prepare func(n *Node) (Kernel, error)
+	// PrepareShared, if set, is what a session calls in place of Prepare, with a cache that all its nodes share.
+	PrepareShared func(n *Node, cache *Cache) (Kernel, error)
 	// Expand, if set, builds n's outputs from simpler operators, and returns them. It stands in for Prepare if that is
 	// nil, and lets an operator be written to a file that lacks it.
 	Expand func(b Builder, n *Node) ([]*Value, error)

@@ -21,7 +21,7 @@ func Stored(v *graph.Value) (Weights, bool) {
 // elements of v are in the order in which they are stored.
 func StoredBehind(v *graph.Value) (w Weights, inOrder, ok bool) {
 	inOrder = true
-	for n := v.Producer(); n != nil && (n.Op().View || n.Is("Transpose")); n = v.Producer() {
+	for n := v.Producer(); n.Moves() == graph.Rearranges; n = v.Producer() {
 		inOrder = inOrder && n.Op().View
 		v = n.Input(0)
 	}

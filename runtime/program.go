@@ -80,18 +80,18 @@ func (ins *instruction) reads(yield func(int) bool) {
 }
 
 // prepare makes the kernels of p and of the programs nested in it.
-func (p *program) prepare(ctx context.Context, pool *parallel.Pool) error {
+func (p *program) prepare(ctx context.Context, pool *parallel.Pool, cache *graph.Cache) error {
 	errs := make([]error, len(p.code))
 	pool.For(ctx, len(p.code), func(i, _ int) {
-		errs[i] = p.code[i].prepare()
+		errs[i] = p.code[i].prepare(cache)
 		for _, b := range p.code[i].bodies {
-			errs[i] = cmp.Or(errs[i], b.program.prepare(ctx, pool))
+			errs[i] = cmp.Or(errs[i], b.program.prepare(ctx, pool, cache))
 		}
 	})
 	return cmp.Or(append(errs, ctx.Err())...)
 }
 
-func (ins *instruction) prepare() (err error) {
+func (ins *instruction) prepare(cache *graph.Cache) (err error) {
 	defer func() { err = blame(ins.node, err, recover()) }()
 	switch op, mismatch := ins.node.Op(), ins.node.CheckOperands(); {
 	case op.View:
@@ -99,6 +99,8 @@ func (ins *instruction) prepare() (err error) {
 		ins.kernel = func(*graph.Call) (graph.Step, error) { return nil, mismatch }
 	case op.Prepare == nil:
 		err = errors.New("has no evaluation of its own: canonicalize the graph first")
+	case op.PrepareShared != nil:
+		ins.kernel, err = op.PrepareShared(ins.node, cache)
 	default:
 		ins.kernel, err = op.Prepare(ins.node)
 	}

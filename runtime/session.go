@@ -66,7 +66,7 @@ func NewSession(ctx context.Context, g *graph.Graph, options Options) (*Session,
 	for n := range g.Walk() {
 		s.quantized = s.quantized || quantizes(n)
 	}
-	if err := s.program.prepare(ctx, s.pool); err != nil {
+	if err := s.program.prepare(ctx, s.pool, new(graph.Cache)); err != nil {
 		return nil, err
 	}
 	return s, nil

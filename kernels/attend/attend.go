@@ -16,7 +16,15 @@ import (
 )
 
 // tier chooses the version of every kernel.
-var tier = vec.Tier()
+var tier isa.Tier
+
+// These kernels come from the generator of package vec, whose trial vouches for them.
+func init() {
+	isa.Join(func(t isa.Tier) bool {
+		tier = t
+		return true
+	})
+}
 
 const (
 	// Tile is a number of queries that fills whole tiles on every tier.

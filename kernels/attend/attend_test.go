@@ -62,7 +62,7 @@ func randomHead(t *testing.T, r *rand.Rand) *Head {
 	return h
 }
 
-// Every tier, the twins included, is held to one reference at the edges of vectors, tiles and blocks.
+// Every tier, the references included, is held to one reference at the edges of vectors, tiles and blocks.
 func TestAttend(t *testing.T) {
 	defer func(chosen isa.Tier) { tier = chosen }(tier)
 	for _, tier = range isa.Supported() {

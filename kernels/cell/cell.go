@@ -10,11 +10,20 @@ package cell
 //go:generate go run -C ../gen ./cell ../cell
 
 import (
+	"github.com/qcompile/qcompile/kernels/isa"
 	"github.com/qcompile/qcompile/kernels/vec"
 )
 
 // tier chooses the version of every kernel.
-var tier = vec.Tier()
+var tier isa.Tier
+
+// These kernels come from the generator of package vec, whose trial vouches for them.
+func init() {
+	isa.Join(func(t isa.Tier) bool {
+		tier = t
+		return true
+	})
+}
 
 // A State is a row of results. If it has Codes, those are set to what QuantizeLinear makes of Real.
 type State struct {

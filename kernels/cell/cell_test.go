@@ -45,7 +45,7 @@ func noise(r *rand.Rand, n int) []float32 {
 
 func identical(a, b float32) bool { return a == b || math.IsNaN(float64(a)) && math.IsNaN(float64(b)) }
 
-func TestEveryTierMatchesTheTwinsExactly(t *testing.T) {
+func TestEveryTierMatchesTheReferencesExactly(t *testing.T) {
 	r := rand.New(rand.NewPCG(1, 2))
 	for _, k := range kernels {
 		for _, n := range []int{1, 3, 4, 7, 8, 9, 15, 16, 17, 31, 33, 64, 65, 127, 2000} {
@@ -69,7 +69,7 @@ func TestEveryTierMatchesTheTwinsExactly(t *testing.T) {
 	}
 }
 
-func TestNarrowProductsMatchTheirTwins(t *testing.T) {
+func TestNarrowProductsMatchTheirReferences(t *testing.T) {
 	r := rand.New(rand.NewPCG(3, 4))
 	for range 100 {
 		n, k := 1+r.IntN(90), 1+r.IntN(20)
@@ -90,7 +90,7 @@ func TestNarrowProductsMatchTheirTwins(t *testing.T) {
 			}
 			for _, tier := range isa.Supported()[1:] {
 				if !slices.EqualFunc(run(tier), run(isa.Go), identical) {
-					t.Errorf("%v differs from the twins at %d outputs of %d inputs", tier, n, k)
+					t.Errorf("%v differs from the references at %d outputs of %d inputs", tier, n, k)
 				}
 			}
 		}

@@ -27,7 +27,7 @@ const (
 	depthwisePixels = 7 // as many as one register can address with three strides
 )
 
-// goRoutines are the plain Go twins: the specification of the assembly, and the kernels of CPUs that have none.
+// goRoutines are the plain Go references: the specification of the assembly, and the kernels of CPUs that have none.
 var goRoutines = routines{
 	tier:            isa.Go,
 	lanes:           goLanes,

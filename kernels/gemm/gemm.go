@@ -16,7 +16,7 @@
 // until the output stage has turned it into results.
 //
 // A new instruction set needs only a [Kernels] value in assemblyKernels: args.go says what each kernel is given,
-// and twins.go what it must compute.
+// and reference.go what it must compute.
 package gemm
 
 //go:generate go run -C ../gen ./gemm

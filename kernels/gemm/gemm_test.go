@@ -100,8 +100,8 @@ func TestInt8OutliersAreExact(t *testing.T) {
 			}
 			checkSums(t, packed, w, o, s, rng)
 			if packed.sparse {
-				twin := *ks
-				twin.outliers, packed.kernels = outliersGo, &twin
+				plain := *ks
+				plain.outliers, packed.kernels = outliersGo, &plain
 				checkSums(t, packed, w, o, s, rng)
 			}
 		}

@@ -2,7 +2,6 @@ package gemm
 
 import (
 	"slices"
-	"sync"
 
 	"github.com/qcompile/qcompile/kernels/isa"
 )
@@ -128,21 +127,22 @@ func Available() []*Kernels {
 	return all
 }
 
-// Best returns the kernels in use: the fastest available ones that agree with the Go twins on a trial.
-func Best() *Kernels { return best() }
+// Best returns the kernels of the tier that is [isa.Chosen].
+func Best() *Kernels { return best }
 
-var best func() *Kernels
+var best *Kernels
 
-// The trial packs weights, and packing refers to Best, so an initializer would be a cycle.
-func init() { best = sync.OnceValue(func() *Kernels { return fastestThatAgrees(Available()) }) }
-
-func fastestThatAgrees(tiers []*Kernels) *Kernels {
-	for _, k := range slices.Backward(tiers) {
-		if k != &goKernels && k.agrees() {
-			return k
+func init() {
+	isa.Join(func(t isa.Tier) bool {
+		best = &goKernels
+		for _, k := range assemblyKernels {
+			if k.tier == t {
+				best = k
+				return k.agrees()
+			}
 		}
-	}
-	return &goKernels
+		return true
+	})
 }
 
 // CopyRows copies rows×cols elements from src to dst, first row first. No row overlaps its own copy. It suits many

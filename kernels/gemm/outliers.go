@@ -81,7 +81,7 @@ func (w *Weights[T]) sumOutliers(sums Matrix[int32], inputs Matrix[byte], rows, 
 	w.kernels.transpose(m)
 }
 
-// outliersGo is the twin of the outlier kernels.
+// outliersGo is the reference of the outlier kernels.
 func outliersGo(o outlierArgs) {
 	for j, bias := range rowAt[int32](o.bias, 0, 0, o.cols) {
 		dst := rowAt[int32](o.dst, o.pitch*cellBytes, j, o.pitch)

@@ -52,7 +52,7 @@ func (ks *Kernels) Survey(w []int8, n, k int) []Profile {
 	return profiles
 }
 
-// surveyGo is the twin of the survey kernels.
+// surveyGo is the reference of the survey kernels.
 func surveyGo(s surveyArgs) {
 	var pairs, fours, eights int32 // the largest sums of one sign
 	f := s.findings

@@ -6,9 +6,8 @@ import (
 	"time"
 )
 
-// agrees reports whether each of k's loops, and its output stage, give what the Go twins give on a small product that
-// has tiles of every size and groups at the safe limit. It guards against tiers that never ran on real hardware, and
-// against emulators that claim instructions which they get wrong.
+// agrees reports whether each of k's loops, and its output stage, give what the Go references give on a small product
+// that has tiles of every size and groups at the safe limit.
 func (k *Kernels) agrees() bool {
 	for _, loop := range k.Loops() {
 		if !slices.Equal(k.trial(loop), goKernels.trial(loop)) {

@@ -6,7 +6,7 @@ import (
 	"time"
 )
 
-func TestTrialPassesOverAFaultyTier(t *testing.T) {
+func TestTrialFindsAFaultyTier(t *testing.T) {
 	for _, k := range Available() {
 		if !k.agrees() {
 			t.Errorf("%v fails its trial", k.tier)
@@ -22,8 +22,8 @@ func TestTrialPassesOverAFaultyTier(t *testing.T) {
 				sound.run(args)
 				*(*int32)(args.sums) ^= 1 << 20
 			}
-			if got := fastestThatAgrees([]*Kernels{&goKernels, k, &faulty}); got != k {
-				t.Errorf("%v with a faulty %v loop was not passed over", k.tier, f.loop)
+			if faulty.agrees() {
+				t.Errorf("%v with a faulty %v loop passes its trial", k.tier, f.loop)
 			}
 		}
 	}

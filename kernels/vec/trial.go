@@ -9,22 +9,15 @@ import (
 // tier chooses the version of every kernel.
 var tier isa.Tier
 
-// Tier returns the tier in use: the fastest allowed one that agreed with the Go twins on a trial. Other kernels that
-// come from the same generator follow it.
-func Tier() isa.Tier { return tier }
-
 func init() {
-	tiers, _ := isa.Allowed() // a bad setting is for the runtime to report
-	want := sample()
-	for _, tier = range slices.Backward(tiers) {
-		if slices.EqualFunc(sample(), want, func(a, b float32) bool { return max(a-b, b-a) <= 1e-4*max(1, b, -b) }) {
-			return
-		}
-	}
+	want := sample() // the tier is still isa.Go
+	isa.Join(func(t isa.Tier) bool {
+		tier = t
+		return slices.EqualFunc(sample(), want, func(a, b float32) bool { return max(a-b, b-a) <= 1e-4*max(1, b, -b) })
+	})
 }
 
-// sample returns the results of a kernel of each kind, on a length that has whole vectors and a tail. It guards against
-// tiers that never ran on real hardware, and against emulators that claim instructions which they get wrong.
+// sample returns the results of a kernel of each kind, on a length that has whole vectors and a tail.
 func sample() (results []float32) {
 	const n = 75
 	x, y, codes, sums := make([]float32, n), make([]float32, n), make([]uint8, n), make([]uint8, n)

@@ -7,7 +7,8 @@ import (
 )
 
 func TestFastestTierPassesItsTrial(t *testing.T) {
-	if tiers, _ := isa.Allowed(); Tier() != tiers[len(tiers)-1] {
-		t.Errorf("the tier is %v, of %v", Tier(), tiers)
+	tiers, _ := isa.Allowed()
+	if tier != tiers[len(tiers)-1] || tier != isa.Chosen() {
+		t.Errorf("the tier is %v, of %v", tier, tiers)
 	}
 }

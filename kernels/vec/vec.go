@@ -8,7 +8,8 @@
 // transcendental functions may differ between tiers in their last bits. On one tier, an element's result never depends
 // on its position, so work can be split anywhere. The sign of a zero minimum or maximum is not specified.
 //
-// Each kernel is specified by a plain twin, whose name ends in Go and which also serves where there is no assembly.
+// Each kernel is specified by a plain reference, whose name ends in Go and which also serves where there is no
+// assembly.
 package vec
 
 //go:generate go run -C ../gen ./vec ../vec

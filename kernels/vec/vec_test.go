@@ -28,7 +28,7 @@ type trial struct {
 	*rand.Rand
 }
 
-// onTiers runs a test or a benchmark on each tier that the host has, the twins included.
+// onTiers runs a test or a benchmark on each tier that the host has, the references included.
 func onTiers[T interface{ Run(string, func(T)) bool }](t T, f func(T)) {
 	defer func(chosen isa.Tier) { tier = chosen }(tier)
 	for _, tier = range isa.Supported() {

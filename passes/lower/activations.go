@@ -51,11 +51,11 @@ var unsignActivations = passes.Rewrite("unsign-activations", "Make int8 activati
 		},
 	},
 	passes.Rule{
-		Name: "movement",
-		Match: "MaxPool|Reshape|Flatten|Squeeze|Unsqueeze|Transpose|Slice|DepthToSpace|SpaceToDepth" +
-			"(&" + dialect.FlipSign + "(q), ...)",
+		Name:  "movement",
+		Match: "*(&" + dialect.FlipSign + "(q), ...)",
 		Rewrite: func(m *passes.Match) (*graph.Value, error) {
-			if m.Value("q").Type().DType != tensor.Uint8 {
+			copies := moves(m.Root) && m.Root.Moves() != graph.Pads && len(m.Root.Outputs()) == 1
+			if !copies || m.Value("q").Type().DType != tensor.Uint8 {
 				return nil, nil
 			}
 			codes := m.Like(m.Root, withInput(m.Root, 0, m.Value("q"))...).Output(0)
@@ -88,7 +88,7 @@ func unsignedZero(m *passes.Match) *graph.Value {
 var moveConversions = passes.Rewrite("move-conversions", "Move and clamp 8-bit codes in place of real values.",
 	passes.Rule{Name: "lower-dequantize", Match: "*(x:&" + dq + "(...), ...)", Rewrite: dequantizeLater},
 	passes.Rule{Name: "raise-quantize", Match: q + "(y:*(x, ...), ...)", Rewrite: quantizeEarlier},
-	passes.Rule{Name: "shape-of-codes", Match: "Shape|Size(x)", Rewrite: shapeOfCodes},
+	passes.Rule{Name: "shape-of-codes", Match: "*(x)", Rewrite: shapeOfCodes},
 )
 
 // moves reports whether n only moves the elements of its first input.
@@ -100,8 +100,8 @@ func moves(n *graph.Node) bool {
 // moved adds a node that does to codes what n does to their real values.
 func moved(b graph.Builder, n *graph.Node, codes *graph.Value, p quant.Params) *graph.Node {
 	inputs := withInput(n, 0, codes)
-	if n.Is("Pad") {
-		inputs = withInput(n, 2, code(p.ZeroPoint))
+	if n.Moves() == graph.Pads {
+		inputs = withInput(n, n.Op().Fill, code(p.ZeroPoint))
 		inputs[0] = codes
 	}
 	return b.Like(n, inputs...)
@@ -127,7 +127,9 @@ func quantizeEarlier(m *passes.Match) (*graph.Value, error) {
 	switch {
 	case !ok:
 		return nil, nil
-	case moves(n) && x.Consumer() == n && x.Producer() != nil && !n.Is("Slice", "Split"): // those would quantize more
+	case n.Moves() == graph.Selects: // it would quantize more
+		return nil, nil
+	case moves(n) && x.Consumer() == n && x.Producer() != nil:
 		return moved(m.Builder, n, p.Scheme().Quantize(m.Builder, x).Codes, p).Output(0), nil
 	case layer.Rule(n).Role != graph.Clamp:
 		return nil, nil
@@ -147,6 +149,9 @@ func quantizeEarlier(m *passes.Match) (*graph.Value, error) {
 // shapeOfCodes keeps a reader of shapes from being the only reason to have a value in float.
 func shapeOfCodes(m *passes.Match) (*graph.Value, error) {
 	x := m.Value("x")
+	if !m.Root.Op().ShapeOnly {
+		return nil, nil
+	}
 	if n := x.Producer(); n.Is(dq) {
 		return m.Like(m.Root, n.Input(0)).Output(0), nil
 	}

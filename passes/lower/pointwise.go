@@ -58,7 +58,7 @@ func soleVariable(n *graph.Node) int {
 func rearrangesProduct(v *graph.Value) bool {
 	for depth := 0; depth < maxChain && v.Consumer() != nil && v.Consumer().Graph() == v.Graph(); depth++ {
 		n := v.Producer()
-		if n == nil || !n.Op().View && !n.Is("Transpose", "DepthToSpace", dialect.Shuffle) {
+		if n.Moves() != graph.Rearranges {
 			return depth > 0 && dialect.IsProduct(n)
 		}
 		v = n.Input(0)

@@ -1,4 +1,4 @@
-// Attend writes the assembly of package attend. Each formula restates the twin of the same name.
+// Attend writes the assembly of package attend. Each formula restates the reference of the same name.
 package main
 
 import "github.com/qcompile/qcompile/kernels/gen/lanes"

@@ -1,4 +1,5 @@
-// Cell writes the assembly of package cell. Each formula restates the twin of the same name, rounding for rounding.
+// Cell writes the assembly of package cell. Each formula restates the reference of the same name, rounding for
+// rounding.
 package main
 
 import (

@@ -28,8 +28,8 @@ func newDepthwise(f *x86.Function, width int) *depthwise {
 // A cursor is a kernel's place in the window, the offsets and the weights.
 type cursor struct{ window, offsets, stream reg.Register }
 
-// depthwiseBytes emits the twin of depthwiseBytesGo. It takes two runs at a time and puts their inputs side by side as
-// int16, so that both halves of each multiplier work.
+// depthwiseBytes emits the assembly of depthwiseBytesGo. It takes two runs at a time and puts their inputs side by side
+// as int16, so that both halves of each multiplier work.
 func depthwiseBytes(f *x86.Function, width int) {
 	d := newDepthwise(f, width)
 	spare := f.Vector()
@@ -79,7 +79,7 @@ func interleaver(f *x86.Function, dst, spare reg.VecPhysical) func(at []operand.
 	}
 }
 
-// depthwiseFloats emits the twin of depthwiseFloatsGo.
+// depthwiseFloats emits the assembly of depthwiseFloatsGo.
 func depthwiseFloats(f *x86.Function, width int) {
 	d := newDepthwise(f, width)
 	load := func(at []operand.Mem) { VMOVUPS(at[0], d.input) }

@@ -69,7 +69,7 @@ func outputRows(a arithmetic, m []operand.Op) []operand.Op {
 	return []operand.Op{first, a.add(q, s), a.add(p, a.shl(r, 2)), last}
 }
 
-// A transform is one side of a Winograd transform, the twin of conv.transformGo for one matrix.
+// A transform is one side of a Winograd transform, the assembly of conv.transformGo for one matrix.
 type transform struct {
 	name     string
 	from, to integer

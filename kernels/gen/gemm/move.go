@@ -50,7 +50,7 @@ func (m mover) inChunks(size int, chunk func(col reg.Register)) {
 	})
 }
 
-// copyBytes emits the twin of copyBytesGo. A short row takes two moves that may overlap.
+// copyBytes emits the assembly of copyBytesGo. A short row takes two moves that may overlap.
 func copyBytes() {
 	m := newMover("copyBytes")
 	v := m.Vector()
@@ -84,7 +84,7 @@ func copyByBytes(f *x86.Function, dst, src, n reg.Register) {
 	})
 }
 
-// widen emits the twin of widenGo.
+// widen emits the assembly of widenGo.
 func widen() {
 	m := newMover("widen")
 	v := m.Vector()
@@ -101,7 +101,7 @@ func widen() {
 	})
 }
 
-// transpose emits the twin of transposeGo, which takes eight rows by four cells at a time.
+// transpose emits the assembly of transposeGo, which takes eight rows by four cells at a time.
 func transpose() {
 	m := newMover("transpose")
 	srcStride, dstStride := x86.Load("srcStride"), x86.Load("dstStride")

@@ -6,7 +6,7 @@ import (
 	"github.com/qcompile/qcompile/kernels/gen/x86"
 )
 
-// outliers emits the twin of outliersGo.
+// outliers emits the assembly of outliersGo.
 func outliers(w x86.Width) {
 	const output, input, weight, size = 0, 4, 8, 12 // the fields of an outlier
 	f := x86.Begin(w, "outliers"+w.Name, "outlierArgs")

@@ -10,7 +10,7 @@ import (
 	"github.com/qcompile/qcompile/kernels/gen/x86"
 )
 
-// toFloat emits the twin of toFloatGo. VMINPS and VMAXPS return their first operand if either is NaN.
+// toFloat emits the assembly of toFloatGo. VMINPS and VMAXPS return their first operand if either is NaN.
 func toFloat(w x86.Width) {
 	b := newBlock(x86.Begin(w, "toFloat"+w.Name, "floatArgs"), 4)
 	alpha, factor := b.Broadcast(x86.Arg("alpha")), b.Broadcast(x86.Arg("alpha"))
@@ -37,7 +37,7 @@ func toFloat(w x86.Width) {
 	b.End()
 }
 
-// toUint8 emits the twin of toUint8Go. Integer sums with no float bias are commonest, and get loops with no test.
+// toUint8 emits the assembly of toUint8Go. Integer sums with no float bias are commonest, and get loops with no test.
 func toUint8(w x86.Width) {
 	b := newBlock(x86.Begin(w, "toUint8"+w.Name, "quantizeArgs"), 1)
 	addResidual, narrow := residualAdder(b), newNarrower(b)
@@ -131,7 +131,7 @@ func (n narrower) apply(s span) {
 	VPMAXUB(n.loBytes, v, v)
 }
 
-// shift emits the twin of shiftGo.
+// shift emits the assembly of shiftGo.
 func shift() {
 	f := x86.Begin(x86.AVX2, "shiftAVX2", "shiftArgs")
 	sums, zeroPoints, totals := x86.Load("sums"), x86.Load("zeroPoints"), x86.Load("totals")

@@ -8,7 +8,7 @@ import (
 	"github.com/qcompile/qcompile/kernels/gen/x86"
 )
 
-// survey emits the twin of surveyGo.
+// survey emits the assembly of surveyGo.
 func survey() {
 	const (
 		safeSum    = 128

@@ -11,9 +11,10 @@ type Int struct {
 	r *register
 }
 
-// Int returns a new variable that starts as the twin's parameter at path, such as "rows" or "w.Channels", where w may
-// be a pointer. A narrow one is extended with zeros. Integer registers are few: read a parameter where it is needed.
-func (k *Kernel) Int(path string) Int { return k.argument(k.twin.parameter(path)) }
+// Int returns a new variable that starts as the reference's parameter at path, such as "rows" or "w.Channels", where w
+// may be a pointer. A narrow one is extended with zeros. Integer registers are few: read a parameter where it is
+// needed.
+func (k *Kernel) Int(path string) Int { return k.argument(k.reference.parameter(path)) }
 
 func (k *Kernel) argument(p parameter) Int {
 	if p.through != nil {

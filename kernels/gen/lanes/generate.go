@@ -10,7 +10,7 @@ import (
 	"strings"
 )
 
-// A Definition is the formula for the twin whose name is Name followed by Go.
+// A Definition is the formula for the reference whose name is Name followed by Go.
 type Definition struct {
 	Name    string
 	Formula Formula
@@ -50,8 +50,9 @@ const (
 )
 
 // Main is the whole of a generator. It writes files named kernels_* into the package in the directory that is its one
-// argument. For each definition they hold the assembly, and a function with the twin's signature that calls the version
-// for the package's variable tier, an isa.Tier. The calls are direct, so that arguments do not escape to the heap.
+// argument. For each definition they hold the assembly, and a function with the reference's signature that calls the
+// version for the package's variable tier, an isa.Tier. The calls are direct, so that arguments do not escape to the
+// heap.
 func Main(definitions []Definition) {
 	if len(os.Args) != 2 {
 		log.Fatalf("usage: %s DIRECTORY", filepath.Base(os.Args[0]))
@@ -85,24 +86,24 @@ func generate(dir string, definitions []Definition) (map[string]string, error) {
 	if err != nil {
 		return nil, err
 	}
-	twins := make([]*twin, len(definitions))
+	references := make([]*reference, len(definitions))
 	for i, d := range definitions {
-		if twins[i], err = findTwin(pkg, d.Name); err != nil {
+		if references[i], err = findReference(pkg, d.Name); err != nil {
 			return nil, err
 		}
 	}
 	files, others := map[string]string{}, []string{}
 	for _, a := range architectures {
 		others = append(others, "!"+a.name)
-		if files["kernels_"+a.name+".s"], err = a.assembly(definitions, twins); err != nil {
+		if files["kernels_"+a.name+".s"], err = a.assembly(definitions, references); err != nil {
 			return nil, err
 		}
-		if files["kernels_"+a.name+".go"], err = a.dispatch("!purego", pkg.Name(), definitions, twins); err != nil {
+		if files["kernels_"+a.name+".go"], err = a.dispatch("!purego", pkg.Name(), definitions, references); err != nil {
 			return nil, err
 		}
 	}
 	constraint := "purego || (" + strings.Join(others, " && ") + ")"
-	files["kernels_other.go"], err = architecture{}.dispatch(constraint, pkg.Name(), definitions, twins)
+	files["kernels_other.go"], err = architecture{}.dispatch(constraint, pkg.Name(), definitions, references)
 	return files, err
 }
 
@@ -118,12 +119,12 @@ func (a architecture) levelsFor(d Definition) []level {
 	return []level{narrow}
 }
 
-func (a architecture) assembly(definitions []Definition, twins []*twin) (string, error) {
+func (a architecture) assembly(definitions []Definition, references []*reference) (string, error) {
 	m := a.backend()
 	for i, d := range definitions {
 		for _, l := range a.levelsFor(d) {
 			m.setVectorSize(l.vectorSize)
-			if err := compile(m, d.Name+l.suffix, twins[i], d.Formula); err != nil {
+			if err := compile(m, d.Name+l.suffix, references[i], d.Formula); err != nil {
 				return "", err
 			}
 		}
@@ -132,13 +133,15 @@ func (a architecture) assembly(definitions []Definition, twins []*twin) (string,
 	return fmt.Sprintf(banner, "!purego") + text, err
 }
 
-func (a architecture) dispatch(constraint, pkg string, definitions []Definition, twins []*twin) (string, error) {
+func (a architecture) dispatch(
+	constraint, pkg string, definitions []Definition, references []*reference,
+) (string, error) {
 	text := fmt.Appendf(nil, banner+"\npackage %s\n", constraint, pkg)
 	if len(a.levels) > 0 {
 		text = fmt.Appendf(text, "import %q\n", isaImport)
 	}
 	for i, d := range definitions {
-		t, cases := twins[i], ""
+		t, cases := references[i], ""
 		for _, l := range a.levelsFor(d) {
 			text = fmt.Appendf(text, "\n//go:noescape\nfunc %s%s\n", d.Name+l.suffix, t.declaration())
 			cases += fmt.Sprintf("case %s:\n%s\n", l.tiers, t.forward(d.Name+l.suffix))

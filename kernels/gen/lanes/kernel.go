@@ -11,7 +11,7 @@ type Formula func(k *Kernel)
 // A Kernel records the steps of a formula, so that registers can be chosen before any is written out.
 type Kernel struct {
 	m         machine
-	twin      *twin
+	reference *reference
 	unroll    int
 	steps     []step
 	registers []*register
@@ -86,9 +86,9 @@ func (k *Kernel) allocate() bool {
 }
 
 // compile writes a kernel, unrolled as far as the machine's registers allow.
-func compile(m machine, name string, t *twin, f Formula) error {
+func compile(m machine, name string, t *reference, f Formula) error {
 	for _, unroll := range []int{4, 2, 1} {
-		k := &Kernel{m: m, twin: t, unroll: unroll}
+		k := &Kernel{m: m, reference: t, unroll: unroll}
 		if f(k); !k.allocate() {
 			continue
 		}

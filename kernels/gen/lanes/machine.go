@@ -1,7 +1,7 @@
 // Package lanes generates SIMD kernels for every tier from one formula.
 //
-// A kernel starts as a plain Go function, its twin, whose name ends in Go. A [Formula] says the same thing in terms of
-// vectors, naming the twin's parameters:
+// A kernel starts as a plain Go function, its reference, whose name ends in Go. A [Formula] says the same thing in
+// terms of vectors, naming the reference's parameters:
 //
 //	func axpyGo(dst, x []float32, a float32)
 //
@@ -104,7 +104,7 @@ type machine interface {
 	lanes() int
 	// registers returns those that are free for kernels to use.
 	registers() (integers, vectors []int)
-	begin(name string, twin *twin)
+	begin(name string, reference *reference)
 	end()
 
 	label(name string)

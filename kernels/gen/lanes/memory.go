@@ -13,7 +13,7 @@ type Pointer struct {
 // Slice returns a new pointer to the start of a slice parameter. Its format follows from the elements: [Bytes] for one
 // byte, [Halves] for two and [Lanes] for four.
 func (k *Kernel) Slice(path string) Pointer {
-	size := int(sizes.Sizeof(k.twin.parameter(path).typ.(*types.Slice).Elem()))
+	size := int(sizes.Sizeof(k.reference.parameter(path).typ.(*types.Slice).Elem()))
 	return Pointer{Int: k.Int(path), format: map[int]Format{1: Bytes, 2: Halves, 4: Lanes}[size], element: size}
 }
 

@@ -48,7 +48,7 @@ func (m *neon) text() (string, error) {
 func (m *neon) line(format string, args ...any) { fmt.Fprintf(&m.out, "\t"+format+"\n", args...) }
 func (m *neon) emit(i arm64.Instruction)        { m.line("%v", i) }
 
-func (m *neon) begin(name string, t *twin) {
+func (m *neon) begin(name string, t *reference) {
 	m.labels = 0
 	fmt.Fprintf(&m.out, "\n// func %s%s\nTEXT ·%[1]s(SB), NOSPLIT, $0-%[3]d\n", name, t.declaration(), t.frameSize)
 	m.line("MOVD $%s(SB), R%d", poolSymbol, neonPool)

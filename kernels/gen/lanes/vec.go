@@ -53,9 +53,9 @@ func (k *Kernel) Scalar(path string) Vec { return k.Int(path).Splat() }
 // Splat returns the low 32 bits of n in every lane.
 func (n Int) Splat() Vec { return n.k.single(func(dst int) { n.k.m.splat(dst, n.r.number) }, n.r) }
 
-// Return sets the twin's float32 result of this name, or "ret" if it has none, to the first lane of v.
+// Return sets the reference's float32 result of this name, or "ret" if it has none, to the first lane of v.
 func (k *Kernel) Return(name string, v Vec) {
-	p := k.twin.parameter(name)
+	p := k.reference.parameter(name)
 	k.do(func() { k.m.result(p, v.r[0].number) }, v.r[0])
 }
 

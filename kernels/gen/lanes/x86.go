@@ -43,7 +43,7 @@ func (m *x86) registers() (integers, vectors []int) {
 	return append([]int{2, 3}, span(6, 16)...), vectors
 }
 
-func (m *x86) begin(name string, t *twin) {
+func (m *x86) begin(name string, t *reference) {
 	m.labels = 0
 	m.Function(name)
 	m.Attributes(attr.NOSPLIT)

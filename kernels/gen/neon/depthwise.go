@@ -23,7 +23,7 @@ func newDepthwise(f *function, width int) depthwise {
 	}
 }
 
-// depthwiseBytes emits the twin of depthwiseBytesGo. A cell has the weights of two runs, which its load parts.
+// depthwiseBytes emits the assembly of depthwiseBytesGo. A cell has the weights of two runs, which its load parts.
 func depthwiseBytes(f *function, width int) {
 	d := newDepthwise(f, width)
 	input := d.input[0]
@@ -45,7 +45,7 @@ func depthwiseBytes(f *function, width int) {
 	})
 }
 
-// depthwiseFloats emits the twin of depthwiseFloatsGo.
+// depthwiseFloats emits the assembly of depthwiseFloatsGo.
 func depthwiseFloats(f *function, width int) {
 	d := newDepthwise(f, width)
 	d.walk(cellBytes, func() {

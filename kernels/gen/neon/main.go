@@ -1,7 +1,7 @@
 // Neon writes the arm64 assembly of packages gemm and conv, and the tables that list it.
 //
-// What those packages call a vector is here a pair of registers. Panels then lie as they do for the Go twins, and one
-// load can part the two int16 of each cell.
+// What those packages call a vector is here a pair of registers. Panels then lie as they do for the Go references, and
+// one load can part the two int16 of each cell.
 package main
 
 import (

@@ -2,10 +2,10 @@ package main
 
 import "github.com/qcompile/qcompile/kernels/gen/arm64"
 
-// copyBytes emits the twin of copyBytesGo.
+// copyBytes emits the assembly of copyBytesGo.
 func copyBytes(f *function) { moveRows(f, 1, func(int) {}) }
 
-// widen emits the twin of widenGo.
+// widen emits the assembly of widenGo.
 func widen(f *function) { moveRows(f, 2, func(v int) { f.op(arm64.UXTL8, v, v) }) }
 
 // flip emits a copy that turns uint8 into int8, 128 less.
@@ -49,7 +49,7 @@ func moveRows(f *function, growth int, convert func(v int)) {
 	}
 }
 
-// transpose emits the twin of transposeGo, which takes four rows by four cells at a time.
+// transpose emits the assembly of transposeGo, which takes four rows by four cells at a time.
 func transpose(f *function) {
 	const n = registerCells
 	dstColumn, dstStride, src, srcStride := f.load("dst"), f.load("dstStride"), f.load("src"), f.load("srcStride")

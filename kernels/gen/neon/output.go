@@ -77,7 +77,7 @@ func (b *block) combine(s span, form arm64.Form, cursor int) {
 	})
 }
 
-// toFloat emits the twin of toFloatGo.
+// toFloat emits the assembly of toFloatGo.
 func toFloat(f *function) {
 	b, rowScale := newBlock(f), f.load("rowScale")
 	alpha, factor := f.broadcast(arm64.DUP32, "alpha"), f.broadcast(arm64.DUP32, "alpha")
@@ -104,7 +104,7 @@ func toFloat(f *function) {
 	})
 }
 
-// toUint8 emits the twin of toUint8Go.
+// toUint8 emits the assembly of toUint8Go.
 func toUint8(f *function) {
 	b := newBlock(f)
 	addResidual, clamp, zero := b.residualAdder(), b.clamper("last"), f.broadcast(arm64.DUP8, "last+rounding_zero")
@@ -153,7 +153,7 @@ func (b *block) residualAdder() func(span) {
 	}
 }
 
-// shift emits the twin of shiftGo.
+// shift emits the assembly of shiftGo.
 func shift(f *function) {
 	row, sumStride := f.load("sums"), f.load("sumStride")
 	zeroPoints, zeroStride := f.load("zeroPoints"), f.load("zeroStride")

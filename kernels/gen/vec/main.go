@@ -1,4 +1,4 @@
-// Vec writes the assembly of package vec. Each formula restates the twin of the same name.
+// Vec writes the assembly of package vec. Each formula restates the reference of the same name.
 package main
 
 import (

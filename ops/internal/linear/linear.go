@@ -12,13 +12,13 @@ import (
 	"github.com/qcompile/qcompile/tensor"
 )
 
-var linearOp = &graph.Op{
+var linearOp = sharing(&graph.Op{
 	Name: dialect.Linear, Inputs: rule.Between(2, 3), Outputs: rule.Exactly(1),
 	Infer: func(n *graph.Node, in []graph.Operand) ([]graph.Type, error) {
 		t, err := linearType(n, in, false)
 		return []graph.Type{t}, err
 	},
-	Prepare: prepareFloatLinear, Quantize: quantizeLinear, WrittenAs: []string{"MatMul", "Gemm"},
+	Quantize: quantizeLinear, WrittenAs: []string{"MatMul", "Gemm"},
 	Filter: func(*graph.Node) graph.Filter { return graph.Filter{Groups: 1} },
 	Expand: func(b graph.Builder, n *graph.Node) ([]*graph.Value, error) {
 		if n.Input(X).Type().Rank() == 2 {
@@ -30,24 +30,25 @@ var linearOp = &graph.Op{
 		}
 		return []*graph.Value{y}, nil
 	},
-}
+}, prepareFloatLinear)
 
-var floatLinear = &graph.Op{
+var floatLinear = sharing(&graph.Op{
 	Name: dialect.FloatLinear, Inputs: rule.Between(2, Residual+1), Outputs: rule.Exactly(1), Attrs: epilogueAttrs(nil),
-	Infer: lowered(linearType, false), Prepare: prepareFloatLinear,
+	Infer: lowered(linearType, false),
+}, prepareFloatLinear)
+
+var intLinear = sharing(&graph.Op{
+	Name: dialect.IntLinear, Inputs: rule.Between(2, slots), Outputs: rule.Exactly(1),
+	Attrs: tunable(epilogueAttrs(nil)), Infer: lowered(linearType, true),
+}, prepareIntLinear)
+
+func prepareIntLinear(n *graph.Node, cache *graph.Cache) (graph.Kernel, error) {
+	pack := func(in []*tensor.Tensor, xZero uint8) binder { return packIntLinear(cache, in, xZero, tunedKernel(n)) }
+	return product(n, integerProduct(n, len(n.Input(W).Uses()) > 1, pack), linearShape), nil
 }
 
-var intLinear = &graph.Op{
-	Name: dialect.IntLinear, Inputs: rule.Between(2, slots), Outputs: rule.Exactly(1), Attrs: tunable(epilogueAttrs(nil)),
-	Infer: lowered(linearType, true),
-	Prepare: func(n *graph.Node) (graph.Kernel, error) {
-		pack := func(in []*tensor.Tensor, xZero uint8) binder { return packIntLinear(in, xZero, tunedKernel(n)) }
-		return product(n, integerProduct(n, len(n.Input(W).Uses()) > 1, pack), linearShape), nil
-	},
-}
-
-func packIntLinear(in []*tensor.Tensor, xZero uint8, choice kernelChoice) binder {
-	return multiply(bytePacks.get(in, xZero, choice, func() *gemm.Weights[uint8] {
+func packIntLinear(cache *graph.Cache, in []*tensor.Tensor, xZero uint8, choice kernelChoice) binder {
+	return multiply(sharedPack(cache, in, xZero, choice, func() *gemm.Weights[uint8] {
 		k, outputs := in[W].Shape()[0], in[W].Shape()[1]
 		rows := make([]int8, outputs*k)
 		vec.Transpose(rows, k, tensor.Data[int8](signed(in[W])), outputs, k, outputs)
@@ -71,12 +72,12 @@ func linearShape(in []*tensor.Tensor) (sums tensor.Shape, depth int) {
 	return slices.Concat(x[:len(x)-1], w[1:]), w[0]
 }
 
-func prepareFloatLinear(n *graph.Node) (graph.Kernel, error) {
+func prepareFloatLinear(n *graph.Node, cache *graph.Cache) (graph.Kernel, error) {
 	if err := rule.Float32(n); err != nil {
 		return nil, err
 	}
 	return product(n, packing(n, func(in []*tensor.Tensor) binder {
-		return multiply(floatPacks.get(in, 0, kernelChoice{}, func() *gemm.Weights[float32] {
+		return multiply(sharedPack(cache, in, 0, kernelChoice{}, func() *gemm.Weights[float32] {
 			k, outputs := in[W].Shape()[0], in[W].Shape()[1]
 			return gemm.PackFloat(matrix[float32](in[W], outputs), gemm.KN, outputs, k)
 		}))

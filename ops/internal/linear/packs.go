@@ -1,65 +1,42 @@
 package linear
 
 import (
-	"runtime"
-	"sync"
-	"weak"
+	"slices"
 
+	"github.com/qcompile/qcompile/graph"
 	"github.com/qcompile/qcompile/kernels/gemm"
 	"github.com/qcompile/qcompile/tensor"
 )
 
-// A packCache lets the nodes that multiply by one constant matrix, as the steps of an unrolled loop do, share its
-// packed form. It keeps neither form alive, and constants never change, so it shows only in memory and speed.
-type packCache[T gemm.Element] struct {
-	mu      sync.Mutex
-	entries map[packKey]*packEntry[T]
-}
-
-// A packKey is all that packed weights depend on.
+// A packKey is all that a packed matrix depends on.
 type packKey struct {
-	w, wZero, offset weak.Pointer[tensor.Tensor]
+	w, wZero, offset *tensor.Tensor
 	xZero            uint8
 	choice           kernelChoice
 }
 
-type packEntry[T gemm.Element] struct {
-	mu     sync.Mutex // nodes are prepared concurrently
-	packed weak.Pointer[gemm.Weights[T]]
-}
-
-var (
-	floatPacks = packCache[float32]{entries: map[packKey]*packEntry[float32]{}}
-	bytePacks  = packCache[uint8]{entries: map[packKey]*packEntry[uint8]{}}
-)
-
-// get returns what pack gives for a product's operands, and calls it only if no node has that already.
-func (c *packCache[T]) get(
-	in []*tensor.Tensor, xZero uint8, choice kernelChoice, pack func() *gemm.Weights[T],
+// sharedPack returns what pack gives for a product's operands. The nodes that multiply by one constant matrix, as the
+// steps of an unrolled loop do, get the same.
+func sharedPack[T gemm.Element](
+	cache *graph.Cache, in []*tensor.Tensor, xZero uint8, choice kernelChoice, pack func() *gemm.Weights[T],
 ) *gemm.Weights[T] {
-	key := packKey{weak.Make(in[W]), weak.Make(in[WZero]), weak.Make(in[Offset]), xZero, choice}
-	c.mu.Lock()
-	e := c.entries[key]
-	if e == nil {
-		e = new(packEntry[T])
-		c.entries[key] = e
-	}
-	c.mu.Unlock()
-
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	packed := e.packed.Value()
-	if packed == nil {
-		packed = pack()
-		e.packed = weak.Make(packed)
-		runtime.AddCleanup(packed, c.forget, key)
-	}
-	return packed
+	return graph.Shared(cache, packKey{in[W], in[WZero], in[Offset], xZero, choice}, pack)
 }
 
-// forget may drop an entry that has been filled again, which costs at most a second copy.
-func (c *packCache[T]) forget(key packKey) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	delete(c.entries, key)
+// sharing gives op both forms of an evaluation that packs through a cache. Weights that a run computes get no cache,
+// which would keep each version of them.
+func sharing(op *graph.Op, prepare func(*graph.Node, *graph.Cache) (graph.Kernel, error)) *graph.Op {
+	op.Prepare = func(n *graph.Node) (graph.Kernel, error) { return prepare(n, nil) }
+	op.PrepareShared = func(n *graph.Node, cache *graph.Cache) (graph.Kernel, error) {
+		if computed(n, W, WZero, Offset) {
+			cache = nil
+		}
+		return prepare(n, cache)
+	}
+	return op
+}
+
+// computed reports whether any of the given inputs of n is present and not constant.
+func computed(n *graph.Node, inputs ...int) bool {
+	return slices.ContainsFunc(inputs, func(i int) bool { return n.Input(i) != nil && n.Input(i).Const() == nil })
 }

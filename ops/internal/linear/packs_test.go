@@ -1,7 +1,6 @@
 package linear
 
 import (
-	"runtime"
 	"testing"
 
 	"github.com/qcompile/qcompile/graph"
@@ -19,22 +18,24 @@ func TestNodesShareAPackedMatrix(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	var kernels []graph.Kernel
+	var cache graph.Cache
 	var in []*tensor.Tensor
 	for n := range g.Nodes() {
-		kernel, err := n.Op().Prepare(n)
-		if err != nil {
+		if _, err := n.Op().PrepareShared(n, &cache); err != nil {
 			t.Fatal(err)
 		}
-		kernels, in = append(kernels, kernel), operands(n)
+		in = operands(n)
 	}
-	packs := 0
-	pack := func() *gemm.Weights[uint8] { packs++; return new(gemm.Weights[uint8]) }
-	if bytePacks.get(in, 0, kernelChoice{}, pack); packs != 0 {
-		t.Errorf("%d nodes left no matrix that serves any zero point", len(kernels))
+	packs := func(cache *graph.Cache, xZero uint8) bool {
+		return sharedPack(cache, in, xZero, kernelChoice{}, func() *gemm.Weights[uint8] { return nil }) == nil
 	}
-	if bytePacks.get(in, 3, kernelChoice{}, pack); packs != 1 {
+	if packs(&cache, 0) {
+		t.Error("the nodes left no matrix that serves any zero point")
+	}
+	if !packs(&cache, 3) {
 		t.Error("a node packed a matrix for its own zero point")
 	}
-	runtime.KeepAlive(kernels)
+	if !packs(new(graph.Cache), 0) {
+		t.Error("another session's cache has the matrix")
+	}
 }

@@ -42,7 +42,7 @@ func operands(n *graph.Node) []*tensor.Tensor {
 // packing calls pack now if the weights are constant, and otherwise whenever a run finds that they have changed.
 // The weights are the given inputs of n.
 func packing(n *graph.Node, pack func(in []*tensor.Tensor) binder, weights ...int) binder {
-	if !slices.ContainsFunc(weights, func(i int) bool { return n.Input(i) != nil && n.Input(i).Const() == nil }) {
+	if !computed(n, weights...) {
 		return pack(operands(n))
 	}
 	return func(c *graph.Call, out *gemm.Output) graph.Step {

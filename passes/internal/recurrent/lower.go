@@ -14,8 +14,8 @@ import (
 //
 //	Layer(DQ(x), DQ(w), DQ(r), initial_h: DQ(Q(h)))  to  IntLayer(x, w, r, h)
 //
-// The pair gives the parameters with which each step's state is multiplied. The state itself stays in float, so h is taken from
-// before the pair: a sequence then gives the same results whole as in pieces.
+// The pair gives the parameters with which each step's state is multiplied. The state itself stays in float, so h is
+// taken from before the pair: a sequence then gives the same results whole as in pieces.
 var swapRecurrent = passes.Rewrite("swap-recurrent", "Swap recurrent layers of 8-bit operands for integer ones.",
 	passes.Rule{Name: "recurrent", Match: floatLayer, Rewrite: swap},
 	passes.Rule{
@@ -122,7 +122,7 @@ func integerMatrix(v *graph.Value) (codes, scales *graph.Value) {
 //
 //	Q(Move(IntLayer(...)))  to  Move(IntLayer(...) with a uint8 Y)
 //
-// where Move is any number of views and transposes, and nothing else reads the real values.
+// where Move is any number of nodes that rearrange elements, and nothing else reads the real values.
 var handOverCodes = passes.Rewrite("hand-over-codes", "Have recurrent layers quantize their own results.", passes.Rule{
 	Name:  "hand-over-codes",
 	Match: quant.QuantizeOp + "(y, ...)",
@@ -133,7 +133,7 @@ var handOverCodes = passes.Rewrite("hand-over-codes", "Have recurrent layers qua
 		}
 		var moves []*graph.Node
 		y := m.Value("y")
-		for n := y.Producer(); n != nil && y.Consumer() != nil && (n.Op().View || n.Is("Transpose")); n = y.Producer() {
+		for n := y.Producer(); y.Consumer() != nil && n.Moves() == graph.Rearranges; n = y.Producer() {
 			moves, y = append(moves, n), n.Input(0)
 		}
 		layer := y.Producer()

@@ -12,8 +12,8 @@ import (
 	"strings"
 )
 
-// A twin is the Go function that specifies a kernel, and gives it its parameters.
-type twin struct {
+// A reference is the Go function that specifies a kernel, and gives it its parameters.
+type reference struct {
 	pkg        *types.Package
 	signature  *types.Signature
 	parameters map[string]parameter // by path, such as "w.Channels"; results too
@@ -30,7 +30,7 @@ type parameter struct {
 
 var sizes = types.SizesFor("gc", "amd64") // the same as arm64's
 
-// loadPackage reads the declarations in dir. Imports are not followed, so twins must not mention imported types.
+// loadPackage reads the declarations in dir. Imports are not followed, so references must not mention imported types.
 func loadPackage(dir string) (*types.Package, error) {
 	paths, err := filepath.Glob(filepath.Join(dir, "*.go"))
 	if err != nil {
@@ -52,12 +52,12 @@ func loadPackage(dir string) (*types.Package, error) {
 	return pkg, nil
 }
 
-func findTwin(pkg *types.Package, kernel string) (*twin, error) {
+func findReference(pkg *types.Package, kernel string) (*reference, error) {
 	f, ok := pkg.Scope().Lookup(kernel + "Go").(*types.Func)
 	if !ok {
-		return nil, fmt.Errorf("kernel %s has no twin %sGo in %s", kernel, kernel, pkg.Path())
+		return nil, fmt.Errorf("kernel %s has no reference %sGo in %s", kernel, kernel, pkg.Path())
 	}
-	t := &twin{pkg: pkg, signature: f.Signature(), parameters: map[string]parameter{}}
+	t := &reference{pkg: pkg, signature: f.Signature(), parameters: map[string]parameter{}}
 	for v := range t.signature.Params().Variables() {
 		t.place(v.Name(), v.Type())
 	}
@@ -70,17 +70,17 @@ func findTwin(pkg *types.Package, kernel string) (*twin, error) {
 	return t, nil
 }
 
-func (t *twin) align(n int) { t.frameSize = (t.frameSize + n - 1) / n * n }
+func (t *reference) align(n int) { t.frameSize = (t.frameSize + n - 1) / n * n }
 
 // place lays a value out at the end of the frame.
-func (t *twin) place(path string, typ types.Type) {
+func (t *reference) place(path string, typ types.Type) {
 	t.align(int(sizes.Alignof(typ)))
 	t.describe(path, typ, t.frameSize, nil)
 	t.frameSize += int(sizes.Sizeof(typ))
 }
 
 // describe records the parts of a value.
-func (t *twin) describe(path string, typ types.Type, offset int, through *parameter) {
+func (t *reference) describe(path string, typ types.Type, offset int, through *parameter) {
 	name := strings.ReplaceAll(path, ".", "_")
 	switch u := typ.Underlying().(type) {
 	case *types.Struct:
@@ -97,7 +97,7 @@ func (t *twin) describe(path string, typ types.Type, offset int, through *parame
 	}
 }
 
-func (t *twin) parameter(path string) parameter {
+func (t *reference) parameter(path string) parameter {
 	p, ok := t.parameters[path]
 	if !ok {
 		panic(fmt.Sprintf("no parameter %q in %v", path, t.signature))
@@ -105,13 +105,13 @@ func (t *twin) parameter(path string) parameter {
 	return p
 }
 
-// declaration returns the twin's signature as source text, without the word func.
-func (t *twin) declaration() string {
+// declaration returns the reference's signature as source text, without the word func.
+func (t *reference) declaration() string {
 	return strings.TrimPrefix(types.TypeString(t.signature, types.RelativeTo(t.pkg)), "func")
 }
 
-// forward returns a statement that passes the twin's parameters to a function, and returns its results.
-func (t *twin) forward(function string) string {
+// forward returns a statement that passes the reference's parameters to a function, and returns its results.
+func (t *reference) forward(function string) string {
 	var names []string
 	for v := range t.signature.Params().Variables() {
 		names = append(names, v.Name())

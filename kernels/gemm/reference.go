@@ -7,7 +7,7 @@ import (
 	"github.com/qcompile/qcompile/kernels/isa"
 )
 
-// goKernels are the plain Go twins: the specification of the assembly, and the kernels of CPUs that have none.
+// goKernels are the plain Go references: the specification of the assembly, and the kernels of CPUs that have none.
 var goKernels = Kernels{
 	tier:  isa.Go,
 	lanes: goLanes,
@@ -181,7 +181,7 @@ func copyBytesGo(m moveArgs) {
 	}
 }
 
-// transposeGo turns rows of cells into columns. Its twins take only multiples of transposeUnit.
+// transposeGo turns rows of cells into columns. Its assembly takes only multiples of transposeUnit.
 func transposeGo(m moveArgs) {
 	for i := range m.rows {
 		for j, cell := range rowAt[[cellBytes]byte](m.src, m.srcStride, i, m.cols) {
