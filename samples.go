@@ -52,7 +52,8 @@ func byRow(ctx context.Context, model *models.Model, sample calib.Samples, o Opt
 func hasSeveral(samples calib.Samples) bool {
 	count := 0
 	for _, err := range samples {
-		if count++; err != nil || count > 1 {
+		count++
+		if err != nil || count > 1 {
 			return err == nil
 		}
 	}
@@ -85,7 +86,8 @@ func firstResults(ctx context.Context, s *runtime.Session, samples calib.Samples
 		for name, t := range outputs {
 			all[name] = append(all[name], tensor.Data[float32](t.Cast(tensor.Float32))...)
 		}
-		if count--; count == 0 {
+		count--
+		if count == 0 {
 			break
 		}
 	}

@@ -25,7 +25,8 @@ func TestStreamCarriesState(t *testing.T) {
 	next := func(frame tensors, want ...float32) {
 		t.Helper()
 		outputs, err := stream.Run(t.Context(), frame)
-		if f.must(err); !slices.Equal(tensor.Data[float32](outputs["sum"]), want) {
+		f.must(err)
+		if !slices.Equal(tensor.Data[float32](outputs["sum"]), want) {
 			t.Errorf("the sum is %v, want %v", tensor.Data[float32](outputs["sum"]), want)
 		}
 	}
@@ -52,12 +53,14 @@ func TestCalibrationSeesTheStateThatTheStreamReaches(t *testing.T) {
 	}
 	options := qcompile.QuantizeOptions{State: qcompile.State{"sum": "total"}}
 	table, err := qcompile.Calibrate(t.Context(), f.model, f.samples(0, 20), options)
-	if f.must(err); table.Values["total"].Range().Max != 19 {
+	f.must(err)
+	if table.Values["total"].Range().Max != 19 {
 		t.Errorf("the state's range is %v, want up to 19", table.Values["total"].Range())
 	}
 	c, err := qcompile.Compare(t.Context(), f.model, f.quantize(options).Model, f.samples(0, 30),
 		qcompile.CompareOptions{State: options.State})
-	if f.must(err); len(c.Outputs[1].Drift) < 6 || slices.Min(c.Outputs[1].Drift) < 35 {
+	f.must(err)
+	if len(c.Outputs[1].Drift) < 6 || slices.Min(c.Outputs[1].Drift) < 35 {
 		t.Errorf("the drift is %v", c.Outputs[1].Drift)
 	}
 }

@@ -126,7 +126,8 @@ func (d *Dataset) Select(keep func(index int) bool) Samples {
 			if err != nil {
 				yield(Sample{}, err)
 			}
-			if first += s.count; !more {
+			first += s.count
+			if !more {
 				return
 			}
 		}

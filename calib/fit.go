@@ -35,7 +35,8 @@ func Fit(samples Samples, inputs []*graph.Value, o Options) Samples {
 			if err != nil {
 				yield(Sample{}, err)
 			}
-			if index++; err != nil || !more {
+			index++
+			if err != nil || !more {
 				return
 			}
 		}
@@ -92,7 +93,8 @@ func newFitter(inputs []*graph.Value, o Options) *fitter {
 			f.fixed = g.FixedInputs()
 		}
 		in := input{v.Name(), v.Type(), slices.Contains(o.Optional, v.Name())}
-		if f.inputs = append(f.inputs, in); !in.optional {
+		f.inputs = append(f.inputs, in)
+		if !in.optional {
 			f.required = append(f.required, in)
 		}
 	}
@@ -133,7 +135,8 @@ func (f *fitter) plan(b bundle) (feeds []*feed, count int, err error) {
 		if err != nil {
 			return nil, 0, fmt.Errorf("input %q: %w", in.name, err)
 		}
-		if feeds = append(feeds, fd); fd.count == 1 {
+		feeds = append(feeds, fd)
+		if fd.count == 1 {
 			continue
 		}
 		if stacked != nil && stacked.count != fd.count {
@@ -200,7 +203,8 @@ func (fd *feed) read(i int) (*tensor.Tensor, error) {
 	if err != nil {
 		return nil, err
 	}
-	if t, err = castExactly(t.Reshape(shape...), fd.typ.DType); fd.count == 1 {
+	t, err = castExactly(t.Reshape(shape...), fd.typ.DType)
+	if fd.count == 1 {
 		fd.shared = t
 	}
 	return t, err

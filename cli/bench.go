@@ -46,7 +46,7 @@ func (a *app) bench() *cobra.Command {
 	}
 	takes(command, "onnx", "a model")
 	command.Flags().DurationVar(&duration, "time", time.Second, "go on for this `DURATION`")
-	command.Flags().BoolVar(&profile, "profile", false, "also time each layer, beside the peak of its inner loop")
+	command.Flags().BoolVar(&profile, "profile", false, "also time each layer, and compare it with the CPU's peak rate")
 	data.register(command, withoutState)
 	return command
 }

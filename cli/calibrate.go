@@ -15,7 +15,7 @@ func (a *app) calibrate() *cobra.Command {
 	var output string
 	command := &cobra.Command{
 		Use:     "calibrate MODEL --data DATA -o TABLE.json",
-		Short:   "Write a table of the statistics that ranges are chosen from",
+		Short:   "Record activation statistics, for 'quantize --table'",
 		Example: "  qcompile calibrate model.onnx --data samples -o table.json",
 		RunE: a.action(func(ctx context.Context, args []string) (result, error) {
 			model, err := a.read(args[0])
@@ -48,7 +48,7 @@ func (a *app) merge() *cobra.Command {
 	var output string
 	command := &cobra.Command{
 		Use:     "merge TABLE.json... -o TABLE.json",
-		Short:   "Merge the tables of a data set's shards into the table of the whole",
+		Short:   "Merge calibration tables from parts of one data set",
 		Example: "  qcompile merge shard1.json shard2.json -o table.json",
 		Args:    cobra.MinimumNArgs(1),
 		RunE: a.action(func(ctx context.Context, args []string) (result, error) {

@@ -38,10 +38,10 @@ const (
 
 func (d *dataFlags) register(command *cobra.Command, state bool) {
 	under(sampleFlags, command.Flags(), func(flags *pflag.FlagSet) {
-		flags.StringVar(&d.path, "data", "", "`PATH` of a .npz or .npy file, or of a folder of those or of images")
+		flags.StringVar(&d.path, "data", "", "read samples from `PATH`: a .npz or .npy file, or a folder of those or images")
 		flags.IntVar(&d.options.BatchSize, "batch-size", 0, "split a dynamic batch axis into samples of `N` rows")
 		if state {
-			flags.StringToStringVar(&d.state, "state", nil, "treat samples as frames, and feed `OUTPUT=INPUT` back")
+			flags.StringToStringVar(&d.state, "state", nil, "run samples as a stream, and feed `OUTPUT=INPUT` to the next")
 			flags.Lookup("state").DefValue = ""
 		}
 		flags.Int64Var(&d.options.MaxSampleBytes, "max-sample-bytes", 0,
@@ -53,13 +53,13 @@ func (d *dataFlags) register(command *cobra.Command, state bool) {
 		flags.StringVar(&d.resize, "resize", "", "resize to a `SIZE`: N for the short side, or WxH")
 		flags.StringVar(&d.crop, "crop", "", "keep a `SIZE` of N or WxH from the centre (default: the input's)")
 		flags.StringVar(&images.Interpolation, "interpolation", "",
-			"`BY` bilinear (default), bicubic, lanczos or nearest")
-		flags.Float32Var(&images.White, "white", 0, "a full channel's `VALUE`, such as 1 or 255")
+			"resize by this `METHOD`: bilinear (default), bicubic, lanczos or nearest")
+		flags.Float32Var(&images.White, "white", 0, "scale pixels from 0 to `VALUE`, such as 1 or 255")
 		flags.Float32SliceVar(&images.Mean, "mean", nil, "subtract `R,G,B`, or one value, from the channels")
 		flags.Float32SliceVar(&images.Std, "std", nil, "then divide them by `R,G,B`, or by one value")
 		flags.Lookup("mean").DefValue, flags.Lookup("std").DefValue = "", ""
-		flags.BoolVar(&images.BGR, "bgr", false, "put blue first")
-		flags.StringVar(&images.Layout, "layout", "", "`AXES` in the order nchw or nhwc (default: the input's)")
+		flags.BoolVar(&images.BGR, "bgr", false, "order the channels blue, green, red")
+		flags.StringVar(&images.Layout, "layout", "", "put the axes in this `ORDER`: nchw or nhwc (default: the input's)")
 		flags.IntVar(&d.options.MaxPixels, "max-pixels", 0, "allow `N` pixels in one image (default 2^27)")
 	})
 	offer(command, "preset", "imagenet")
@@ -163,7 +163,7 @@ func firstInputs(data *calib.Dataset) (map[string]*tensor.Tensor, error) {
 	return nil, errors.New("there are no samples")
 }
 
-const labelsUsage = "a `FILE` of the samples' classes, or \"folders\""
+const labelsUsage = "read each sample's true class from `FILE`, or from its folder with \"folders\""
 
 func readLabels(path string, data *calib.Dataset) ([]int, error) {
 	switch path {

@@ -30,7 +30,7 @@ type engineFlags struct {
 func (e *engineFlags) register(flags *pflag.FlagSet) {
 	most := graph.Limits{}.WithDefaults()
 	flags.BoolVar(&e.zeroPadding, "zero-padding", false, "skip padded tokens, and return zeros for them")
-	flags.StringVar(&e.tuningFile, "tuning", "", "run layers as a `FILE` that tune wrote says")
+	flags.StringVar(&e.tuningFile, "tuning", "", "use the kernel choices in a `FILE` from 'qcompile tune'")
 	flags.StringVar(&e.dumps.dir, "dump-passes", "", "write the graph after each pass into `DIR`")
 	flags.IntVar(&e.maxRewrites, "max-rewrites", -1, "make only the first `N` rewrites, to bisect a bad one")
 	flags.Lookup("max-rewrites").DefValue = "0" // so that the help shows none

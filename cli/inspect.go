@@ -28,7 +28,7 @@ func (a *app) inspect() *cobra.Command {
 	c := &inspectCommand{app: a}
 	command := &cobra.Command{
 		Use:   "inspect MODEL",
-		Short: "Describe a model, as it is or as it runs",
+		Short: "Show a model's inputs, outputs and operators",
 		Example: `  qcompile inspect model.onnx
   qcompile inspect int8.onnx --lowered --data samples
   qcompile inspect int8.onnx --lowered --dot | dot -Tsvg > graph.svg`,
@@ -93,7 +93,8 @@ func (c *inspectCommand) do(ctx context.Context, args []string) (result, error) 
 		return textResult{graphviz(g)}, nil
 	}
 	r := describe(model, g)
-	if r.Declined = declined; c.lowered {
+	r.Declined = declined
+	if c.lowered {
 		err = c.count(ctx, model, g, r)
 	}
 	return r, err

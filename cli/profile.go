@@ -24,7 +24,8 @@ type cost struct {
 }
 
 func (c *cost) add(ms float64, macs int64) {
-	if c.MS, c.MACs = c.MS+ms, c.MACs+macs; c.MS > 0 {
+	c.MS, c.MACs = c.MS+ms, c.MACs+macs
+	if c.MS > 0 {
 		c.Rate = float64(c.MACs) / c.MS / 1e6
 	}
 }

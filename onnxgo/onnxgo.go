@@ -173,7 +173,8 @@ func (v *value) SetTensor(t gorgonia.Tensor) error {
 		return fmt.Errorf("the tensor for %q is nil", v.name)
 	}
 	g := v.owner
-	if v.tensor = t; len(g.operations) == 0 {
+	v.tensor = t
+	if len(g.operations) == 0 {
 		v.decoded++
 		v.declared = t.Shape().Clone()
 	} else if inputs, _ := g.sources(); !slices.Contains(inputs, v) {

@@ -156,7 +156,8 @@ func (a *allocator) take(size int) span {
 	}
 	taken := span{a.free[i].start, a.free[i].start + size}
 	a.size = max(a.size, taken.end)
-	if a.free[i].start = taken.end; taken.end >= a.free[i].end {
+	a.free[i].start = taken.end
+	if taken.end >= a.free[i].end {
 		a.free = slices.Delete(a.free, i, i+1)
 	}
 	return taken

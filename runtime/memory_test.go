@@ -20,7 +20,8 @@ func TestAChainReusesItsMemory(t *testing.T) {
 	places := map[*byte]bool{}
 	s := open(t, "graph(x0: float32[n]) {"+text.String()+"return x20 }", runtime.Options{Trace: func(e runtime.Event) {
 		in, out := &e.In[0].Bytes()[0], &e.Out[0].Bytes()[0]
-		if places[out] = true; (in == out) != e.Node.Op().View {
+		places[out] = true
+		if (in == out) != e.Node.Op().View {
 			t.Errorf("%v reads %p and writes %p", e.Node, in, out)
 		}
 	}})

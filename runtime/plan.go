@@ -46,7 +46,8 @@ func newPlan(f *frame) (*plan, error) {
 		return nil, err
 	}
 	for _, s := range p.steps {
-		if f.current = s.node; !s.late {
+		f.current = s.node
+		if !s.late {
 			if err := s.bind(); err != nil {
 				return nil, err
 			}

@@ -98,7 +98,8 @@ func TestBadInputs(t *testing.T) {
 		`input "z" is not one`:                                         {"x": good, "z": good},
 	} {
 		_, err := s.Run(t.Context(), inputs)
-		if wantError(t, err, nil, want); !errors.As(err, new(*runtime.InputError)) {
+		wantError(t, err, nil, want)
+		if !errors.As(err, new(*runtime.InputError)) {
 			t.Errorf("%v is a %T", err, err)
 		}
 	}
@@ -147,7 +148,8 @@ func TestCancellation(t *testing.T) {
 	defer cancel()
 	steps := 0
 	s := open(t, endless, runtime.Options{Trace: func(runtime.Event) {
-		if steps++; steps == 10 {
+		steps++
+		if steps == 10 {
 			cancel()
 		}
 	}})
@@ -237,7 +239,8 @@ func TestIdleAndClosedSessionsHaveNoGoroutines(t *testing.T) {
 	run(t, s, inputs)
 	stacks := make([]byte, 1<<20)
 	for tries := 0; strings.Contains(string(stacks[:goruntime.Stack(stacks, true)]), "internal/parallel"); tries++ {
-		if time.Sleep(time.Millisecond); tries > 10000 {
+		time.Sleep(time.Millisecond)
+		if tries > 10000 {
 			t.Fatalf("helpers are left:\n%s", stacks)
 		}
 	}

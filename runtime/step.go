@@ -121,7 +121,8 @@ func (s *step) Parallel(tasks int, f func(task, worker int)) {
 
 func (s *step) Scratch(bytes int) []byte {
 	f, start := s.plan.frame, s.scratch
-	if s.scratch += roundUp(bytes); s.scratch > len(f.scratch) {
+	s.scratch += roundUp(bytes)
+	if s.scratch > len(f.scratch) {
 		if err := f.grow(&f.scratch, s.scratch, 2*len(f.scratch)); err != nil {
 			panic(err) // the frame turns it into the node's error
 		}

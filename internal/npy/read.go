@@ -138,7 +138,8 @@ func (a *Reader) Elements(start, n int) (*tensor.Tensor, error) {
 		for axis, size := range slices.Backward(a.Shape) {
 			stored, perm = append(stored, size), append(perm, axis)
 		}
-		if a.whole = t; t.Len() > 0 {
+		a.whole = t
+		if t.Len() > 0 {
 			a.whole = t.Reshape(stored...).Transpose(perm...).Reshape(t.Len())
 		}
 	}

@@ -46,7 +46,8 @@ func TestCancellationSkipsTasks(t *testing.T) {
 	ctx, cancel := context.WithCancel(t.Context())
 	var count atomic.Int64
 	fourWorkers(t).For(ctx, 1000, func(int, int) { cancel(); count.Add(1) })
-	if cancel(); count.Load() > 4 {
+	cancel()
+	if count.Load() > 4 {
 		t.Errorf("%d tasks ran", count.Load())
 	}
 }

@@ -54,7 +54,8 @@ func forEach(t *testing.T, kinds []randomgraph.Kind, test func(trial)) {
 }
 
 func (t trial) must(err error) {
-	if t.Helper(); err != nil {
+	t.Helper()
+	if err != nil {
 		t.Fatalf("%v, in\n%v", err, t.graph)
 	}
 }

@@ -83,7 +83,8 @@ func exportedBy(t *testing.T, path, dir string, names []string) []string {
 }
 
 func (l *apiLister) add(declaration, comment string) {
-	if l.lines = append(l.lines, l.name+": "+declaration); comment == "" {
+	l.lines = append(l.lines, l.name+": "+declaration)
+	if comment == "" {
 		l.Errorf("%s: %s has no doc comment", l.name, declaration)
 	}
 }

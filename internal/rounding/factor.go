@@ -88,7 +88,8 @@ func (m *Moments) factor(b *block) factor {
 	for _, i := range order {
 		f.columns = append(f.columns, b.columns[i])
 	}
-	if floor /= present; !(floor > 0 && floor <= math.MaxFloat64) { // nothing but zeros, or sums that overflowed
+	floor /= present
+	if !(floor > 0 && floor <= math.MaxFloat64) { // nothing but zeros, or sums that overflowed
 		return f
 	}
 

@@ -103,7 +103,8 @@ func (m *Moments) Add(ctx context.Context, pool *parallel.Pool, count, quota int
 	for i := 0; i < quota && ctx.Err() == nil; i++ {
 		// A fixed stride could fall in step with an image's rows, or with a sentence's positions.
 		from, to := i*count/quota, (i+1)*count/quota
-		if vector(from+m.random.IntN(to-from), x); vec.MaxAbs(x) <= math.MaxFloat32/4 {
+		vector(from+m.random.IntN(to-from), x)
+		if vec.MaxAbs(x) <= math.MaxFloat32/4 {
 			m.take(x)
 		}
 		if m.buffered == m.batch() {
@@ -139,7 +140,8 @@ func (m *Moments) take(x []float32) {
 // flush adds the products of the buffered vectors to the bands.
 func (m *Moments) flush(ctx context.Context, pool *parallel.Pool) {
 	n, bands := m.buffered, len(m.blocks[0].bands) // no block is wider than the first
-	if m.buffered = 0; n == 0 {
+	m.buffered = 0
+	if n == 0 {
 		return
 	}
 	pool.For(ctx, len(m.blocks)*bands, func(task, _ int) {

@@ -105,7 +105,8 @@ func (t *tile) findPeaks(w []float32, f *factor, least float64) {
 // gather sets dst to some columns of a row, times a factor. Those beyond its end are 0.
 func gather(dst, row []float32, columns []int, factor float32) {
 	for i, k := range columns {
-		if dst[i] = 0; k < len(row) {
+		dst[i] = 0
+		if k < len(row) {
 			dst[i] = row[k] * factor
 		}
 	}
