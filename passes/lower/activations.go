@@ -54,8 +54,7 @@ var unsignActivations = passes.Rewrite("unsign-activations", "Make int8 activati
 		Name:  "movement",
 		Match: "*(&" + dialect.FlipSign + "(q), ...)",
 		Rewrite: func(m *passes.Match) (*graph.Value, error) {
-			copies := moves(m.Root) && m.Root.Moves() != graph.Pads && len(m.Root.Outputs()) == 1
-			if !copies || m.Value("q").Type().DType != tensor.Uint8 {
+			if !copiesOnly(m.Root) || m.Value("q").Type().DType != tensor.Uint8 {
 				return nil, nil
 			}
 			codes := m.Like(m.Root, withInput(m.Root, 0, m.Value("q"))...).Output(0)
@@ -63,6 +62,12 @@ var unsignActivations = passes.Rewrite("unsign-activations", "Make int8 activati
 		},
 	},
 )
+
+// copiesOnly reports whether n has one output, all of whose elements come from its first input.
+func copiesOnly(n *graph.Node) bool {
+	motions := []graph.Motion{graph.Rearranges, graph.Selects, graph.Repeats, graph.Maximizes}
+	return slices.Contains(motions, n.Moves()) && len(n.Outputs()) == 1
+}
 
 func signedActivation(v *graph.Value) bool { return v.Type().DType == tensor.Int8 && v.Const() == nil }
 
