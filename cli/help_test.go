@@ -69,7 +69,7 @@ func TestWrongUsage(t *testing.T) {
 		quantize + "--target gpu":               "want one of cpu, vnni, tensorrt",
 		quantize + "--observer best":            "want one of auto",
 		quantize + "--percentile 99":            "needs --observer percentile",
-		quantize + "--opset 9":                  "13 to 25",
+		quantize + "--opset 9":                  "13 to 29",
 		quantize + "--min-sqnr NaN":             "--min-sqnr",
 		quantize + "--keep-float (":             "--keep-float",
 		quantize + "--max-drop 2":               "needs --labels",

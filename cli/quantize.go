@@ -53,7 +53,7 @@ func (a *app) quantize() *cobra.Command {
 	flags.StringVar(&q.table, "table", "", "take ranges from a `FILE` that calibrate wrote")
 	flags.StringVar(&q.plan, "plan", "", "keep the decisions in a `FILE` that --save-plan wrote")
 	flags.StringVar(&q.savePlan, "save-plan", "", "write each node's precision to `FILE`")
-	flags.IntVar(&q.writing.Opset, "opset", 0, "write opset `N`, from 13 to 25 (default: the nearest to the model's)")
+	flags.IntVar(&q.writing.Opset, "opset", 0, "write opset `N`, from 13 to 29 (default: the nearest to the model's)")
 	flags.BoolVar(&q.writing.ExternalData, "external-data", false, "put weights in a second file (automatic over 2 GB)")
 	offer(q.command, "target", targets...)
 	offer(q.command, "observer", observers...)
@@ -94,8 +94,8 @@ func (q *quantizeCommand) settings(ctx context.Context) (o qcompile.QuantizeOpti
 		return o, usagef("--percentile needs --observer percentile")
 	case !(q.percentile > 0 && q.percentile <= 100):
 		return o, usagef("--percentile is %g, want more than 0 and at most 100", q.percentile)
-	case given("opset") && (q.writing.Opset < 13 || q.writing.Opset > 25):
-		return o, usagef("--opset is %d, want 13 to 25", q.writing.Opset)
+	case given("opset") && (q.writing.Opset < models.OldestOpset || q.writing.Opset > models.NewestOpset):
+		return o, usagef("--opset is %d, want %d to %d", q.writing.Opset, models.OldestOpset, models.NewestOpset)
 	case q.minSQNR == 0:
 		o.MinSQNR = qcompile.NoSearch
 	case given("min-sqnr"):

@@ -21,7 +21,7 @@ const introduction = `# Operators
 
 <!-- Generated from the operator table by: go test ./docs -update -->
 
-These operators run, at opsets 7 to 25. ~Constant~, ~Upsample~ and ~Scatter~ run too: [reading](onnx.md) turns them into
+These operators run, at opsets 7 to 29. ~Constant~, ~Upsample~ and ~Scatter~ run too: [reading](onnx.md) turns them into
 constants, ~Resize~ and ~ScatterElements~. Any other operator or attribute is an error when the model is read.
 
 | Column | Entry | Meaning |

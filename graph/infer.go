@@ -116,7 +116,7 @@ func (n *Node) Infer(in []Operand) (out []Operand, err error) {
 
 // checkPacked keeps 4-bit elements from kernels that take each element to have bytes of its own.
 func (n *Node) checkPacked(in []Operand, out []Type) error {
-	if n.op.Packed || n.op.View || n.op.Prepare == nil {
+	if n.op.Packed || n.op.View || n.op.ShapeOnly || n.op.Prepare == nil {
 		return nil
 	}
 	for i, o := range in {

@@ -38,7 +38,8 @@ type Op struct {
 	Pointwise bool
 	// View says that the one output is input 0's storage under the inferred shape, so there is nothing to evaluate.
 	View bool
-	// Packed says that inputs and outputs may have 4-bit elements. Otherwise only a view's may.
+	// Packed says that inputs and outputs may have 4-bit elements. Otherwise only an operator that touches no
+	// elements, such as a view, may have them.
 	Packed bool
 	// ShapeOnly says that the output depends on the shape of the one input, and on none of its elements.
 	ShapeOnly bool

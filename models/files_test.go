@@ -137,7 +137,7 @@ func TestFailedWriteChangesNothing(t *testing.T) {
 
 	wantError(t, m.Write(t.Context(), m.Files()[1], external), ".data", "was read from")
 	wantError(t, m.Write(t.Context(), source, external), "was read from")
-	wantError(t, m.Write(t.Context(), out, models.WriteOptions{Opset: 12}), "want 13 to 25")
+	wantError(t, m.Write(t.Context(), out, models.WriteOptions{Opset: 12}), "want 13 to 29")
 	wantError(t, m.Write(cancelled, out, models.WriteOptions{}), "canceled")
 	for name, file := range contents(t, dir) {
 		if before[name] == nil || !bytes.Equal(file.Data, before[name].Data) {

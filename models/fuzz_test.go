@@ -77,7 +77,7 @@ func seeds(t testing.TB) (files [][]byte) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		for _, opset := range []int{13, 25} {
+		for _, opset := range []int{13, 29} {
 			file, _ := encode(t, m, opset)
 			files = append(files, file)
 		}

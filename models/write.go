@@ -23,9 +23,16 @@ import (
 // maxFileBytes is the largest message that other protobuf libraries read, less a margin.
 const maxFileBytes = math.MaxInt32 - 1<<20
 
+// The opsets that can be written.
+const (
+	OldestOpset = opset.OldestWritten
+	NewestOpset = opset.NewestWritten
+)
+
 // WriteOptions adjusts writing. The zero value is the default.
 type WriteOptions struct {
-	// Opset is the version of the standard operators to write, from 13 to 25. If 0, it is the nearest to the model's.
+	// Opset is the version of the standard operators to write, from [OldestOpset] to [NewestOpset]. If 0, it is the
+	// nearest to the model's that can express the graph.
 	Opset int
 	// ExternalData puts the weights in a second file, named for the first and for its own checksum, as in
 	// "int8.onnx.5f3a09c1.data". A model over 2 GB always gets one.
@@ -109,8 +116,7 @@ func (m *Model) message(options WriteOptions) (*onnxpb.Model, error) {
 	if m.Graph == nil {
 		return nil, errors.New("the model has no graph")
 	}
-	version := cmp.Or(options.Opset, min(max(m.Opset, opset.OldestWritten), opset.NewestWritten))
-	message, err := writer.Model(m.Graph, version, m.source.outline)
+	message, err := m.graphMessage(options.Opset)
 	if err != nil {
 		return nil, err
 	}
@@ -123,6 +129,22 @@ func (m *Model) message(options WriteOptions) (*onnxpb.Model, error) {
 		message.Metadata = append(message.Metadata, &onnxpb.Entry{Key: &key, Value: new(metadata[key])})
 	}
 	return message, nil
+}
+
+// graphMessage encodes m's graph at the given opset or, if that is 0, at the first from m's own on that serves.
+func (m *Model) graphMessage(version int) (*onnxpb.Model, error) {
+	if version != 0 {
+		return writer.Model(m.Graph, version, m.source.outline)
+	}
+	version = min(max(m.Opset, OldestOpset), NewestOpset)
+	for {
+		message, err := writer.Model(m.Graph, version, m.source.outline)
+		need, ok := errors.AsType[*opset.TooOldError](err)
+		if !ok || need.Since <= version || need.Since > NewestOpset {
+			return message, err
+		}
+		version = need.Since
+	}
 }
 
 // optional returns a field that is absent if v is zero.

@@ -89,7 +89,7 @@ func TestOlderOpsets(t *testing.T) {
 		t.Run(c.want, func(t *testing.T) {
 			m := &models.Model{Graph: parse(t, c.graph)}
 			before := m.Graph.String()
-			for opset := 13; opset <= 25; opset++ {
+			for opset := 13; opset <= models.NewestOpset; opset++ {
 				data, file := encode(t, m, opset)
 				if got := spelling(file.Graph.Nodes); opset == 13 && got != c.want {
 					t.Errorf("written as %s", got)
@@ -103,7 +103,7 @@ func TestOlderOpsets(t *testing.T) {
 	}
 }
 
-func TestUnsayable(t *testing.T) {
+func TestFeaturesThatAnOpsetLacks(t *testing.T) {
 	for text, want := range map[string]string{
 		onImage(`y = Pad(x, [1, 1], _, [3]) {mode: "wrap"}`):                     `mode="wrap" needs opset 19`,
 		onImage(`y = AveragePool(x) {kernel_shape: [2, 2], dilations: [1, 2]}`):  "needs opset 19",
@@ -111,9 +111,25 @@ func TestUnsayable(t *testing.T) {
 		`graph(x: float32[2,2], a: int64[1]) { y = ReduceMean(x, a)  return y }`: "axes are not constant",
 	} {
 		m := &models.Model{Graph: parse(t, text)}
-		_, err := m.Encode(models.WriteOptions{})
+		_, err := m.Encode(models.WriteOptions{Opset: 13})
 		wantError(t, err, `node "y"`, "opset 13", want)
 		encode(t, m, 19)
+	}
+}
+
+func TestDefaultOpsetRisesToWhatTheGraphNeeds(t *testing.T) {
+	for text, want := range map[string]int{
+		`graph(x: float32[2]) { y = Neg(x)  return y }`:            17,
+		`graph(x: float32[2]) { y = Cast(x) {to: 22}  return y }`:  21,
+		`graph(x: bfloat16[2]) { y = Sin(x)  return y }`:           22,
+		`graph(x: float32[2]) { y = Mod(x, 3)  return y }`:         28,
+		`graph(x: float32[2]) { y = Log1p(x)  return y }`:          29,
+		`graph(i: int32[1]) { y = GatherND([5, 6], i)  return y }`: 17,
+	} {
+		data, _ := encode(t, &models.Model{Graph: parse(t, text), Opset: 17}, 0)
+		if got := decode(t, data).Opset; got != want {
+			t.Errorf("%s is written at opset %d, want %d", text, got, want)
+		}
 	}
 }
 

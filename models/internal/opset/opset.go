@@ -12,9 +12,9 @@ import (
 // The opsets that can be read and written.
 const (
 	OldestRead    = 7
-	NewestRead    = 26 // changes no operator of opset 25
+	NewestRead    = 29
 	OldestWritten = 13
-	NewestWritten = 25
+	NewestWritten = 29
 )
 
 // always is later than every opset.
@@ -65,7 +65,7 @@ func (e *edit) build(b graph.Builder) ([]*graph.Value, error) {
 	if e.after != nil {
 		e.after(outputs)
 	}
-	return outputs, b.Err()
+	return outputs, cmp.Or(b.Err(), e.err)
 }
 
 // A change is something that happened to some operators at one opset.

@@ -25,6 +25,7 @@ var rewrites = []struct {
 	{at(21, "QuantizeLinear"), nonzero("output_dtype"), typeByZeroPoint},
 	{at(22, "MaxPool", "AveragePool"), ceilsIntoPadding, func(e *edit) { delete(e.Attrs, "ceil_mode") }},
 	{at(23, "DequantizeLinear"), nonzero("output_dtype"), typeByScale},
+	{at(29, "GatherND", "ScatterND"), hasNarrowIndices, widenIndices},
 	// Opset 14 has this layout, but ONNX Runtime refuses it.
 	{at(always, "RNN", "GRU", "LSTM"), nonzero("layout"), timeFirst},
 }
@@ -201,6 +202,10 @@ func typeByScale(e *edit) {
 		e.after = func(out []*graph.Value) { out[0] = cast(e.b, out[0], to) }
 	}
 }
+
+func hasNarrowIndices(n *graph.Node) bool { return n.Input(1).Type().DType == tensor.Int32 }
+
+func widenIndices(e *edit) { e.Inputs[1] = cast(e.b, e.Inputs[1], tensor.Int64) }
 
 // timeFirst moves the batch axis of a recurrent layer's sequences and states from first to second.
 func timeFirst(e *edit) {

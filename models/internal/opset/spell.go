@@ -6,7 +6,6 @@ import (
 	"slices"
 
 	"github.com/qcompile/qcompile/graph"
-	"github.com/qcompile/qcompile/tensor"
 )
 
 // newAttrs lists the attributes that came after the oldest opset that is written, and that no rewrite removes. A node
@@ -32,6 +31,8 @@ var newAttrs = []struct {
 	{at(24, "Cast", "CastLike"), "round_mode", anyValue}, // likewise
 	{at(25, "Attention"), "left_window_size", nil},
 	{at(25, "Attention"), "right_window_size", nil},
+	{at(27, "Range"), "stash_type", anyValue}, // concerns 16-bit floats
+	{at(28, "SpaceToDepth"), "mode", nil},
 }
 
 func anyValue(*graph.Node) bool { return true }
@@ -51,20 +52,13 @@ var newModes = []struct {
 	{at(19, "Resize"), coordinates, "half_pixel_symmetric"},
 }
 
-// newTypes lists the element types that operators' inputs gained.
-var newTypes = []struct {
-	change
-	types []tensor.DType
-}{
-	{at(14, "Add", "Sub", "Mul", "Div"), []tensor.DType{tensor.Int8, tensor.Uint8, tensor.Int16, tensor.Uint16}},
-	{at(14, "Relu"), []tensor.DType{tensor.Int8, tensor.Int16, tensor.Int32, tensor.Int64}},
-	{at(14, "CumSum"), []tensor.DType{tensor.Float16}},
-	{at(19, "QuantizeLinear", "DequantizeLinear"), []tensor.DType{tensor.Float16}},
-	{at(20, "IsInf"), []tensor.DType{tensor.Float16}},
-	{at(20, "ReduceMax", "ReduceMin"), []tensor.DType{tensor.Bool}},
-	{at(21, "QLinearMatMul"), []tensor.DType{tensor.Float16}},
-	{at(21, "QuantizeLinear", "DequantizeLinear"), []tensor.DType{tensor.Int16, tensor.Uint16}},
+// A TooOldError says that a later opset has what a node needs.
+type TooOldError struct {
+	Feature string
+	Since   int
 }
+
+func (e *TooOldError) Error() string { return fmt.Sprintf("%s needs opset %d", e.Feature, e.Since) }
 
 // Spell returns n as the given opset says it, or the reason why it can't. [Rewrite] must have nothing left to do to n.
 func Spell(n *graph.Node, version int) (Form, error) {
@@ -77,28 +71,17 @@ func Spell(n *graph.Node, version int) (Form, error) {
 			continue
 		}
 		if !reflect.DeepEqual(f.Attrs[a.name], n.Op().Attrs[a.name]) && (a.idle == nil || !a.idle(n)) {
-			return f, fmt.Errorf("%s=%#v needs opset %d", a.name, f.Attrs[a.name], a.since)
+			return f, &TooOldError{fmt.Sprintf("%s=%#v", a.name, f.Attrs[a.name]), a.since}
 		}
 		delete(f.Attrs, a.name)
 	}
 	for _, m := range newModes {
 		if m.postdates(f.Op, version) && n.Text(m.attr) == m.value {
-			return f, fmt.Errorf("%s=%q needs opset %d", m.attr, m.value, m.since)
+			return f, &TooOldError{fmt.Sprintf("%s=%q", m.attr, m.value), m.since}
 		}
 	}
-	return f, checkTypes(f, version)
-}
-
-func checkTypes(f Form, version int) error {
-	for _, t := range newTypes {
-		if !t.postdates(f.Op, version) {
-			continue
-		}
-		for i, v := range f.Inputs {
-			if d := v.Operand().DType; slices.Contains(t.types, d) {
-				return fmt.Errorf("%v for input %d needs opset %d", d, i, t.since)
-			}
-		}
+	if at(28, "Mod").postdates(f.Op, version) && n.Int("fmod") == 0 && n.Output(0).Type().DType.IsFloat() {
+		return f, &TooOldError{"fmod=0 for floats", 28}
 	}
-	return nil
+	return f, checkTypes(n, f, version)
 }

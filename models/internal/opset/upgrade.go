@@ -26,7 +26,7 @@ var upgrades = []struct {
 	{change: at(10, "Slice"), retired: []string{"starts", "ends", "axes"}, apply: toInputs("starts", "ends", "axes")},
 	{change: at(10, "TopK"), retired: []string{"k"}, apply: toInputs("k")},
 	{change: at(11, "Clip"), retired: []string{"min", "max"}, apply: toInputs("min", "max")},
-	{change: at(always, "Clip"), apply: boundFloat16},
+	{change: at(always, "Clip"), apply: boundHalves},
 	{change: at(11, "Pad"), retired: []string{"pads", "value"}, apply: toInputs("pads", "value")},
 	{change: at(12, "Dropout"), retired: []string{"ratio"}, apply: toInputs("ratio")},
 	{change: at(13, "Split"), retired: []string{"split"}, apply: toInputs("split")},
@@ -40,6 +40,9 @@ var upgrades = []struct {
 	{change: at(14, "BatchNormalization"), apply: trainByOutputs},
 	{change: at(18, "Split"), apply: countSplits},
 	{change: at(21, "GroupNormalization"), apply: scalePerGroup},
+
+	{change: at(always, "Gemm"), apply: gemmOfAnyRank},
+	{change: at(always, "Transpose", "Pad"), apply: moveAsBytes},
 }
 
 // Successor returns the name that an operator of the given opset has now, and the attributes that it has since lost.
@@ -218,12 +221,13 @@ func scanOverBatch(e *edit) {
 	e.Attrs = graph.Attrs{"body": body, "num_scan_inputs": len(e.Inputs)}
 }
 
-// boundFloat16 writes out the omitted bounds of a Clip of float16, which is computed in a type that has other limits.
-func boundFloat16(e *edit) {
-	const greatest = 65504
+// boundHalves writes out the omitted bounds of a Clip of 16-bit floats, which is computed in a type with other limits.
+func boundHalves(e *edit) {
+	d := e.Inputs[0].Type().DType
+	greatest, ok := map[tensor.DType]float32{tensor.Float16: 65504, tensor.BFloat16: 0x1.fep127}[d]
 	for i, bound := range []float32{-greatest, greatest} {
-		if e.input(0).Operand().DType == tensor.Float16 && e.input(1+i) == nil {
-			e.setInput(1+i, e.b.Const(tensor.Scalar(bound).Cast(tensor.Float16)))
+		if ok && e.input(1+i) == nil {
+			e.setInput(1+i, e.b.Const(tensor.Scalar(bound).Cast(d)))
 		}
 	}
 }

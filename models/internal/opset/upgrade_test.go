@@ -89,6 +89,13 @@ func TestUpgrade(t *testing.T) {
 		{at(7, "Dropout", attrs{"ratio": float32(0.5)}, 2, ramp(2)), "Dropout Cast", []float32{1, 1}},
 		{at(9, "Scatter", attrs{}, 1, ramp(2), tensor.Of([]int64{1}), vector(5)), "ScatterElements", []float32{0, 5}},
 
+		{
+			at(29, "Gemm", attrs{"transA": 1, "alpha": float32(2)}, 1, ramp(1, 2, 1), ones, vector(1, 2)),
+			"Transpose MatMul Mul Add", []float32{3, 4},
+		},
+		{at(29, "Gemm", attrs{"beta": float32(0)}, 1, ramp(2), ramp(2, 2), vector(9)), "MatMul", []float32{2, 3}},
+		{at(21, "Transpose", attrs{}, 1, ramp(2, 2).Cast(tensor.Int4)), "Cast Transpose Cast", []float32{0, 2, 1, 3}},
+
 		{at(11, "Softmax", attrs{}, 1, zeros), "Flatten Softmax Shape Reshape", []float32{.25, .25, .25, .25}},
 		{at(11, "Softmax", attrs{"axis": 2}, 1, zeros), "Softmax", []float32{.5, .5, .5, .5}},
 		{at(11, "Softmax", attrs{}, 1, zeros.Reshape(2, 2, 1)), "Softmax", []float32{.5, .5, .5, .5}},

@@ -43,11 +43,11 @@ func (u *unit) define(n *graph.Node, call *onnxpb.Node) error {
 func (u *unit) function(n *graph.Node, call *onnxpb.Node) (*onnxpb.Function, error) {
 	g, err := expansion(n, len(call.Inputs))
 	if err != nil {
-		return nil, unsayable(n, u.version, err)
+		return nil, cantWrite(n, u.version, err)
 	}
 	body, err := u.unit(g)
 	if err != nil {
-		return nil, unsayable(n, u.version, err)
+		return nil, cantWrite(n, u.version, err)
 	}
 	f := &onnxpb.Function{Domain: call.Domain, Imports: body.imports()}
 	for _, v := range g.Inputs() {

@@ -27,7 +27,7 @@ func legalize(g *graph.Graph, version int) error {
 				changed, err = true, replace(n, results)
 			}
 			if err != nil {
-				return unsayable(n, version, err)
+				return cantWrite(n, version, err)
 			}
 		}
 		if !changed {
@@ -36,7 +36,7 @@ func legalize(g *graph.Graph, version int) error {
 	}
 }
 
-func unsayable(n *graph.Node, version int, cause error) error {
+func cantWrite(n *graph.Node, version int, cause error) error {
 	return &graph.NodeError{Node: n, Err: fmt.Errorf("can't be written at opset %d: %w", version, cause)}
 }
 
@@ -55,6 +55,9 @@ func simplify(n *graph.Node, version int) ([]*graph.Value, error) {
 }
 
 func expand(n *graph.Node) (results []*graph.Value, err error) {
+	if since := n.Op().Since; n.Op().Expand == nil && since > 0 {
+		return nil, &opset.TooOldError{Feature: "the operator", Since: since}
+	}
 	if n.Op().Expand == nil {
 		return nil, errors.New("that opset lacks the operator, and it has no expansion")
 	}

@@ -16,6 +16,7 @@ import (
 // irVersions has, for each opset, the first version of the file format that came with it.
 var irVersions = [opset.NewestWritten + 1]int64{
 	13: 7, 14: 7, 15: 8, 16: 8, 17: 8, 18: 8, 19: 9, 20: 9, 21: 10, 22: 10, 23: 11, 24: 12, 25: 13,
+	26: 13, 27: 13, 28: 14, 29: 14,
 }
 
 // A writer holds what is common to the graphs and functions of one file.
@@ -108,7 +109,7 @@ func (u *unit) nodes(g *graph.Graph) ([]*onnxpb.Node, error) {
 func (u *unit) node(n *graph.Node) (*onnxpb.Node, error) {
 	f, err := opset.Spell(n, u.version)
 	if err != nil {
-		return nil, unsayable(n, u.version, err)
+		return nil, cantWrite(n, u.version, err)
 	}
 	domain, opType := onnxpb.SplitOperator(f.Op)
 	node := &onnxpb.Node{OpType: &opType}

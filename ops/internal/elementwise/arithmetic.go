@@ -2,7 +2,6 @@ package elementwise
 
 import (
 	"errors"
-	"fmt"
 
 	"github.com/qcompile/qcompile/graph"
 	"github.com/qcompile/qcompile/kernels/vec"
@@ -152,13 +151,7 @@ func checkingDivisor(prepare prepareFunc) prepareFunc {
 }
 
 func modOp() *graph.Op {
-	infer := uniform(numbers)
-	op := pointwise("Mod", 2, func(n *graph.Node, in []graph.Operand) ([]graph.Type, error) {
-		if in[0].DType.IsFloat() && n.Int("fmod") == 0 {
-			return nil, fmt.Errorf("fmod is 0, want 1 for %v", in[0].DType)
-		}
-		return infer(n, in)
-	})
+	op := pointwise("Mod", 2, uniform(numbers))
 	op.Attrs = graph.Attrs{"fmod": 0}
 	op.Track = trackFold(trackMod)
 	op.Prepare = checkingDivisor(func(n *graph.Node) (graph.Kernel, error) {

@@ -60,7 +60,17 @@ func numberLoops[T tensor.Number]() *loops {
 func floatLoops[T float]() *loops {
 	l := numberLoops[T]()
 	l.fmod = zip(func(x, y T) T { return T(math.Mod(float64(x), float64(y))) })
+	l.mod = zip(func(x, y T) T { return T(floorModOfFloats(float64(x), float64(y))) })
 	return l
+}
+
+// floorModOfFloats returns the remainder that has y's sign.
+func floorModOfFloats(x, y float64) float64 {
+	rest := math.Mod(x, y)
+	if rest != 0 && rest < 0 != (y < 0) {
+		rest += y
+	}
+	return math.Copysign(rest, y)
 }
 
 func integerLoops[T integer]() *loops {

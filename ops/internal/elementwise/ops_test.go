@@ -28,7 +28,7 @@ func TestArithmetic(t *testing.T) {
 		{Node: `Mod([7, -7, 7, -7], [3, 3, -3, -3])`, Want: `[1, 2, -2, -1]`},
 		{Node: `Mod([7, -7, 7, -7], [3, 3, -3, -3]) {fmod: 1}`, Want: `[1, -1, 1, -1]`},
 		{Node: `Mod(-7.5, 2) {fmod: 1}`, Want: `-1.5`},
-		{Node: `Mod(1, 2)`, Err: "fmod"},
+		{Node: `Mod(-1, 2)`, Want: `1`},
 		{Node: `Mod(uint16[1] {1}, uint16[1] {0})`, Err: "division by zero"},
 		{Node: `Max(float32[2] {1, +NaN}, 3)`, Want: `float32[2] {3, +NaN}`},
 		{Node: `Max(uint8[2] {1, 200}, uint8[] {100})`, Want: `uint8[2] {100, 200}`},

@@ -49,6 +49,8 @@ var functions = []unary{
 	{name: "Erf", curve: curve{math.Erf, vec.Erf}},
 	{name: "Exp", curve: curve{math.Exp, vec.Exp}},
 	{name: "Log", curve: curve{math.Log, vec.Log}},
+	{name: "Expm1", since: 29, curve: curve{exact: math.Expm1}},
+	{name: "Log1p", since: 29, curve: curve{exact: math.Log1p}},
 	{name: "Sqrt", curve: curve{math.Sqrt, vec.Sqrt}},
 	{name: "Reciprocal", curve: curve{func(x float64) float64 { return 1 / x }, vec.Reciprocal}},
 }

@@ -12,6 +12,7 @@ import (
 
 var rangeOp = &graph.Op{
 	Name: "Range", Inputs: rule.Exactly(3), Outputs: one, Static: []int{0, 1, 2}, Infer: inferRange,
+	Attrs: graph.Attrs{"stash_type": 1}, // 16-bit floats are always counted in float32
 	Prepare: perShape(func(_ *graph.Node, c *graph.Call) (graph.Step, error) {
 		return counters[c.In[0].DType()](c), nil
 	}),
@@ -34,7 +35,7 @@ func countUp[T tensor.Number](c *graph.Call) graph.Step {
 
 func inferRange(_ *graph.Node, in []graph.Operand) ([]graph.Type, error) {
 	d := in[0].DType
-	if counters[d] == nil {
+	if counters[d] == nil && !d.IsHalf() {
 		return nil, fmt.Errorf("%v is not supported", d)
 	}
 	if err := cmp.Or(rule.SameDType(in...), single("a bound", in...)); err != nil {

@@ -71,7 +71,7 @@ var (
 	}
 	spaceToDepthOp = &graph.Op{
 		Name: "SpaceToDepth", Inputs: one, Outputs: one,
-		Attrs: graph.Attrs{"blocksize": 0}, Required: []string{"blocksize"},
+		Attrs: graph.Attrs{"blocksize": 0, "mode": "DCR"}, Required: []string{"blocksize"},
 		Infer: inferBlocks, Quantize: quantizeMovement, Moves: graph.Rearranges,
 		Prepare: perShape(func(n *graph.Node, c *graph.Call) (graph.Step, error) {
 			space, depth := blockViews(n, c.In[0], c.Out[0])

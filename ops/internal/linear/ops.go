@@ -7,7 +7,7 @@ import "github.com/qcompile/qcompile/graph"
 // Ops returns the family's operators.
 func Ops() []*graph.Op {
 	return []*graph.Op{
-		convOp, convTranspose, convInteger, matMul, matMulInteger, gemmOp, einsum, linearOp,
+		convOp, convTranspose, convInteger, matMul, matMulInteger, gemmOp, einsum, groupedMatMul, linearOp,
 		floatConv, intConv, floatLinear, intLinear, intMatMul, overlap, shuffle,
 	}
 }

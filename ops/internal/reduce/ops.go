@@ -17,7 +17,7 @@ import (
 // Ops returns the family's operators.
 func Ops() []*graph.Op {
 	return slices.Concat(reductionOps(), rankingOps(), softmaxOps(), layerNormOps(), channelNormOps(),
-		[]*graph.Op{cumSumOp(), lrnOp()})
+		[]*graph.Op{cumSumOp(), logCumSumExpOp(), lrnOp()})
 }
 
 // The sets of element types that operators take.
