@@ -22,7 +22,8 @@ const introduction = `# Operators
 <!-- Generated from the operator table by: go test ./docs -update -->
 
 These operators run, at opsets 7 to 29. ~Constant~, ~Upsample~ and ~Scatter~ run too: [reading](onnx.md) turns them into
-constants, ~Resize~ and ~ScatterElements~. Any other operator or attribute is an error when the model is read.
+constants, ~Resize~ and ~ScatterElements~. So do the operators on
+[sequences and optionals](onnx.md#sequences-and-optionals). Any other operator or attribute is an error when the model is read.
 
 | Column | Entry | Meaning |
 | --- | --- | --- |

@@ -177,7 +177,7 @@ func TestTruncated(t *testing.T) {
 
 func TestUnsupported(t *testing.T) {
 	file := xToY(`
-		inputs {name: "words" type {tensor {dtype: 8}}} inputs {name: "list" type {sequence: ""}}
+		inputs {name: "words" type {tensor {dtype: 8}}} inputs {name: "list" type {sequence {}}}
 		sparse_initializers {values {name: "thin"}}
 		nodes [{op_type: "Twist" domain: "vendor" name: "a"}, {op_type: "Twist" domain: "vendor" outputs: "b"}]
 		nodes {op_type: "If" attributes {name: "then_branch" kind: GRAPH graph {nodes {op_type: "Neg" name: "c"

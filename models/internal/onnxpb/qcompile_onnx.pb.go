@@ -172,7 +172,7 @@ func (x *Tensor_Location) UnmarshalJSON(b []byte) error {
 
 // Deprecated: Use Tensor_Location.Descriptor instead.
 func (Tensor_Location) EnumDescriptor() ([]byte, []int) {
-	return file_qcompile_onnx_proto_rawDescGZIP(), []int{12, 0}
+	return file_qcompile_onnx_proto_rawDescGZIP(), []int{13, 0}
 }
 
 type Model struct {
@@ -706,6 +706,7 @@ type Attribute struct {
 	Floats []float32              `protobuf:"fixed32,7,rep,name=floats" json:"floats,omitempty"`
 	Ints   []int64                `protobuf:"varint,8,rep,name=ints" json:"ints,omitempty"`
 	Texts  []string               `protobuf:"bytes,9,rep,name=texts" json:"texts,omitempty"`
+	Type   *Type                  `protobuf:"bytes,14,opt,name=type" json:"type,omitempty"`
 	Kind   *Attribute_Kind        `protobuf:"varint,20,opt,name=kind,enum=qcompile.onnx.Attribute_Kind" json:"kind,omitempty"`
 	// In a function's body, the attribute of the call that this one stands for.
 	Reference     *string `protobuf:"bytes,21,opt,name=reference" json:"reference,omitempty"`
@@ -806,6 +807,13 @@ func (x *Attribute) GetTexts() []string {
 	return nil
 }
 
+func (x *Attribute) GetType() *Type {
+	if x != nil {
+		return x.Type
+	}
+	return nil
+}
+
 func (x *Attribute) GetKind() Attribute_Kind {
 	if x != nil && x.Kind != nil {
 		return *x.Kind
@@ -890,14 +898,14 @@ func (x *Port) GetMetadata() []*Entry {
 }
 
 type Type struct {
-	state  protoimpl.MessageState `protogen:"open.v1"`
-	Tensor *TensorType            `protobuf:"bytes,1,opt,name=tensor" json:"tensor,omitempty"`
+	state    protoimpl.MessageState `protogen:"open.v1"`
+	Tensor   *TensorType            `protobuf:"bytes,1,opt,name=tensor" json:"tensor,omitempty"`
+	Sequence *Container             `protobuf:"bytes,4,opt,name=sequence" json:"sequence,omitempty"`
+	Optional *Container             `protobuf:"bytes,9,opt,name=optional" json:"optional,omitempty"`
 	// The other kinds of value are only ever detected.
-	Sequence      []byte  `protobuf:"bytes,4,opt,name=sequence" json:"sequence,omitempty"`
 	Map           []byte  `protobuf:"bytes,5,opt,name=map" json:"map,omitempty"`
 	Denotation    *string `protobuf:"bytes,6,opt,name=denotation" json:"denotation,omitempty"`
 	SparseTensor  []byte  `protobuf:"bytes,8,opt,name=sparse_tensor,json=sparseTensor" json:"sparse_tensor,omitempty"`
-	Optional      []byte  `protobuf:"bytes,9,opt,name=optional" json:"optional,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -939,9 +947,16 @@ func (x *Type) GetTensor() *TensorType {
 	return nil
 }
 
-func (x *Type) GetSequence() []byte {
+func (x *Type) GetSequence() *Container {
 	if x != nil {
 		return x.Sequence
+	}
+	return nil
+}
+
+func (x *Type) GetOptional() *Container {
+	if x != nil {
+		return x.Optional
 	}
 	return nil
 }
@@ -967,9 +982,47 @@ func (x *Type) GetSparseTensor() []byte {
 	return nil
 }
 
-func (x *Type) GetOptional() []byte {
+// A sequence or an optional.
+type Container struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Element       *Type                  `protobuf:"bytes,1,opt,name=element" json:"element,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Container) Reset() {
+	*x = Container{}
+	mi := &file_qcompile_onnx_proto_msgTypes[9]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Container) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Container) ProtoMessage() {}
+
+func (x *Container) ProtoReflect() protoreflect.Message {
+	mi := &file_qcompile_onnx_proto_msgTypes[9]
 	if x != nil {
-		return x.Optional
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Container.ProtoReflect.Descriptor instead.
+func (*Container) Descriptor() ([]byte, []int) {
+	return file_qcompile_onnx_proto_rawDescGZIP(), []int{9}
+}
+
+func (x *Container) GetElement() *Type {
+	if x != nil {
+		return x.Element
 	}
 	return nil
 }
@@ -984,7 +1037,7 @@ type TensorType struct {
 
 func (x *TensorType) Reset() {
 	*x = TensorType{}
-	mi := &file_qcompile_onnx_proto_msgTypes[9]
+	mi := &file_qcompile_onnx_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -996,7 +1049,7 @@ func (x *TensorType) String() string {
 func (*TensorType) ProtoMessage() {}
 
 func (x *TensorType) ProtoReflect() protoreflect.Message {
-	mi := &file_qcompile_onnx_proto_msgTypes[9]
+	mi := &file_qcompile_onnx_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1009,7 +1062,7 @@ func (x *TensorType) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TensorType.ProtoReflect.Descriptor instead.
 func (*TensorType) Descriptor() ([]byte, []int) {
-	return file_qcompile_onnx_proto_rawDescGZIP(), []int{9}
+	return file_qcompile_onnx_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *TensorType) GetDtype() int32 {
@@ -1035,7 +1088,7 @@ type Shape struct {
 
 func (x *Shape) Reset() {
 	*x = Shape{}
-	mi := &file_qcompile_onnx_proto_msgTypes[10]
+	mi := &file_qcompile_onnx_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1047,7 +1100,7 @@ func (x *Shape) String() string {
 func (*Shape) ProtoMessage() {}
 
 func (x *Shape) ProtoReflect() protoreflect.Message {
-	mi := &file_qcompile_onnx_proto_msgTypes[10]
+	mi := &file_qcompile_onnx_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1060,7 +1113,7 @@ func (x *Shape) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Shape.ProtoReflect.Descriptor instead.
 func (*Shape) Descriptor() ([]byte, []int) {
-	return file_qcompile_onnx_proto_rawDescGZIP(), []int{10}
+	return file_qcompile_onnx_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Shape) GetDims() []*Dim {
@@ -1081,7 +1134,7 @@ type Dim struct {
 
 func (x *Dim) Reset() {
 	*x = Dim{}
-	mi := &file_qcompile_onnx_proto_msgTypes[11]
+	mi := &file_qcompile_onnx_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1093,7 +1146,7 @@ func (x *Dim) String() string {
 func (*Dim) ProtoMessage() {}
 
 func (x *Dim) ProtoReflect() protoreflect.Message {
-	mi := &file_qcompile_onnx_proto_msgTypes[11]
+	mi := &file_qcompile_onnx_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1106,7 +1159,7 @@ func (x *Dim) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Dim.ProtoReflect.Descriptor instead.
 func (*Dim) Descriptor() ([]byte, []int) {
-	return file_qcompile_onnx_proto_rawDescGZIP(), []int{11}
+	return file_qcompile_onnx_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Dim) GetSize() int64 {
@@ -1149,7 +1202,7 @@ type Tensor struct {
 
 func (x *Tensor) Reset() {
 	*x = Tensor{}
-	mi := &file_qcompile_onnx_proto_msgTypes[12]
+	mi := &file_qcompile_onnx_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1161,7 +1214,7 @@ func (x *Tensor) String() string {
 func (*Tensor) ProtoMessage() {}
 
 func (x *Tensor) ProtoReflect() protoreflect.Message {
-	mi := &file_qcompile_onnx_proto_msgTypes[12]
+	mi := &file_qcompile_onnx_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1174,7 +1227,7 @@ func (x *Tensor) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Tensor.ProtoReflect.Descriptor instead.
 func (*Tensor) Descriptor() ([]byte, []int) {
-	return file_qcompile_onnx_proto_rawDescGZIP(), []int{12}
+	return file_qcompile_onnx_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Tensor) GetDims() []int64 {
@@ -1263,7 +1316,7 @@ type SparseTensor struct {
 
 func (x *SparseTensor) Reset() {
 	*x = SparseTensor{}
-	mi := &file_qcompile_onnx_proto_msgTypes[13]
+	mi := &file_qcompile_onnx_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1275,7 +1328,7 @@ func (x *SparseTensor) String() string {
 func (*SparseTensor) ProtoMessage() {}
 
 func (x *SparseTensor) ProtoReflect() protoreflect.Message {
-	mi := &file_qcompile_onnx_proto_msgTypes[13]
+	mi := &file_qcompile_onnx_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1288,7 +1341,7 @@ func (x *SparseTensor) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SparseTensor.ProtoReflect.Descriptor instead.
 func (*SparseTensor) Descriptor() ([]byte, []int) {
-	return file_qcompile_onnx_proto_rawDescGZIP(), []int{13}
+	return file_qcompile_onnx_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *SparseTensor) GetValues() *Tensor {
@@ -1353,7 +1406,7 @@ const file_qcompile_onnx_proto_rawDesc = "" +
 	"attributes\x18\x05 \x03(\v2\x18.qcompile.onnx.AttributeR\n" +
 	"attributes\x12\x16\n" +
 	"\x06domain\x18\a \x01(\tR\x06domain\x12\x1a\n" +
-	"\boverload\x18\b \x01(\tR\boverload\"\x90\x04\n" +
+	"\boverload\x18\b \x01(\tR\boverload\"\xb9\x04\n" +
 	"\tAttribute\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x14\n" +
 	"\x05float\x18\x02 \x01(\x02R\x05float\x12\x10\n" +
@@ -1363,7 +1416,8 @@ const file_qcompile_onnx_proto_rawDesc = "" +
 	"\x05graph\x18\x06 \x01(\v2\x14.qcompile.onnx.GraphR\x05graph\x12\x16\n" +
 	"\x06floats\x18\a \x03(\x02R\x06floats\x12\x12\n" +
 	"\x04ints\x18\b \x03(\x03R\x04ints\x12\x14\n" +
-	"\x05texts\x18\t \x03(\tR\x05texts\x121\n" +
+	"\x05texts\x18\t \x03(\tR\x05texts\x12'\n" +
+	"\x04type\x18\x0e \x01(\v2\x13.qcompile.onnx.TypeR\x04type\x121\n" +
 	"\x04kind\x18\x14 \x01(\x0e2\x1d.qcompile.onnx.Attribute.KindR\x04kind\x12\x1c\n" +
 	"\treference\x18\x15 \x01(\tR\treference\"\xc4\x01\n" +
 	"\x04Kind\x12\r\n" +
@@ -1391,16 +1445,18 @@ const file_qcompile_onnx_proto_rawDesc = "" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12'\n" +
 	"\x04type\x18\x02 \x01(\v2\x13.qcompile.onnx.TypeR\x04type\x12\x10\n" +
 	"\x03doc\x18\x03 \x01(\tR\x03doc\x120\n" +
-	"\bmetadata\x18\x04 \x03(\v2\x14.qcompile.onnx.EntryR\bmetadata\"\xc8\x01\n" +
+	"\bmetadata\x18\x04 \x03(\v2\x14.qcompile.onnx.EntryR\bmetadata\"\xfc\x01\n" +
 	"\x04Type\x121\n" +
-	"\x06tensor\x18\x01 \x01(\v2\x19.qcompile.onnx.TensorTypeR\x06tensor\x12\x1a\n" +
-	"\bsequence\x18\x04 \x01(\fR\bsequence\x12\x10\n" +
+	"\x06tensor\x18\x01 \x01(\v2\x19.qcompile.onnx.TensorTypeR\x06tensor\x124\n" +
+	"\bsequence\x18\x04 \x01(\v2\x18.qcompile.onnx.ContainerR\bsequence\x124\n" +
+	"\boptional\x18\t \x01(\v2\x18.qcompile.onnx.ContainerR\boptional\x12\x10\n" +
 	"\x03map\x18\x05 \x01(\fR\x03map\x12\x1e\n" +
 	"\n" +
 	"denotation\x18\x06 \x01(\tR\n" +
 	"denotation\x12#\n" +
-	"\rsparse_tensor\x18\b \x01(\fR\fsparseTensor\x12\x1a\n" +
-	"\boptional\x18\t \x01(\fR\boptional\"N\n" +
+	"\rsparse_tensor\x18\b \x01(\fR\fsparseTensor\":\n" +
+	"\tContainer\x12-\n" +
+	"\aelement\x18\x01 \x01(\v2\x13.qcompile.onnx.TypeR\aelement\"N\n" +
 	"\n" +
 	"TensorType\x12\x14\n" +
 	"\x05dtype\x18\x01 \x01(\x05R\x05dtype\x12*\n" +
@@ -1445,7 +1501,7 @@ func file_qcompile_onnx_proto_rawDescGZIP() []byte {
 }
 
 var file_qcompile_onnx_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_qcompile_onnx_proto_msgTypes = make([]protoimpl.MessageInfo, 14)
+var file_qcompile_onnx_proto_msgTypes = make([]protoimpl.MessageInfo, 15)
 var file_qcompile_onnx_proto_goTypes = []any{
 	(Attribute_Kind)(0),  // 0: qcompile.onnx.Attribute.Kind
 	(Tensor_Location)(0), // 1: qcompile.onnx.Tensor.Location
@@ -1458,11 +1514,12 @@ var file_qcompile_onnx_proto_goTypes = []any{
 	(*Attribute)(nil),    // 8: qcompile.onnx.Attribute
 	(*Port)(nil),         // 9: qcompile.onnx.Port
 	(*Type)(nil),         // 10: qcompile.onnx.Type
-	(*TensorType)(nil),   // 11: qcompile.onnx.TensorType
-	(*Shape)(nil),        // 12: qcompile.onnx.Shape
-	(*Dim)(nil),          // 13: qcompile.onnx.Dim
-	(*Tensor)(nil),       // 14: qcompile.onnx.Tensor
-	(*SparseTensor)(nil), // 15: qcompile.onnx.SparseTensor
+	(*Container)(nil),    // 11: qcompile.onnx.Container
+	(*TensorType)(nil),   // 12: qcompile.onnx.TensorType
+	(*Shape)(nil),        // 13: qcompile.onnx.Shape
+	(*Dim)(nil),          // 14: qcompile.onnx.Dim
+	(*Tensor)(nil),       // 15: qcompile.onnx.Tensor
+	(*SparseTensor)(nil), // 16: qcompile.onnx.SparseTensor
 }
 var file_qcompile_onnx_proto_depIdxs = []int32{
 	5,  // 0: qcompile.onnx.Model.graph:type_name -> qcompile.onnx.Graph
@@ -1470,31 +1527,35 @@ var file_qcompile_onnx_proto_depIdxs = []int32{
 	4,  // 2: qcompile.onnx.Model.metadata:type_name -> qcompile.onnx.Entry
 	6,  // 3: qcompile.onnx.Model.functions:type_name -> qcompile.onnx.Function
 	7,  // 4: qcompile.onnx.Graph.nodes:type_name -> qcompile.onnx.Node
-	14, // 5: qcompile.onnx.Graph.initializers:type_name -> qcompile.onnx.Tensor
+	15, // 5: qcompile.onnx.Graph.initializers:type_name -> qcompile.onnx.Tensor
 	9,  // 6: qcompile.onnx.Graph.inputs:type_name -> qcompile.onnx.Port
 	9,  // 7: qcompile.onnx.Graph.outputs:type_name -> qcompile.onnx.Port
-	15, // 8: qcompile.onnx.Graph.sparse_initializers:type_name -> qcompile.onnx.SparseTensor
+	16, // 8: qcompile.onnx.Graph.sparse_initializers:type_name -> qcompile.onnx.SparseTensor
 	4,  // 9: qcompile.onnx.Graph.metadata:type_name -> qcompile.onnx.Entry
 	7,  // 10: qcompile.onnx.Function.nodes:type_name -> qcompile.onnx.Node
 	3,  // 11: qcompile.onnx.Function.imports:type_name -> qcompile.onnx.Import
 	8,  // 12: qcompile.onnx.Function.defaults:type_name -> qcompile.onnx.Attribute
 	8,  // 13: qcompile.onnx.Node.attributes:type_name -> qcompile.onnx.Attribute
-	14, // 14: qcompile.onnx.Attribute.tensor:type_name -> qcompile.onnx.Tensor
+	15, // 14: qcompile.onnx.Attribute.tensor:type_name -> qcompile.onnx.Tensor
 	5,  // 15: qcompile.onnx.Attribute.graph:type_name -> qcompile.onnx.Graph
-	0,  // 16: qcompile.onnx.Attribute.kind:type_name -> qcompile.onnx.Attribute.Kind
-	10, // 17: qcompile.onnx.Port.type:type_name -> qcompile.onnx.Type
-	4,  // 18: qcompile.onnx.Port.metadata:type_name -> qcompile.onnx.Entry
-	11, // 19: qcompile.onnx.Type.tensor:type_name -> qcompile.onnx.TensorType
-	12, // 20: qcompile.onnx.TensorType.shape:type_name -> qcompile.onnx.Shape
-	13, // 21: qcompile.onnx.Shape.dims:type_name -> qcompile.onnx.Dim
-	4,  // 22: qcompile.onnx.Tensor.external:type_name -> qcompile.onnx.Entry
-	1,  // 23: qcompile.onnx.Tensor.location:type_name -> qcompile.onnx.Tensor.Location
-	14, // 24: qcompile.onnx.SparseTensor.values:type_name -> qcompile.onnx.Tensor
-	25, // [25:25] is the sub-list for method output_type
-	25, // [25:25] is the sub-list for method input_type
-	25, // [25:25] is the sub-list for extension type_name
-	25, // [25:25] is the sub-list for extension extendee
-	0,  // [0:25] is the sub-list for field type_name
+	10, // 16: qcompile.onnx.Attribute.type:type_name -> qcompile.onnx.Type
+	0,  // 17: qcompile.onnx.Attribute.kind:type_name -> qcompile.onnx.Attribute.Kind
+	10, // 18: qcompile.onnx.Port.type:type_name -> qcompile.onnx.Type
+	4,  // 19: qcompile.onnx.Port.metadata:type_name -> qcompile.onnx.Entry
+	12, // 20: qcompile.onnx.Type.tensor:type_name -> qcompile.onnx.TensorType
+	11, // 21: qcompile.onnx.Type.sequence:type_name -> qcompile.onnx.Container
+	11, // 22: qcompile.onnx.Type.optional:type_name -> qcompile.onnx.Container
+	10, // 23: qcompile.onnx.Container.element:type_name -> qcompile.onnx.Type
+	13, // 24: qcompile.onnx.TensorType.shape:type_name -> qcompile.onnx.Shape
+	14, // 25: qcompile.onnx.Shape.dims:type_name -> qcompile.onnx.Dim
+	4,  // 26: qcompile.onnx.Tensor.external:type_name -> qcompile.onnx.Entry
+	1,  // 27: qcompile.onnx.Tensor.location:type_name -> qcompile.onnx.Tensor.Location
+	15, // 28: qcompile.onnx.SparseTensor.values:type_name -> qcompile.onnx.Tensor
+	29, // [29:29] is the sub-list for method output_type
+	29, // [29:29] is the sub-list for method input_type
+	29, // [29:29] is the sub-list for extension type_name
+	29, // [29:29] is the sub-list for extension extendee
+	0,  // [0:29] is the sub-list for field type_name
 }
 
 func init() { file_qcompile_onnx_proto_init() }
@@ -1508,7 +1569,7 @@ func file_qcompile_onnx_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_qcompile_onnx_proto_rawDesc), len(file_qcompile_onnx_proto_rawDesc)),
 			NumEnums:      2,
-			NumMessages:   14,
+			NumMessages:   15,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

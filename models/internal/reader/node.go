@@ -9,6 +9,7 @@ import (
 	"github.com/qcompile/qcompile/graph"
 	"github.com/qcompile/qcompile/models/internal/onnxpb"
 	"github.com/qcompile/qcompile/models/internal/opset"
+	"github.com/qcompile/qcompile/models/internal/sequence"
 	"github.com/qcompile/qcompile/tensor"
 )
 
@@ -36,7 +37,7 @@ func blame(n *step, err error) error {
 // build adds a node to the graph, and gives its outputs' names their values.
 func (s *scope) build(n *step) error {
 	n.started = true
-	inputs := make([]*graph.Value, len(n.Inputs))
+	inputs := make([]sequence.Value, len(n.Inputs))
 	for i, name := range n.Inputs {
 		var err error
 		if name != "" {
@@ -54,19 +55,23 @@ func (s *scope) build(n *step) error {
 		if name == "" {
 			continue
 		}
-		if i >= len(outputs) || outputs[i] == nil {
+		if i >= len(outputs) || outputs[i].Omitted() {
 			return blame(n, fmt.Errorf("it has no output %d", i))
 		}
 		b := s.bindings[name]
 		b.value, b.producer = outputs[i], nil
-		if b.value.Name() == "" || !slices.Contains(inputs, b.value) { // a function may return an input
-			b.value.SetName(b.name)
+		t, _ := b.value.Tensor()
+		if t != nil && (t.Name() == "" || !slices.Contains(inputs, b.value)) { // a function may return an input
+			t.SetName(b.name)
 		}
 	}
 	return nil
 }
 
-func (s *scope) apply(n *step, inputs []*graph.Value) ([]*graph.Value, error) {
+const sequenceMap = "SequenceMap"
+
+// apply builds what a node computes. Sequences and optionals are taken apart here, so that the IR sees only tensors.
+func (s *scope) apply(n *step, inputs []sequence.Value) ([]sequence.Value, error) {
 	given, err := s.resolve(n.Attributes)
 	if err != nil {
 		return nil, err
@@ -74,17 +79,57 @@ func (s *scope) apply(n *step, inputs []*graph.Value) ([]*graph.Value, error) {
 	if f := s.function(n.Node); f != nil {
 		return s.call(n, f, inputs, given)
 	}
-	f := opset.Form{Op: operator(n.Node), Inputs: inputs, Attrs: graph.Attrs{}, Outputs: len(n.Outputs)}
+	switch name := operator(n.Node); {
+	case name == "If":
+		return s.branch(n, inputs, given)
+	case name == "Loop":
+		return s.loop(n, inputs, given)
+	case name == sequenceMap:
+		return s.mapSequence(n, inputs, given)
+	case name == "Identity" && len(inputs) == 1 && inputs[0].Layout().Width() > 1:
+		return inputs, nil
+	}
+	attrs, err := s.attributes(n, given, inputs)
+	if err != nil {
+		return nil, err
+	}
+	if op, ok := sequence.Lookup(operator(n.Node)); ok && s.ops.Lookup(op.Name) == nil {
+		output, err := op.Apply(s.b.Named(n.name), inputs, attrs)
+		return []sequence.Value{output}, err
+	}
+	tensors, err := sequence.Tensors(inputs)
+	if err != nil {
+		return nil, err
+	}
+	f := opset.Form{Op: operator(n.Node), Inputs: tensors, Attrs: attrs, Outputs: len(n.Outputs)}
+	outputs, err := s.onTensors(n, f)
+	return sequence.All(outputs), err
+}
+
+// attributes returns n's. Any graphs among them take and return tensors.
+func (s *scope) attributes(n *step, given []argument, inputs []sequence.Value) (graph.Attrs, error) {
+	attrs := graph.Attrs{}
 	for _, a := range given {
-		if a.GetKind() == onnxpb.Attribute_GRAPH {
-			f.Attrs[a.name], err = s.body(n, a, inputs)
-		} else {
-			f.Attrs[a.name], err = s.attribute(a.Attribute)
+		var err error
+		if a.GetKind() != onnxpb.Attribute_GRAPH {
+			if attrs[a.name], err = s.attribute(a.Attribute); err != nil {
+				return nil, fmt.Errorf("attribute %q: %w", a.name, err)
+			}
+			continue
 		}
+		inner, err := s.body(n, a, argumentLayouts(a.Graph, inputs))
 		if err != nil {
-			return nil, fmt.Errorf("attribute %q: %w", a.name, err)
+			return nil, err
+		}
+		if attrs[a.name], err = inner.close(nil); err != nil {
+			return nil, err
 		}
 	}
+	return attrs, nil
+}
+
+// onTensors builds a node whose inputs and outputs are tensors.
+func (s *scope) onTensors(n *step, f opset.Form) ([]*graph.Value, error) {
 	if f.Op == "Constant" {
 		return constant(f.Attrs)
 	}
@@ -146,6 +191,8 @@ func (r *reader) attribute(a *onnxpb.Attribute) (any, error) {
 		return ints(a.Ints), nil
 	case onnxpb.Attribute_STRINGS:
 		return a.Texts, nil
+	case onnxpb.Attribute_TYPE:
+		return typeOf(a.Type)
 	}
 	return nil, fmt.Errorf("its type is %v", a.GetKind())
 }
@@ -174,25 +221,6 @@ func constant(attrs graph.Attrs) ([]*graph.Value, error) {
 	return nil, fmt.Errorf("it has %d attributes, want 1", len(attrs))
 }
 
-// body builds a graph attribute of n.
-func (s *scope) body(n *step, a argument, inputs []*graph.Value) (*graph.Graph, error) {
-	// A body need not declare its inputs' types. They match the node's last inputs, but for a Loop's first two.
-	dtypes := make([]tensor.DType, len(a.Graph.GetInputs()))
-	for i := range dtypes {
-		if at := len(inputs) - len(dtypes) + i; at >= 0 {
-			dtypes[i] = inputs[at].Operand().DType
-		}
-	}
-	if operator(n.Node) == "Loop" {
-		copy(dtypes, []tensor.DType{tensor.Int64, tensor.Bool})
-	}
-	inner := &scope{
-		reader: s.reader, outer: s, b: s.b.Nest(), version: s.version,
-		path: within(s.title(n) + "/" + a.name), inlined: s.inlined, args: s.args,
-	}
-	return inner.b.Graph(), inner.graph(a.Graph, dtypes)
-}
-
 // title returns a name for n that no other node of the model has.
 func (s *scope) title(n *step) string {
 	if output := s.bindings[label(n.Node)]; n.name == "" && output != nil {
@@ -202,7 +230,9 @@ func (s *scope) title(n *step) string {
 }
 
 // call inlines a function.
-func (s *scope) call(n *step, f *onnxpb.Function, inputs []*graph.Value, given []argument) ([]*graph.Value, error) {
+func (s *scope) call(
+	n *step, f *onnxpb.Function, inputs []sequence.Value, given []argument,
+) ([]sequence.Value, error) {
 	if len(inputs) > len(f.Inputs) {
 		return nil, fmt.Errorf("it has %d inputs, want at most %d", len(inputs), len(f.Inputs))
 	}
@@ -226,7 +256,7 @@ func (s *scope) call(n *step, f *onnxpb.Function, inputs []*graph.Value, given [
 		}
 	}
 	err := callee.nodes(f.Nodes)
-	outputs := make([]*graph.Value, len(f.Outputs))
+	outputs := make([]sequence.Value, len(f.Outputs))
 	for i := 0; i < len(outputs) && err == nil; i++ {
 		outputs[i], err = callee.lookup(f.Outputs[i])
 	}

@@ -49,8 +49,14 @@ func Graph(m *onnxpb.Model, ops *graph.OpSet, limits graph.Limits, folder *Folde
 	}
 	g := graph.New(ops)
 	top := &scope{reader: r, b: g.Append(), version: version}
-	if err := top.graph(m.Graph, nil); err != nil {
+	results, err := top.graph(m.Graph, top.addInput)
+	if err != nil {
 		return nil, err
+	}
+	for i, v := range results {
+		if err := top.output(m.Graph.Outputs[i], v); err != nil {
+			return nil, err
+		}
 	}
 	for _, o := range g.Outputs() {
 		if want, got := o.Type.DType, o.Value.Type().DType; want != 0 && want != got {

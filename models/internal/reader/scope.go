@@ -3,10 +3,11 @@ package reader
 import (
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/qcompile/qcompile/graph"
 	"github.com/qcompile/qcompile/models/internal/onnxpb"
-	"github.com/qcompile/qcompile/tensor"
+	"github.com/qcompile/qcompile/models/internal/sequence"
 )
 
 const (
@@ -32,7 +33,7 @@ type scope struct {
 // A binding is what a name stands for.
 type binding struct {
 	name     string // in the IR
-	value    *graph.Value
+	value    sequence.Value
 	producer *step // until the value is built
 }
 
@@ -70,7 +71,7 @@ func (s *scope) bind(name string) (*binding, error) {
 
 // lookup returns the value of a name. Failing one that is built already, it builds the node that defines the name, so
 // nodes may come in any order.
-func (s *scope) lookup(name string) (*graph.Value, error) {
+func (s *scope) lookup(name string) (sequence.Value, error) {
 	var later *binding
 	var owner *scope
 	for at := s; at != nil; at = at.outer {
@@ -84,11 +85,11 @@ func (s *scope) lookup(name string) (*graph.Value, error) {
 	}
 	switch {
 	case later == nil:
-		return nil, fmt.Errorf("%q is not defined", name)
+		return sequence.Value{}, fmt.Errorf("%q is not defined", name)
 	case later.producer.started:
-		return nil, fmt.Errorf("%q depends on itself", name)
+		return sequence.Value{}, fmt.Errorf("%q depends on itself", name)
 	case s.detours == maxDetours:
-		return nil, fmt.Errorf("more than %d nodes in a chain are out of order: %w", maxDetours, graph.ErrLimit)
+		return sequence.Value{}, fmt.Errorf("more than %d nodes in a chain are out of order: %w", maxDetours, graph.ErrLimit)
 	}
 	s.detours++
 	err := owner.build(later.producer)
@@ -96,9 +97,43 @@ func (s *scope) lookup(name string) (*graph.Value, error) {
 	return later.value, err
 }
 
-// graph fills the graph that s builds. Inputs that declare no element type take theirs from dtypes.
-func (s *scope) graph(g *onnxpb.Graph, dtypes []tensor.DType) error {
-	constant := map[string]bool{}
+// An inputFunc returns the value of a graph's input i, given its declared type.
+type inputFunc func(i int, declared sequence.Type) (sequence.Value, error)
+
+var errNoElementType = errors.New("it has no element type")
+
+// addInput is the [inputFunc] of the top graph.
+func (s *scope) addInput(_ int, declared sequence.Type) (sequence.Value, error) {
+	if declared.Item.DType == 0 {
+		return sequence.Value{}, errNoElementType
+	}
+	return sequence.Of(s.b.Graph().AddInput("", declared.Item)), nil
+}
+
+// graph builds g's nodes, and returns the values of its outputs.
+func (s *scope) graph(g *onnxpb.Graph, input inputFunc) ([]sequence.Value, error) {
+	if err := s.bindInputs(g, input); err != nil {
+		return nil, err
+	}
+	if err := s.nodes(g.GetNodes()); err != nil {
+		return nil, err
+	}
+	var results []sequence.Value
+	for _, p := range g.GetOutputs() {
+		v, err := s.lookup(p.GetName())
+		if err == nil && v.Omitted() {
+			err = errors.New("it is an input that the call omits")
+		}
+		if err != nil {
+			return nil, fmt.Errorf("output %q: %w", p.GetName(), err)
+		}
+		results = append(results, v)
+	}
+	return results, nil
+}
+
+// bindInputs binds the names of g's initializers and inputs.
+func (s *scope) bindInputs(g *onnxpb.Graph, input inputFunc) error {
 	for _, t := range g.GetInitializers() {
 		b, err := s.bind(t.GetName())
 		if err != nil {
@@ -108,19 +143,14 @@ func (s *scope) graph(g *onnxpb.Graph, dtypes []tensor.DType) error {
 		if err != nil {
 			return fmt.Errorf("initializer %q: %w", t.GetName(), err)
 		}
-		b.value, constant[t.GetName()] = graph.Constant(b.name, data), true
+		b.value = sequence.Of(graph.Constant(b.name, data))
 	}
-	for i, p := range g.GetInputs() {
-		if constant[p.GetName()] {
-			continue
+	for i, p := range fedInputs(g) {
+		t, err := typeOf(p.GetType())
+		if err != nil {
+			return fmt.Errorf("input %q: %w", p.GetName(), err)
 		}
-		t, err := typeOf(p)
-		if t.DType == 0 && i < len(dtypes) {
-			t = graph.Type{DType: dtypes[i], Unranked: true}
-		}
-		if err == nil && t.DType == 0 {
-			err = errors.New("it has no element type")
-		}
+		v, err := input(i, t)
 		if err != nil {
 			return fmt.Errorf("input %q: %w", p.GetName(), err)
 		}
@@ -128,26 +158,31 @@ func (s *scope) graph(g *onnxpb.Graph, dtypes []tensor.DType) error {
 		if err != nil {
 			return err
 		}
-		b.value = s.b.Graph().AddInput(b.name, t)
+		b.value = v
+		if t, _ := v.Tensor(); t != nil && t.Name() == "" {
+			t.SetName(b.name)
+		}
 	}
-	if err := s.nodes(g.GetNodes()); err != nil {
-		return err
-	}
-	return s.outputs(g.GetOutputs())
+	return nil
 }
 
-func (s *scope) outputs(ports []*onnxpb.Port) error {
-	for _, p := range ports {
-		t, badType := typeOf(p)
-		v, err := s.lookup(p.GetName())
-		if err == nil && v == nil {
-			err = errors.New("it is an input that the call omits")
-		}
-		if err := errors.Join(badType, err); err != nil {
-			return fmt.Errorf("output %q: %w", p.GetName(), err)
-		}
-		s.b.Graph().AddOutput(graph.Output{Name: p.GetName(), Value: v, Type: t})
+// fedInputs returns g's inputs without those that name an initializer, which are constants.
+func fedInputs(g *onnxpb.Graph) []*onnxpb.Port {
+	constant := map[string]bool{}
+	for _, t := range g.GetInitializers() {
+		constant[t.GetName()] = true
 	}
+	return slices.DeleteFunc(slices.Clone(g.GetInputs()), func(p *onnxpb.Port) bool { return constant[p.GetName()] })
+}
+
+// output makes a tensor an output of the graph that s builds.
+func (s *scope) output(p *onnxpb.Port, v sequence.Value) error {
+	declared, badType := typeOf(p.GetType())
+	t, notTensor := v.Tensor()
+	if err := errors.Join(badType, notTensor); err != nil {
+		return fmt.Errorf("output %q: %w", p.GetName(), err)
+	}
+	s.b.Graph().AddOutput(graph.Output{Name: p.GetName(), Value: t, Type: declared.Item})
 	return nil
 }
 

@@ -12,6 +12,7 @@ import (
 	"github.com/qcompile/qcompile/graph"
 	"github.com/qcompile/qcompile/models/internal/onnxpb"
 	"github.com/qcompile/qcompile/models/internal/opset"
+	"github.com/qcompile/qcompile/models/internal/sequence"
 )
 
 // Unsupported maps each feature that a model uses and the reader lacks to the places that use it.
@@ -69,10 +70,10 @@ func (s *survey) tooDeep() error {
 
 func (s *survey) graph(g *onnxpb.Graph, version, depth int) extent {
 	for _, p := range g.GetInputs() {
-		s.port("input", p)
+		s.port("input", p, depth > 0)
 	}
 	for _, p := range g.GetOutputs() {
-		s.port("output", p)
+		s.port("output", p, depth > 0)
 	}
 	for _, t := range g.GetInitializers() {
 		s.dtype(int64(t.GetDtype()), "initializer", t.GetName())
@@ -83,11 +84,16 @@ func (s *survey) graph(g *onnxpb.Graph, version, depth int) extent {
 	return s.nodes(g.GetNodes(), version, depth)
 }
 
-func (s *survey) port(kind string, p *onnxpb.Port) {
-	if t := p.Type; t != nil && (t.Sequence != nil || t.Map != nil || t.Optional != nil || t.SparseTensor != nil) {
+// port looks at an input or an output. Only those of nested graphs may be sequences and optionals.
+func (s *survey) port(kind string, p *onnxpb.Port, nested bool) {
+	t := p.Type
+	if nested {
+		t, _ = unwrap(t)
+	}
+	if t != nil && (t.Sequence != nil || t.Map != nil || t.Optional != nil || t.SparseTensor != nil) {
 		s.unsupported.add("values that are not dense tensors", kind, p.GetName())
 	}
-	s.dtype(int64(p.GetType().GetTensor().GetDtype()), kind, p.GetName())
+	s.dtype(int64(t.GetTensor().GetDtype()), kind, p.GetName())
 }
 
 func (s *survey) dtype(code int64, kind, name string) {
@@ -145,16 +151,28 @@ func (s *survey) operator(n *onnxpb.Node, version int) {
 		return
 	}
 	name, retired := opset.Successor(operator(n), version)
-	op := s.ops.Lookup(name)
-	if op == nil {
+	declared, known := s.attributesOf(name)
+	if !known {
 		s.unsupported.add(fmt.Sprintf("operator %q", operator(n)), "node", label(n))
 		return
 	}
 	for _, a := range n.Attributes {
-		if _, ok := op.Attrs[a.GetName()]; !ok && !slices.Contains(retired, a.GetName()) && !private(a) {
+		if _, ok := declared[a.GetName()]; !ok && !slices.Contains(retired, a.GetName()) && !private(a) {
 			s.unsupported.add(fmt.Sprintf("attribute %q of %s", a.GetName(), operator(n)), "node", label(n))
 		}
 	}
+}
+
+// attributesOf returns those that the named operator takes, if it can be read.
+func (r *reader) attributesOf(name string) (graph.Attrs, bool) {
+	if op := r.ops.Lookup(name); op != nil {
+		return op.Attrs, true
+	}
+	if name == sequenceMap {
+		return graph.Attrs{"body": nil}, true
+	}
+	op, known := sequence.Lookup(name)
+	return op.Attrs, known
 }
 
 func badVersion(version int) error {
@@ -174,7 +192,7 @@ func (s *survey) attribute(n *onnxpb.Node, a *onnxpb.Attribute) {
 	case private(a):
 	case kind == onnxpb.Attribute_SPARSE_TENSOR:
 		s.unsupported.add("sparse tensors", "node", label(n))
-	case kind > onnxpb.Attribute_STRINGS:
+	case kind > onnxpb.Attribute_STRINGS && kind != onnxpb.Attribute_TYPE:
 		s.unsupported.add("attributes of type "+kind.String(), "node", label(n))
 	case kind == onnxpb.Attribute_GRAPH && a.GetReference() != "":
 		s.unsupported.add("graphs passed to functions", "node", label(n))

@@ -8,6 +8,7 @@ import (
 
 	"github.com/qcompile/qcompile/graph"
 	"github.com/qcompile/qcompile/models/internal/onnxpb"
+	"github.com/qcompile/qcompile/models/internal/sequence"
 	"github.com/qcompile/qcompile/tensor"
 )
 
@@ -51,9 +52,25 @@ func sizeOf(d tensor.DType, shape tensor.Shape) (int, error) {
 	return shape.Bytes(d)
 }
 
-// typeOf returns the type that p declares, or the zero Type.
-func typeOf(p *onnxpb.Port) (graph.Type, error) {
-	declared := p.GetType().GetTensor()
+// typeOf returns a declared type. Its item is the zero Type if that has no element type.
+func typeOf(declared *onnxpb.Type) (t sequence.Type, err error) {
+	declared, t = unwrap(declared)
+	t.Item, err = tensorType(declared.GetTensor())
+	return t, err
+}
+
+// unwrap takes an optional, and then a sequence, off a declared type.
+func unwrap(declared *onnxpb.Type) (item *onnxpb.Type, t sequence.Type) {
+	if optional := declared.GetOptional(); optional != nil {
+		declared, t.Optional = optional.Element, true
+	}
+	if list := declared.GetSequence(); list != nil {
+		declared, t.Sequence = list.Element, true
+	}
+	return declared, t
+}
+
+func tensorType(declared *onnxpb.TensorType) (graph.Type, error) {
 	if declared.GetDtype() == 0 {
 		return graph.Type{}, nil
 	}
