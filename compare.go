@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/qcompile/qcompile/calib"
+	"github.com/qcompile/qcompile/internal/evaluate"
 	"github.com/qcompile/qcompile/internal/measure"
 	"github.com/qcompile/qcompile/internal/tokens"
 	"github.com/qcompile/qcompile/models"
@@ -123,7 +124,7 @@ type comparer struct {
 	streams [2]*Stream
 	finder  *tokens.Finder
 	names   []string
-	errors  []measure.Series // by output
+	tally   *evaluate.Tally
 
 	samples            int
 	predictions        [2][]int // of each row of the first output, padding included; only if there are labels
@@ -145,7 +146,8 @@ func newComparer(ctx context.Context, reference, other *models.Model, o CompareO
 	for _, output := range reference.Graph.Outputs() {
 		c.names = append(c.names, output.Name)
 	}
-	if c.errors = make([]measure.Series, len(c.names)); len(c.names) == 0 {
+	c.tally = evaluate.NewTally(reference.Graph.Outputs())
+	if len(c.names) == 0 {
 		return nil, errors.New("the reference model has no outputs")
 	}
 	o.Watch = passes.Watch{}
@@ -169,12 +171,8 @@ func (c *comparer) add(ctx context.Context, sample calib.Sample, inputs map[stri
 	if err != nil {
 		return err
 	}
-	for i, name := range c.names {
-		if results[1][name] == nil {
-			return fmt.Errorf("the second model has no output %q", name)
-		}
-		// A shape that depends on the data may differ; that counts as no agreement, and is no failure of the run.
-		_ = c.errors[i].Add(mask.Real(results[0][name]), mask.Real(results[1][name]))
+	if _, err := c.tally.Add(&evaluate.Reference{Mask: mask, Outputs: results[0]}, results[1]); err != nil {
+		return err
 	}
 	var real [2][]int
 	for i, outputs := range results {
@@ -196,7 +194,7 @@ func (c *comparer) finish() (*Comparison, error) {
 	result := &Comparison{Samples: c.samples, SQNR: measure.Ceiling, Agreement: percent(c.agreeing, c.realRows)}
 	result.Preprocessing = c.preprocessing
 	for i, name := range c.names {
-		e := &c.errors[i]
+		e := &c.tally.Errors[i]
 		output := OutputError{Name: name, SQNR: e.Total.SQNR(), MaxError: e.Total.Worst()}
 		if len(c.State) > 0 {
 			output.Drift = e.Parts()

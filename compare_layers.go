@@ -47,7 +47,8 @@ type selection struct {
 }
 
 func (s *selection) add(inputs diagnose.Inputs) {
-	if s.seen++; (s.seen-1)%(1<<s.halved) != 0 {
+	s.seen++
+	if (s.seen-1)%(1<<s.halved) != 0 {
 		return
 	}
 	if len(s.kept) == maxLayerSamples {

@@ -12,6 +12,7 @@ import (
 	"github.com/qcompile/qcompile/calib"
 	"github.com/qcompile/qcompile/graph"
 	"github.com/qcompile/qcompile/internal/quantize"
+	"github.com/qcompile/qcompile/internal/tokens"
 	"github.com/qcompile/qcompile/models"
 	"github.com/qcompile/qcompile/passes"
 	"github.com/qcompile/qcompile/passes/balance"
@@ -67,7 +68,7 @@ type Result struct {
 }
 
 // ErrBudget is wrapped by the error for a budget that is missed with no node left to step down, as when a given plan
-// holds a harmful layer in 8 bits.
+// holds a sensitive layer in 8 bits.
 var ErrBudget = errors.New("the accuracy budget is out of reach")
 
 // ErrOtherModel is wrapped by the error for a table or a plan that was made for another model.
@@ -105,9 +106,9 @@ func Quantize(ctx context.Context, model *models.Model, samples calib.Samples, o
 	if err != nil {
 		return nil, err
 	}
+	q.result.Plan = &plan.Plan{Model: q.hash, Nodes: q.net.Plan(choice, q.profile)}
 	q.summarize(choice)
-	q.result.Plan = &plan.Plan{Model: q.hash, Nodes: q.job.Plan(choice)}
-	if q.result.Model.Graph, err = q.job.Build(ctx, choice); err != nil {
+	if q.result.Model.Graph, err = q.builder.Build(ctx, choice, q.engine.Env); err != nil {
 		return nil, err
 	}
 	if p := q.result.Summary.Preprocessing; p != nil {
@@ -116,13 +117,19 @@ func Quantize(ctx context.Context, model *models.Model, samples calib.Samples, o
 	return &q.result, err
 }
 
-// A quantizer takes a job through its stages.
+// A quantizer takes a model through the stages, and holds what each returns.
 type quantizer struct {
 	QuantizeOptions
 	hash   string
-	job    *quantize.Job
+	engine quantize.Engine
 	data   *quantize.Data // nil without samples
 	result Result
+
+	net        *quantize.Network
+	ranges     *quantize.Ranges
+	profile    *quantize.Profile
+	references quantize.References
+	builder    *quantize.Builder
 }
 
 func newQuantizer(
@@ -158,15 +165,11 @@ func newQuantizer(
 	if err := quantize.CheckSource(g, *o.Target); err != nil {
 		return nil, err
 	}
-	balancing := balance.Pipeline
-	if o.MinSQNR < 0 && o.Labels == nil { // with no budget, nothing asks for a slower model
-		balancing = func() passes.Pipeline { return balance.Pipeline().Drop("smooth-int8") }
+	q.net, q.ranges, q.profile = quantize.Survey(g, *o.Target), quantize.NewRanges(nil, o.Observer, *o.Target), new(quantize.Profile)
+	q.engine = quantize.Engine{
+		Lower: pipeline(o.Lower, lower.Pipeline), Env: *o.env(), Runtime: o.runtime(), Progress: o.Progress,
 	}
-	q.job, err = quantize.NewJob(ctx, g, quantize.Config{
-		Target: *o.Target, Observer: o.Observer, KeepFloat: o.KeepFloat, Given: o.Plan,
-		Balance: pipeline(o.Balance, balancing), Lower: pipeline(o.Lower, lower.Pipeline), Env: *o.env(),
-		Runtime: o.runtime(), Progress: o.Progress,
-	})
+	q.engine.Padding, err = tokens.NewFinder(ctx, g, o.runtime())
 	return q, err
 }
 
@@ -203,7 +206,7 @@ func checkTarget(t *plan.Target, set *graph.OpSet) error {
 }
 
 func (q *quantizer) calibrate(ctx context.Context) (*calib.Table, error) {
-	table, err := q.job.Calibrate(ctx, q.data)
+	table, err := quantize.Calibrate(ctx, q.net, q.data, q.engine)
 	if err != nil {
 		return nil, err
 	}
@@ -211,7 +214,7 @@ func (q *quantizer) calibrate(ctx context.Context) (*calib.Table, error) {
 	return table, nil
 }
 
-// learn gives the job all that the table and the samples can tell.
+// learn gathers all that the table and the samples can tell.
 func (q *quantizer) learn(ctx context.Context) (err error) {
 	switch {
 	case q.Labels != nil:
@@ -223,35 +226,38 @@ func (q *quantizer) learn(ctx context.Context) (err error) {
 		q.result.Table, err = q.calibrate(ctx)
 	}
 	if err == nil && q.result.Table != nil {
-		err = q.job.UseTable(ctx, q.result.Table)
+		balancing := pipeline(q.Balance, q.balancing)
+		q.net, q.ranges, err = quantize.Balance(ctx, q.net, q.result.Table, q.Observer, balancing, q.engine)
 	}
 	if err == nil && q.data != nil {
-		err = q.job.Fit(ctx, q.data)
+		q.profile, q.references, err = quantize.Fit(ctx, q.net, q.data, q.engine)
 	}
 	return err
 }
 
 // choose returns the fastest choice that is within budget, and notes in the summary what it reached.
 func (q *quantizer) choose(ctx context.Context) (quantize.Choice, error) {
-	choice, err := q.job.Start()
+	q.builder = quantize.NewBuilder(quantize.Planner{Network: q.net, Ranges: q.ranges}, q.profile, q.Threads)
+	choice, err := q.builder.Start(q.Plan, q.KeepFloat)
 	if err != nil || q.data == nil {
 		return choice, err
 	}
 	var check quantize.Check
-	search, summary := q.job.NewSearch(), &q.result.Summary
+	trials := quantize.Trials{Builder: q.builder, References: q.references, Engine: q.engine}
+	search, summary := quantize.NewSearch(q.builder, trials, q.Progress), &q.result.Summary
 	if q.MinSQNR > 0 {
 		summary.MinSQNR = q.MinSQNR
 		choice, check, err = search.Meet(ctx, choice, q.MinSQNR)
 	} else {
-		check, err = search.Check(ctx, choice)
+		check, err = trials.Check(ctx, choice)
 	}
 	switch {
 	case err != nil:
 	case q.Labels != nil:
-		var exam *quantize.Exam
-		if exam, err = q.job.NewExam(ctx, q.data, q.Labels); err == nil {
-			summary.Accuracy = &Accuracy{Predictions: exam.Rows(), MaxDrop: q.MaxDrop}
-			choice, check, summary.Accuracy.Drop, err = search.Pass(ctx, exam, choice, check, q.MaxDrop)
+		var scorer *quantize.LabelScorer
+		if scorer, err = quantize.NewLabelScorer(ctx, trials, q.data, q.Labels); err == nil {
+			summary.Accuracy = &Accuracy{Predictions: scorer.Rows(), MaxDrop: q.MaxDrop}
+			choice, check, summary.Accuracy.Drop, err = search.MeetLabels(ctx, scorer, choice, check, q.MaxDrop)
 		}
 	case q.MinSQNR > 0:
 		choice, check, err = search.Widen(ctx, choice, check, q.MinSQNR)
@@ -260,6 +266,14 @@ func (q *quantizer) choose(ctx context.Context) (quantize.Choice, error) {
 		return nil, err
 	}
 	db, output := check.SQNR()
-	summary.SQNR, summary.WorstOutput, summary.Int8MACPercent = &db, q.job.Outputs()[output].Name, &check.MACPercent
+	summary.SQNR, summary.WorstOutput, summary.Int8MACPercent = &db, q.net.Outputs()[output].Name, &check.MACPercent
 	return choice, summary.verdict()
+}
+
+// balancing returns the standard pipeline for after calibration.
+func (q *quantizer) balancing() passes.Pipeline {
+	if q.MinSQNR < 0 && q.Labels == nil { // with no budget, nothing asks for a slower model
+		return balance.Pipeline().Drop("smooth-int8")
+	}
+	return balance.Pipeline()
 }

@@ -75,10 +75,10 @@ func uneven(t *testing.T) *fixture {
 	return f
 }
 
-func TestOnlyTheHarmfulLayerStepsDown(t *testing.T) {
+func TestOnlyTheSensitiveLayerStepsDown(t *testing.T) {
 	f := uneven(t)
 	r := f.quantize(qcompile.QuantizeOptions{MinSQNR: 28})
-	f.wantPrecision(r, "first", plan.Dynamic, "alone limits")
+	f.wantPrecision(r, "first", plan.Dynamic, "quantizing only this layer")
 	f.wantPrecision(r, "second", plan.Static, "")
 	if s := r.Summary; *s.SQNR < 28 || len(s.SteppedDown) != 1 || s.HeldOut != 8 {
 		t.Errorf("the summary is %+v", s)

@@ -30,7 +30,7 @@ type Summary struct {
 	Int8WeightPercent float64 `json:"int8_weight_percent"`
 	// Int8MACPercent is the share of the multiply-adds that integer kernels did during the check.
 	Int8MACPercent *float64 `json:"int8_mac_percent"`
-	// SteppedDown lists the nodes that are below their fastest rung, each with the reason.
+	// SteppedDown lists the nodes that are not at their fastest precision, each with the reason.
 	SteppedDown []plan.Decision `json:"stepped_down"`
 	Warnings    []string        `json:"warnings"`
 }
@@ -52,13 +52,13 @@ const (
 // summarize completes the summary of a choice.
 func (q *quantizer) summarize(choice quantize.Choice) {
 	s := &q.result.Summary
-	s.Target, s.Int8WeightPercent = q.Target.Name, q.job.WeightPercent(choice)
-	s.SteppedDown, s.Warnings = append([]plan.Decision{}, q.job.SteppedDown(choice)...), []string{}
-	if names, count := q.job.NonFinite(); count > 0 {
+	s.Target, s.Int8WeightPercent = q.Target.Name, q.net.WeightPercent(choice)
+	s.SteppedDown, s.Warnings = quantize.SteppedDown(q.result.Plan.Nodes), []string{}
+	if names, count := q.ranges.NonFinite(); count > 0 {
 		s.warn("the model produced %d NaNs or infinities, the first in %q; they were left out of every range",
 			count, names[0])
 	}
-	if q.job.KeptNone() {
+	if q.KeepFloat != nil && !q.net.Matches(q.KeepFloat) {
 		s.warn("%q matches no node that could be quantized, so it kept none in float", q.KeepFloat)
 	}
 	if q.data == nil {
@@ -83,7 +83,7 @@ func (s *Summary) verdict() error {
 	return nil
 }
 
-// qualify warns of what makes the measurements less telling, or the result less useful.
+// qualify warns of what makes the measurements less certain, or the result less useful.
 func (s *Summary) qualify() {
 	if a := s.Accuracy; a != nil && a.Predictions < fewPredictions {
 		s.warn("the drop was measured on only %d predictions, so one of them is %.1f points",

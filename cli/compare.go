@@ -63,7 +63,8 @@ func (c *compareCommand) do(ctx context.Context, args []string) (result, error) 
 	}
 	options := qcompile.CompareOptions{Options: c.options(ctx), State: c.data.state, Layers: view != "none"}
 	options.Progress = func(done int) {
-		if c.advance("comparing", done, samples.Len()); done == samples.Len() && options.Layers {
+		c.advance("comparing", done, samples.Len())
+		if done == samples.Len() && options.Layers {
 			c.busy("measuring layers")
 		}
 	}

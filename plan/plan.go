@@ -7,10 +7,10 @@ import (
 	"strings"
 )
 
-// A Precision is a rung of the ladder that a node steps down when the accuracy budget asks for it.
+// A Precision is the name of a [Candidate], as plans and flags spell it.
 type Precision uint8
 
-// The rungs, fastest first. Only a layer with weights can stand on the middle two.
+// The precisions. Only a layer with weights can be Dynamic or Weights.
 const (
 	Static  Precision = iota // int8 weights, and 8-bit activations whose range was calibrated
 	Dynamic                  // int8 weights, and 8-bit activations whose range is found for each row at run time
@@ -26,9 +26,6 @@ func (p Precision) String() string {
 	}
 	return precisions[p]
 }
-
-// Integer reports whether a node's multiply-adds are done in 8 bits.
-func (p Precision) Integer() bool { return p <= Dynamic }
 
 // MarshalText returns p's name.
 func (p Precision) MarshalText() ([]byte, error) { return []byte(p.String()), nil }

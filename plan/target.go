@@ -10,7 +10,7 @@ type Target struct {
 	Symmetric bool
 	// FloatBias leaves biases in float, where they would be int32.
 	FloatBias bool
-	// NoDynamic removes the dynamic rung.
+	// NoDynamic rules out activations whose range is found at run time.
 	NoDynamic bool
 	// InputsOnly quantizes only the inputs of layers and the residual branches that join their results, for a runtime
 	// that moves scales through the other operators by itself.

@@ -59,7 +59,8 @@ func Layers(
 	d := &diagnosis{Config: c, float: float, quantized: quantized, samples: samples}
 	layers := d.match()
 	for _, p := range d.pairs {
-		if p.gains = findGains(p); p.gains != nil {
+		p.gains = findGains(p)
+		if p.gains != nil {
 			p.Balanced = &calib.Stats{}
 		}
 	}
@@ -105,7 +106,7 @@ func (d *diagnosis) time(ctx context.Context) (total time.Duration, err error) {
 	runs, times := max(minTimed, len(d.samples)), map[*graph.Node][]time.Duration{}
 	named := map[string]*pair{}
 	for _, p := range d.pairs {
-		named[p.twin.Name()] = p
+		named[p.counterpart.Name()] = p
 	}
 	session, err := d.lower(ctx, d.quantized.Clone(), func(e runtime.Event) {
 		if len(e.Node.Bodies()) > 0 { // their steps are counted
@@ -124,7 +125,8 @@ func (d *diagnosis) time(ctx context.Context) (total time.Duration, err error) {
 	}
 	for n, each := range times {
 		slices.Sort(each)
-		if total += each[runs/2]; named[n.Name()] != nil {
+		total += each[runs/2]
+		if named[n.Name()] != nil {
 			named[n.Name()].Time += each[runs/2]
 		}
 	}

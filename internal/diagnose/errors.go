@@ -93,7 +93,7 @@ func (w *watch) settleGains(ctx context.Context) error {
 	}
 	w.hooks = map[*graph.Node][]func(runtime.Event){}
 	for _, p := range rescaled {
-		reader := p.twin
+		reader := p.counterpart
 		if codes := codesOf(reader.Input(0)); quantizes(codes.Producer()) {
 			reader = codes.Producer() // before rounding, which would silence a weak channel
 		}
@@ -111,7 +111,8 @@ func (w *watch) settleGains(ctx context.Context) error {
 // follow measures p during the runs.
 func (w *watch) follow(ctx context.Context, p *pair) {
 	w.on(p.Node, func(e runtime.Event) {
-		if p.isolated = nil; p.alone != nil && len(p.results) < maxTrips {
+		p.isolated = nil
+		if p.alone != nil && len(p.results) < maxTrips {
 			p.isolated = w.runAlone(ctx, p, e.In)
 		}
 	})

@@ -8,6 +8,7 @@ import (
 
 	"github.com/qcompile/qcompile/graph"
 	"github.com/qcompile/qcompile/internal/layer"
+	"github.com/qcompile/qcompile/quant"
 	"github.com/qcompile/qcompile/tensor"
 )
 
@@ -24,19 +25,19 @@ type gains struct {
 
 // findGains returns nil if the layer's weights are the float ones but for rounding, and no name says otherwise.
 func findGains(p *pair) *gains {
-	if !p.twin.Is("Conv", "ConvTranspose", "qcompile.Linear") {
+	if !p.counterpart.Is("Conv", "ConvTranspose", "qcompile.Linear") {
 		return nil
 	}
 	// Other tools leave in place the factors that canonicalization folds into the float weights.
-	folds := func(n *graph.Node) bool { return n == p.twin || n.Is("BatchNormalization", "Mul", "Div") }
-	want, got := p.Node.Input(1).Const(), realWeights(p.twin.Input(1))
-	if upstream(p.got, folds) != p.twin || got == nil || !slices.Equal(want.Shape(), got.Shape()) {
+	folds := func(n *graph.Node) bool { return n == p.counterpart || n.Is("BatchNormalization", "Mul", "Div") }
+	want, got := p.Node.Input(1).Const(), realWeights(p.counterpart.Input(1))
+	if upstream(p.got, folds) != p.counterpart || got == nil || !slices.Equal(want.Shape(), got.Shape()) {
 		return nil
 	}
 	w := newWeights(want, got, p.Node.Op().Filter(p.Node).Groups)
 	rows, columns, evident := w.fit()
 	renamed := func(v *graph.Value) bool { return strings.Contains(v.Name(), layer.Rescaled) }
-	if !evident && !renamed(p.twin.Input(0)) && !renamed(p.twin.Output(0)) {
+	if !evident && !renamed(p.counterpart.Input(0)) && !renamed(p.counterpart.Output(0)) {
 		return nil
 	}
 	g := &gains{in: rows, out: columns, groups: w.groups, axis: p.rule.ChannelAxis}
@@ -50,19 +51,17 @@ func findGains(p *pair) *gains {
 	return g
 }
 
-// realWeights returns a float32 constant, or the values of a symmetric one behind DequantizeLinear, or nil.
+// realWeights returns a float32 constant, or the values of stored symmetric int8 weights, or nil.
 func realWeights(v *graph.Value) *tensor.Tensor {
-	n := v.Producer()
-	if !n.Is("DequantizeLinear") {
+	w, ok := quant.Stored(v)
+	if !ok {
 		return v.Const()
 	}
-	codes, scales, zeros := n.Input(0).Const(), n.Input(1).Const(), n.Input(2).Const()
-	if codes == nil || scales == nil || codes.DType() != tensor.Int8 || n.Int("block_size") != 0 ||
-		zeros != nil && slices.Max(zeros.Bytes()) != 0 {
+	if w.Type != tensor.Int8 || w.Granularity == quant.PerBlock || !w.Symmetric() {
 		return nil
 	}
-	factors := tensor.Data[float64](scales.Cast(tensor.Float64))
-	return scaled(codes.Cast(tensor.Float32), n.Int("axis"), factors, 1)
+	factors := tensor.Data[float64](w.Scale.Const().Cast(tensor.Float64))
+	return scaled(w.Data().Cast(tensor.Float32), w.Axis, factors, 1)
 }
 
 // observe adds the layer's input in one of the two graphs.
@@ -118,8 +117,10 @@ func byChannel(x *tensor.Tensor, axis, channels int) iter.Seq2[int, *float32] {
 			if !yield(channel, &data[i]) {
 				return
 			}
-			if left--; left == 0 {
-				if channel, left = channel+1, length; channel == channels {
+			left--
+			if left == 0 {
+				channel, left = channel+1, length
+				if channel == channels {
 					channel = 0
 				}
 			}

@@ -16,14 +16,15 @@ type cutting struct {
 // isolate returns a graph of the quantized layer alone, from the rounding of its inputs to that of its result. It takes
 // the float node's inputs that aren't constants, named by their indices. It is nil if the layer needs any other.
 func (p *pair) isolate() *graph.Graph {
-	g := graph.New(p.twin.Graph().Ops())
+	g := graph.New(p.counterpart.Graph().Ops())
 	c := &cutting{Builder: g.Append(), copies: map[*graph.Value]*graph.Value{}, room: 4 * maxSteps}
 	for i, v := range p.Node.Inputs() {
 		if v == nil || v.Const() != nil {
 			continue
 		}
-		if x := g.AddInput(strconv.Itoa(i), v.Type()); p.twin.Input(i) != nil {
-			c.feed(p.twin.Input(i), x)
+		x := g.AddInput(strconv.Itoa(i), v.Type())
+		if p.counterpart.Input(i) != nil {
+			c.feed(p.counterpart.Input(i), x)
 		}
 	}
 	result := c.copy(p.got)
@@ -57,13 +58,15 @@ func (c *cutting) copy(v *graph.Value) *graph.Value {
 		return c.copies[v]
 	}
 	n := v.Producer()
-	if c.room--; n == nil || len(n.Bodies()) > 0 || c.room < 0 {
+	c.room--
+	if n == nil || len(n.Bodies()) > 0 || c.room < 0 {
 		c.room = -1
 		return nil
 	}
 	inputs := n.Inputs()
 	for i, input := range inputs {
-		if inputs[i] = c.copy(input); c.room < 0 {
+		inputs[i] = c.copy(input)
+		if c.room < 0 {
 			return nil
 		}
 	}

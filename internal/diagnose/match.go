@@ -16,8 +16,8 @@ import (
 // A pair is a layer in both graphs.
 type pair struct {
 	*Layer
-	rule graph.Quantization // of the float node
-	twin *graph.Node        // the product in the quantized graph
+	rule        graph.Quantization // of the float node
+	counterpart *graph.Node        // the product in the quantized graph
 	// want and got are the layer's result in each graph, as real values.
 	want, got *graph.Value
 	gains     *gains           // nil unless channels were rescaled
@@ -70,7 +70,7 @@ func (d *diagnosis) match() (layers []Layer) {
 	return layers
 }
 
-// find sets p's twin and results. A clamp counts as part of the layer before it, since a quantizer may leave its work
+// find sets p's counterpart and results. A clamp counts as part of the layer before it, since a quantizer may leave its work
 // to the saturation of that layer's codes.
 func (x index) find(p *pair) bool {
 	own := p.Node.Output(0)
@@ -90,15 +90,17 @@ func (x index) find(p *pair) bool {
 		}
 	}
 	for _, g := range guesses {
-		if twin := upstream(x.values[g.name], p.isTwin); twin != nil {
-			if p.twin, p.want, p.got = twin, g.want, realForm(x.values[g.name]); p.got != nil {
+		if counterpart := upstream(x.values[g.name], p.isCounterpart); counterpart != nil {
+			p.counterpart, p.want, p.got = counterpart, g.want, realForm(x.values[g.name])
+			if p.got != nil {
 				return true
 			}
 		}
 	}
-	for _, twin := range slices.Concat(x.nodes[p.Node.Name()], x.nodes[p.Node.Name()+integerNode]) {
-		if got := twin.Output(slices.Index(p.Node.Outputs(), own)); p.isTwin(twin) && got != nil {
-			if p.twin, p.want, p.got = twin, own, got; got.Type().DType == tensor.Float32 {
+	for _, counterpart := range slices.Concat(x.nodes[p.Node.Name()], x.nodes[p.Node.Name()+integerNode]) {
+		if got := counterpart.Output(slices.Index(p.Node.Outputs(), own)); p.isCounterpart(counterpart) && got != nil {
+			p.counterpart, p.want, p.got = counterpart, own, got
+			if got.Type().DType == tensor.Float32 {
 				return true
 			}
 		}
@@ -106,7 +108,7 @@ func (x index) find(p *pair) bool {
 	return false
 }
 
-func (p *pair) isTwin(n *graph.Node) bool {
+func (p *pair) isCounterpart(n *graph.Node) bool {
 	return n.Is(p.Node.Op().Name, "ConvInteger", "MatMulInteger")
 }
 
@@ -129,10 +131,10 @@ func upstream(v *graph.Value, found func(*graph.Node) bool) *graph.Node {
 	return nil
 }
 
-// stored returns the constant that v is, or that it is converted and reshaped from, or nil.
+// stored returns the constant that v is, or that it is converted and rearranged from, or nil.
 func stored(v *graph.Value) *tensor.Tensor {
-	for v.Producer().Is("DequantizeLinear", "Reshape", "Transpose") {
-		v = v.Producer().Input(0)
+	if w, _, ok := quant.StoredBehind(v); ok {
+		return w.Data()
 	}
 	return v.Const()
 }
@@ -144,17 +146,18 @@ func realForm(v *graph.Value) *graph.Value {
 	if v.Type().DType == tensor.Float32 {
 		shapeOnly := func(u graph.Use) bool { return u.Node.Is("Shape", "Size") }
 		readers := slices.DeleteFunc(slices.Clone(v.Uses()), shapeOnly)
-		exact := func(u graph.Use) bool { return !u.Node.Is("QuantizeLinear") || u.Index != 0 || u.Graph != v.Graph() }
+		exact := func(u graph.Use) bool { return !u.Node.Is(quant.QuantizeOp) || u.Index != 0 || u.Graph != v.Graph() }
 		if len(readers) == 0 || slices.ContainsFunc(readers, exact) {
 			return v
 		}
 		q = readers[0].Node
 	}
-	if !q.Is("QuantizeLinear") {
+	codes, ok := quant.Read(q)
+	if !ok || !q.Is(quant.QuantizeOp) {
 		return nil
 	}
-	b := graph.After(q.Output(0)).With(graph.Attrs{"axis": q.Int("axis"), "block_size": q.Int("block_size")})
-	if real := b.Op("DequantizeLinear", q.Output(0), q.Input(1), q.Input(2)); b.Err() == nil {
+	b := graph.After(codes.Codes)
+	if real := codes.Real(b); b.Err() == nil {
 		return real
 	}
 	return nil
@@ -162,7 +165,7 @@ func realForm(v *graph.Value) *graph.Value {
 
 // codesOf returns the integers that v is or is dequantized from, or nil.
 func codesOf(v *graph.Value) *graph.Value {
-	if n := v.Producer(); n.Is("DequantizeLinear", quant.DequantizeRowsOp) {
+	if n := v.Producer(); quant.Dequantizes(n) {
 		return n.Input(0)
 	}
 	if v.Type().DType.Size() == 1 && v.Type().DType != tensor.Bool {
@@ -172,14 +175,14 @@ func codesOf(v *graph.Value) *graph.Value {
 }
 
 func quantizes(n *graph.Node) bool {
-	return n.Is("QuantizeLinear", "DynamicQuantizeLinear", quant.QuantizeRowsOp)
+	return quant.Quantizes(n) || n.Is("DynamicQuantizeLinear")
 }
 
-// describe reads the layer's precision and range off the nodes around its twin.
+// describe reads the layer's precision and range off the nodes around its counterpart.
 func (p *pair) describe() {
 	p.Matched, p.Precision = true, plan.Float
 	if len(p.rule.Weights) > 0 {
-		if w := stored(p.twin.Input(p.rule.Weights[0].Input)); w != nil && !w.DType().IsFloat() {
+		if w := stored(p.counterpart.Input(p.rule.Weights[0].Input)); w != nil && !w.DType().IsFloat() {
 			p.Precision = plan.Weights
 		}
 	}
@@ -187,30 +190,25 @@ func (p *pair) describe() {
 		return
 	}
 	p.Input = layer.Key(p.Node, p.rule, p.rule.Inputs[0])
-	codes := codesOf(p.twin.Input(p.rule.Inputs[0]))
+	codes := codesOf(p.counterpart.Input(p.rule.Inputs[0]))
 	if codes == nil || p.Precision == plan.Float {
 		return
 	}
 	p.Precision = plan.Static
-	if q := upstream(codes, quantizes); q.Is("QuantizeLinear") && q.Input(1).Const() != nil {
+	if q := upstream(codes, quantizes); q.Is(quant.QuantizeOp) && q.Input(1).Const() != nil {
 		p.Range = span(q)
 	} else if q != nil {
 		p.Precision = plan.Dynamic
 	}
 }
 
-// span returns the real values that the 8-bit codes of a QuantizeLinear cover, or nil if it has several scales.
+// span returns the real values that the 8-bit codes of a Q node cover, or nil if it has several scales.
 func span(q *graph.Node) *calib.Range {
-	codes := q.Output(0).Type().DType
-	if q.Input(1).Const().Len() != 1 || codes.Size() != 1 {
+	codes, _ := quant.Read(q)
+	params, ok := codes.Params()
+	if !ok {
 		return nil
 	}
-	scale, least := tensor.Data[float32](q.Input(1).Const().Cast(tensor.Float32))[0], 0
-	if codes == tensor.Int8 {
-		least = -128
-	}
-	if zero := q.Input(2).Const(); zero != nil {
-		least -= zero.Ints()[0]
-	}
-	return &calib.Range{Min: float32(least) * scale, Max: float32(least+255) * scale}
+	least, greatest := params.Range()
+	return &calib.Range{Min: least, Max: greatest}
 }

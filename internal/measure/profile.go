@@ -34,7 +34,8 @@ func (p *Profile) Add(e runtime.Event) {
 		n = &NodeProfile{Node: e.Node}
 		p.index[e.Node], p.Nodes = n, append(p.Nodes, n)
 	}
-	if n.Elapsed += e.Elapsed; e.Work.MACs > 0 || n.Work.MACs == 0 { // a step on empty tensors has no kernel
+	n.Elapsed += e.Elapsed
+	if e.Work.MACs > 0 || n.Work.MACs == 0 { // a step on empty tensors has no kernel
 		e.Work.MACs += n.Work.MACs
 		n.Work = e.Work
 	}
@@ -43,7 +44,8 @@ func (p *Profile) Add(e runtime.Event) {
 // MACs returns the multiply-adds of integer kernels, and of all.
 func (p *Profile) MACs() (integer, all int64) {
 	for _, n := range p.Nodes {
-		if all += n.Work.MACs; n.Work.Integer {
+		all += n.Work.MACs
+		if n.Work.Integer {
 			integer += n.Work.MACs
 		}
 	}

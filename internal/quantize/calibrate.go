@@ -10,15 +10,15 @@ import (
 )
 
 // Calibrate runs the float graph on the samples that are not held out, and returns the statistics of each value that a
-// plan might quantize. It is called before [Job.UseTable], so the table depends on the source model and samples alone.
-func (j *Job) Calibrate(ctx context.Context, data *Data) (*calib.Table, error) {
+// plan might quantize. It comes before [Balance], so the table depends on the source model and samples alone.
+func Calibrate(ctx context.Context, net *Network, data *Data, engine Engine) (*calib.Table, error) {
 	// A value is observed as one of the sites that read it does so: a layer, if any, since that knows its channels.
 	type reading struct {
 		site  *site
 		input int
 	}
 	readers, keys := map[string]reading{}, map[reading]string{}
-	for _, s := range j.sites {
+	for _, s := range net.sites {
 		for _, i := range s.Inputs {
 			if first, ok := readers[s.key(i)]; !ok || s.multiplies() && !first.site.multiplies() {
 				readers[s.key(i)] = reading{s, i}
@@ -26,12 +26,12 @@ func (j *Job) Calibrate(ctx context.Context, data *Data) (*calib.Table, error) {
 		}
 	}
 	for key, r := range readers {
-		if s := r.site; s.Role != graph.Clamp || !j.absorbs(s) {
+		if r.site.Role != graph.Clamp || !net.absorbs(r.site) {
 			keys[r] = key
 		}
 	}
-	table, maps := &calib.Table{}, j.featureMaps()
-	w, err := j.watch(ctx, func(s *site, e runtime.Event) {
+	table, maps := &calib.Table{}, net.featureMaps()
+	w, err := net.watch(ctx, engine, func(s *site, e runtime.Event) {
 		if s == nil {
 			return
 		}
@@ -61,28 +61,20 @@ func (j *Job) Calibrate(ctx context.Context, data *Data) (*calib.Table, error) {
 			}
 			table.Samples++
 		}
-		j.progress("calibrating", i+1, data.count)
+		engine.Progress.report("calibrating", i+1, data.count)
 		return nil
 	})
 }
 
 // featureMaps returns the values that come from a convolution, directly or through cheap sites. Balancing a residual
 // stream takes a range for each channel of all that is added to it.
-func (j *Job) featureMaps() map[*graph.Value]bool {
+func (net *Network) featureMaps() map[*graph.Value]bool {
 	maps := map[*graph.Value]bool{}
-	for _, s := range j.sites {
+	for _, s := range net.sites {
 		passes := s.cheap() && slices.ContainsFunc(s.node.Inputs(), func(v *graph.Value) bool { return maps[v] })
 		if y := s.node.Output(0); y != nil && y.Type().Rank() > 2 {
 			maps[y] = passes || s.multiplies() && s.ChannelAxis == 1
 		}
 	}
 	return maps
-}
-
-// absorbs reports whether the clamp s is all that reads the result of a site that can apply it as it requantizes.
-func (j *Job) absorbs(s *site) bool {
-	v := s.node.Input(0)
-	i, ok := j.index[v.Producer()]
-	return ok && v.Consumer() == s.node && v.Graph() == s.node.Graph() &&
-		(j.sites[i].multiplies() && j.sites[i].Carried == nil || j.sites[i].Role == graph.Arithmetic)
 }

@@ -10,35 +10,36 @@ import (
 	"github.com/qcompile/qcompile/runtime"
 )
 
-// An Exam scores choices on the labels of the held-out samples, by the top class of the graph's first output.
-type Exam struct {
-	*Job
+// A LabelScorer scores choices on the labels of the held-out samples, by the top class of the graph's first output.
+type LabelScorer struct {
+	Trials
 	data    *Data
 	answers map[int][]int // by the index of a held-out sample
 	rows    int
 	right   int // the float model's score
 }
 
-// NewExam takes a label for each row of each sample's first output, in order.
-func (j *Job) NewExam(ctx context.Context, data *Data, labels []int) (*Exam, error) {
-	w, err := j.watch(ctx, func(*site, runtime.Event) {})
+// NewLabelScorer takes a label for each row of each sample's first output, in order.
+func NewLabelScorer(ctx context.Context, t Trials, data *Data, labels []int) (*LabelScorer, error) {
+	w, err := t.watch(ctx, t.Engine, func(*site, runtime.Event) {})
 	if err != nil {
 		return nil, err
 	}
-	e, rows := &Exam{Job: j, data: data, answers: map[int][]int{}}, 0
+	e, rows := &LabelScorer{Trials: t, data: data, answers: map[int][]int{}}, 0
 	var predictions []int
 	err = data.each(ctx, func(i int, sample calib.Sample) error {
 		classes, err := classify(ctx, w.session, sample)
 		predictions = append(predictions, classes...)
-		if rows += len(classes); rows <= len(labels) && (data.held(i) || data.holding == 0) {
+		rows += len(classes)
+		if rows <= len(labels) && (data.held(i) || data.holding == 0) {
 			e.answers[i] = labels[rows-len(classes) : rows]
 			e.rows, e.right = e.rows+len(classes), e.right+measure.Agreeing(classes, e.answers[i])
 		}
-		j.progress("scoring", i+1, data.count)
+		t.Progress.report("scoring", i+1, data.count)
 		return err
 	})
 	if err == nil {
-		err = measure.CheckLabels(j.Outputs()[0].Name, predictions, labels)
+		err = measure.CheckLabels(t.Outputs()[0].Name, predictions, labels)
 	}
 	return e, err
 }
@@ -52,10 +53,10 @@ func classify(ctx context.Context, session *runtime.Session, sample calib.Sample
 }
 
 // Rows returns the number of predictions that are scored.
-func (e *Exam) Rows() int { return e.rows }
+func (e *LabelScorer) Rows() int { return e.rows }
 
 // Drop returns the points of accuracy that c loses against the float model.
-func (e *Exam) Drop(ctx context.Context, c Choice) (float64, error) {
+func (e *LabelScorer) Drop(ctx context.Context, c Choice) (float64, error) {
 	session, err := e.open(ctx, e.connect(c), e.Runtime)
 	if err != nil {
 		return 0, err
@@ -72,10 +73,10 @@ func (e *Exam) Drop(ctx context.Context, c Choice) (float64, error) {
 	return 100 * float64(e.right-right) / float64(e.rows), err
 }
 
-// Pass steps c down until it loses at most maxDrop points, and returns what it then loses. Accuracy is too coarse to
+// MeetLabels steps c down until it loses at most maxDrop points, and returns what it then loses. Accuracy is too coarse to
 // rank steps by, so it asks for a little more SQNR each time.
-func (s *Search) Pass(
-	ctx context.Context, e *Exam, c Choice, check Check, maxDrop float64,
+func (s *Search) MeetLabels(
+	ctx context.Context, e *LabelScorer, c Choice, check Check, maxDrop float64,
 ) (Choice, Check, float64, error) {
 	const stride = 2 // dB
 	for {

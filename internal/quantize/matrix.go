@@ -7,9 +7,7 @@ import (
 	"slices"
 
 	"github.com/qcompile/qcompile/graph"
-	"github.com/qcompile/qcompile/internal/parallel"
 	"github.com/qcompile/qcompile/internal/rounding"
-	"github.com/qcompile/qcompile/runtime"
 	"github.com/qcompile/qcompile/tensor"
 )
 
@@ -19,8 +17,6 @@ type matrix struct {
 	layout        graph.Weight // as its first user has it
 	rows, columns int
 	users         []user
-	moments       *rounding.Moments
-	rounded       map[int]*rounded // by the size of the safe groups
 }
 
 type user struct {
@@ -40,11 +36,16 @@ type rounded struct {
 	noise           float64
 }
 
+type roundingKey struct {
+	matrix *matrix
+	group  int
+}
+
 func useMatrix(shared map[matrixKey]*matrix, s *site, w graph.Weight) *matrix {
 	key := matrixKey{s.node.Input(w.Input), fmt.Sprint(w.Order, w.Lead, w.Groups, w.Unpaired, w.Operand < 0)}
 	m := shared[key]
 	if m == nil {
-		m = &matrix{source: key.source, layout: w, rounded: map[int]*rounded{}}
+		m = &matrix{source: key.source, layout: w}
 		m.rows, m.columns = m.ordered()[:w.Lead].Len(), m.ordered()[w.Lead:].Len()
 		shared[key] = m
 	}
@@ -61,36 +62,21 @@ func (m *matrix) ordered() tensor.Shape {
 	return shape
 }
 
-// vectorsWanted is how many of a layer's input vectors rounding is fitted to.
-const vectorsWanted = 8192
-
-// observe takes in one run of one user, on one of that many samples.
-func (m *matrix) observe(ctx context.Context, pool *parallel.Pool, w graph.Weight, e runtime.Event, samples int) {
-	if w.Vectors == nil {
-		return
-	}
-	if m.moments == nil {
-		m.moments = rounding.NewMoments(m.columns, max(1, w.Groups))
-	}
-	count, vector := w.Vectors(e.In, e.Out)
-	m.moments.Add(ctx, pool, count, 1+vectorsWanted/samples/len(m.users), vector)
-}
-
 // round returns m in int8, with safe groups of the given size.
-func (j *Job) round(ctx context.Context, m *matrix, group int) (*rounded, error) {
+func (b *Builder) round(ctx context.Context, m *matrix, group int) (*rounded, error) {
 	if m.layout.Unpaired {
 		group = 0
 	}
-	if r := m.rounded[group]; r != nil {
+	if r := b.rounded[roundingKey{m, group}]; r != nil {
 		return r, nil
 	}
 	weights := m.source.Const()
 	if !slices.IsSorted(m.layout.Order) {
 		weights = weights.Transpose(m.layout.Order...)
 	}
-	solution := rounding.Round(ctx, j.pool, rounding.Problem{
+	solution := rounding.Round(ctx, b.pool, rounding.Problem{
 		Weights: tensor.Data[float32](weights), Rows: m.rows, Columns: m.columns,
-		Group: group, MinScales: j.minScales(m), Moments: m.moments,
+		Group: group, MinScales: b.minScales(m), Moments: b.profile.moments[m],
 	})
 	if err := ctx.Err(); err != nil {
 		return nil, err
@@ -107,7 +93,7 @@ func (j *Job) round(ctx context.Context, m *matrix, group int) (*rounded, error)
 	if len(m.users) == 1 { // the mean over several users is right for none of them
 		r.shift = solution.Shift
 	}
-	m.rounded[group] = r
+	b.rounded[roundingKey{m, group}] = r
 	return r, nil
 }
 
@@ -116,17 +102,17 @@ const maxColumns = 1 << 30 / (255 * 128)
 
 // minScales returns, for each row, the least scale at which every user's bias fits int32 beside any sum of products.
 // Half of the room is kept for correcting the bias.
-func (j *Job) minScales(m *matrix) []float32 {
+func (b *Builder) minScales(m *matrix) []float32 {
 	scales := slices.Repeat([]float32{minScale}, m.rows)
 	for _, u := range m.users {
 		bias := biasOf(u.site.node, u.weight)
-		if bias == nil || j.Target.FloatBias {
+		if bias == nil || b.target.FloatBias {
 			continue
 		}
 		// A range that reaches the layer through other nodes may be wider than its own, which only helps.
-		if p, err := j.ownParams(u.site, u.weight.Operand); err == nil {
-			for i, b := range tensor.Data[float32](bias.Const()) {
-				least := math.Abs(float64(b)) / float64(p.scale) / (1 << 29)
+		if p, err := b.ownParams(u.site, u.weight.Operand); err == nil {
+			for i, v := range tensor.Data[float32](bias.Const()) {
+				least := math.Abs(float64(v)) / float64(p.Scale) / (1 << 29)
 				scales[i%m.rows] = max(scales[i%m.rows], float32(min(least, maxScale)))
 			}
 		}

@@ -3,19 +3,20 @@ package quantize
 import (
 	"github.com/qcompile/qcompile/calib"
 	"github.com/qcompile/qcompile/graph"
+	"github.com/qcompile/qcompile/quant"
 )
 
 // params returns how an input of s is quantized, in view of its neighbours. Where nodes only move elements, one scale
 // serves from end to end, so that nothing is rounded twice: a Movement's results keep its input's, and a Concat's own
 // inputs take its result's. An Add's own inputs lose the part of their range that can't show in its result.
-func (in *inserter) params(s *site, input int) (params, error) {
+func (in *inserter) params(s *site, input int) (quant.Params, error) {
 	v := s.node.Input(input)
 	if in.reader(in.choice, v, graph.Use{Graph: s.node.Graph(), Node: s.node, Index: input}) == nil {
 		return in.ownParams(s, input)
 	}
 	if producer := in.static(in.choice, v.Producer()); producer != nil && producer.Role == graph.Movement {
 		if p, ok := in.pairs[producer.key(producer.Inputs[0])]; ok {
-			return p.params, nil
+			return p.Params, nil
 		}
 	}
 	switch reader, at := in.resultReader(s); {

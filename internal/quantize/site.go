@@ -7,6 +7,8 @@ import (
 
 	"github.com/qcompile/qcompile/graph"
 	"github.com/qcompile/qcompile/internal/layer"
+	"github.com/qcompile/qcompile/plan"
+	"github.com/qcompile/qcompile/quant"
 	"github.com/qcompile/qcompile/tensor"
 )
 
@@ -16,40 +18,8 @@ type site struct {
 	graph.Quantization
 	refusal  string    // why the rule declined, if it did; then only node is set
 	matrices []*matrix // one for each of Weights
-	macs     int64     // done in the runs that fitted the weights
-	elements int64     // that a cheap site read in those runs
-}
-
-// survey finds the sites of the graph, in an order in which they can run.
-func (j *Job) survey() {
-	layer.UniqueNames(j.graph)
-	j.sites, j.index = nil, map[*graph.Node]int{}
-	shared := map[matrixKey]*matrix{}
-	for n := range j.graph.Walk() {
-		describe := n.Op().Quantize
-		if describe == nil && weighted(n) {
-			describe = refuse
-		} else if describe == nil {
-			continue
-		}
-		s := &site{node: n}
-		rule, err := describe(n)
-		if err == nil {
-			err = checkRule(n, rule)
-		}
-		if err != nil {
-			s.refusal = err.Error()
-		} else {
-			s.Quantization = rule
-		}
-		if s.Role == graph.Clamp {
-			s.Inputs = []int{0}
-		}
-		for _, w := range s.Weights {
-			s.matrices = append(s.matrices, useMatrix(shared, s, w))
-		}
-		j.index[n], j.sites = len(j.sites), append(j.sites, s)
-	}
+	// candidates are the ways in which the operator and the target let it run, cheapest first. The last is float.
+	candidates []*plan.Candidate
 }
 
 // weighted reports whether n is a product with constant floats, which a user expects to see quantized.
@@ -123,21 +93,14 @@ func (s *site) weights() (count int) {
 	return count
 }
 
-// authored returns the weights of s that the model's author stored in 8 bits, which leave nothing to decide.
+// authored returns the weights of s that the model's author stored in 8 bits or fewer, which leave nothing to decide.
 func (s *site) authored() (weights []*tensor.Tensor) {
 	if s.Role != 0 {
 		return nil
 	}
 	for _, v := range s.node.Inputs() {
-		n := v.Producer()
-		if n.Is("Reshape", "Transpose") {
-			n = n.Input(0).Producer()
-		}
-		if !n.Is("DequantizeLinear") {
-			continue
-		}
-		if t := n.Input(0).Const(); t != nil && t.DType().Size() == 1 {
-			weights = append(weights, t)
+		if w, _, ok := quant.StoredBehind(v); ok && w.Type.Bits() <= 8 {
+			weights = append(weights, w.Data())
 		}
 	}
 	return weights
@@ -145,3 +108,8 @@ func (s *site) authored() (weights []*tensor.Tensor) {
 
 // key returns the name under which the statistics of an input are kept.
 func (s *site) key(input int) string { return layer.Key(s.node, s.Quantization, input) }
+
+// dearerThan returns the candidates of s that cost more than c, which is one of them.
+func (s *site) dearerThan(c *plan.Candidate) []*plan.Candidate {
+	return s.candidates[slices.Index(s.candidates, c)+1:]
+}

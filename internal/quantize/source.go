@@ -2,11 +2,10 @@ package quantize
 
 import (
 	"fmt"
-	"slices"
 
 	"github.com/qcompile/qcompile/graph"
-	"github.com/qcompile/qcompile/internal/qdq"
 	"github.com/qcompile/qcompile/plan"
+	"github.com/qcompile/qcompile/quant"
 	"github.com/qcompile/qcompile/tensor"
 )
 
@@ -29,21 +28,25 @@ func breach(n *graph.Node, target plan.Target) string {
 		return "finds its range at run time"
 	case n.Is("ConvInteger", "MatMulInteger", "QLinearConv", "QLinearMatMul") && target.InputsOnly:
 		return "is an integer operator"
-	case !n.Is("QuantizeLinear", "DequantizeLinear"):
+	case !n.Is(quant.QuantizeOp, quant.DequantizeOp):
 		return ""
 	}
-	_, codes := qdq.Types(n)
-	zero := n.Input(2).Const()
+	// quant.Read would decline some forms that a file can have, and each must be held to the rules.
+	codes := n.Input(0)
+	if quant.Quantizes(n) {
+		codes = n.Output(0)
+	}
+	scheme := quant.Scheme{Type: codes.Type().DType, Scale: n.Input(1), ZeroPoint: n.Input(2)}
 	switch {
-	case target.NoDynamic && n.Input(1).Const() == nil:
+	case target.NoDynamic && scheme.Scale.Const() == nil:
 		return "has a scale that is found at run time"
-	case codes == tensor.Int32 && target.FloatBias:
+	case scheme.Type == tensor.Int32 && target.FloatBias:
 		return "has an int32 bias"
-	case codes == tensor.Int32 || !target.Symmetric:
+	case scheme.Type == tensor.Int32 || !target.Symmetric:
 		return ""
-	case codes != tensor.Int8:
-		return "has " + codes.String()
-	case n.Input(2) != nil && (zero == nil || zero.Len() > 0 && slices.Max(zero.Bytes()) != 0):
+	case scheme.Type != tensor.Int8:
+		return "has " + scheme.Type.String()
+	case !scheme.Symmetric():
 		return "has a zero point other than 0"
 	}
 	return ""

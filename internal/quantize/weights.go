@@ -6,13 +6,9 @@ import (
 
 	"github.com/qcompile/qcompile/graph"
 	"github.com/qcompile/qcompile/internal/layer"
+	"github.com/qcompile/qcompile/quant"
 	"github.com/qcompile/qcompile/tensor"
 )
-
-// stored is a rounded matrix as constants of the graph that is being built.
-type stored struct {
-	weights, scales, zeroPoints *graph.Value
-}
 
 // group returns the size of m's safe groups: the widest that any of its integer users wants.
 func (in *inserter) group(m *matrix) int {
@@ -20,9 +16,9 @@ func (in *inserter) group(m *matrix) int {
 	if known { // a matrix may have thousands of users, and each asks
 		return group
 	}
-	group = in.Target.MinGroup
+	group = in.target.MinGroup
 	for _, u := range m.users {
-		if d := in.choice[in.index[u.site.node]]; d.precision.Integer() {
+		if d := in.choice[in.index[u.site.node]]; d.Integer() {
 			group = max(group, d.group)
 		}
 	}
@@ -30,28 +26,32 @@ func (in *inserter) group(m *matrix) int {
 	return group
 }
 
-// weights returns the float value of a rounded matrix. DequantizeLinear has scales along one axis only, so a matrix
-// whose rows span several is stored with those merged.
+// weights returns the float value of a rounded matrix. Scales can vary along one axis only, so a matrix whose rows
+// span several is stored with those merged.
 func (in *inserter) weights(b graph.Builder, m *matrix, r *rounded) *graph.Value {
 	name, shape, lead := m.source.Name(), r.weights.Shape(), m.layout.Lead
-	s, ok := in.stored[r]
+	stored, ok := in.stored[r]
 	if !ok {
-		s = stored{
-			graph.Constant(name+"_q", r.weights),
-			graph.Constant(name+"_scale", r.scales),
-			graph.Constant(name+"_zero_point", tensor.New(tensor.Int8, m.rows)),
-		}
+		codes := r.weights
 		if lead > 1 {
-			s.weights = graph.Constant(name+"_q", r.weights.Reshape(append([]int{m.rows}, shape[lead:]...)...))
+			codes = codes.Reshape(append([]int{m.rows}, shape[lead:]...)...)
 		}
-		in.stored[r] = s
+		stored = byChannel(name, codes, r.scales, m.layout.Order[0])
+		stored.ZeroPoint = graph.Constant(name+"_zero_point", tensor.New(codes.DType(), m.rows))
+		in.stored[r] = stored
 	}
-	along := b.With(graph.Attrs{"axis": m.layout.Order[0]})
-	w := named(along, name+"_dq", "DequantizeLinear", s.weights, s.scales, s.zeroPoints)
+	w := named(name+"_dq", stored.Real(b))
 	if lead > 1 {
-		return named(b, name, "Reshape", w, b.Ints(shape...))
+		return named(name, b.Op("Reshape", w, b.Ints(shape...)))
 	}
 	return w
+}
+
+// byChannel returns constant codes that have a scale for each index of an axis.
+func byChannel(name string, codes, scales *tensor.Tensor, axis int) quant.Tensor {
+	scheme := quant.Scheme{Type: codes.DType(), Granularity: quant.PerChannel, Axis: axis}
+	scheme.Scale = graph.Constant(name+"_scale", scales)
+	return quant.Tensor{Codes: graph.Constant(name+"_q", codes), Scheme: scheme}
 }
 
 // lookUp rewrites a node that selects rows of a table, so that only those rows are dequantized:
@@ -60,8 +60,7 @@ func (in *inserter) weights(b graph.Builder, m *matrix, r *rounded) *graph.Value
 func (in *inserter) lookUp(b graph.Builder, n *graph.Node, m *matrix, r *rounded) {
 	s, ok := in.stored[r]
 	if !ok {
-		s.weights = graph.Constant(m.source.Name()+"_q", r.weights)
-		s.scales = graph.Constant(m.source.Name()+"_scale", r.scales.Reshape(m.rows, 1))
+		s = byChannel(m.source.Name(), r.weights, r.scales.Reshape(m.rows, 1), 0)
 		in.stored[r] = s
 	}
 	from := func(table *graph.Value) *graph.Value {
@@ -69,7 +68,7 @@ func (in *inserter) lookUp(b graph.Builder, n *graph.Node, m *matrix, r *rounded
 		inputs[m.layout.Input] = table
 		return b.With(n.Attrs()).Op(n.Op().Name, inputs...)
 	}
-	rows := b.Op("Mul", b.With(graph.Attrs{"to": int(tensor.Float32)}).Op("Cast", from(s.weights)), from(s.scales))
+	rows := b.Op("Mul", b.With(graph.Attrs{"to": int(tensor.Float32)}).Op("Cast", from(s.Codes)), from(s.Scale))
 	rows.SetName(n.Output(0).Name())
 	n.Output(0).ReplaceWith(rows)
 }
@@ -83,7 +82,7 @@ func (in *inserter) bias(b graph.Builder, n *graph.Node, w graph.Weight, r *roun
 	}
 	correct(n, r.shift)
 	v := biasOf(n, w)
-	if v == nil || in.Target.FloatBias {
+	if v == nil || in.target.FloatBias {
 		return
 	}
 	bias, rowScales := tensor.Data[float32](v.Const()), tensor.Data[float32](r.scales)
@@ -97,10 +96,9 @@ func (in *inserter) bias(b graph.Builder, n *graph.Node, w graph.Weight, r *roun
 		q[i] = int32(rounded)
 	}
 	name := n.Name() + "_bias"
-	stored := named(b.With(graph.Attrs{"axis": 0}), name+"_dq", "DequantizeLinear",
-		graph.Constant(name+"_q", tensor.Of(q)), graph.Constant(name+"_scale", tensor.Of(scales)))
+	stored := named(name+"_dq", byChannel(name, tensor.Of(q), tensor.Of(scales), 0).Real(b))
 	if shape := v.Const().Shape(); len(shape) > 1 {
-		stored = named(b, name, "Reshape", stored, b.Ints(shape...))
+		stored = named(name, b.Op("Reshape", stored, b.Ints(shape...)))
 	}
 	n.SetInput(w.Bias, stored)
 }

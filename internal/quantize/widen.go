@@ -9,9 +9,6 @@ import (
 	"github.com/qcompile/qcompile/internal/measure"
 )
 
-// groupTime is the time that a product takes with safe groups of each size, against pairs.
-var groupTime = map[int]float64{2: 1, 4: 0.84, 8: 0.78}
-
 const (
 	// minWidened is the least length of a row, and share of the model's work, for which a wider group saves time.
 	minWidenedColumns = 32
@@ -43,7 +40,7 @@ func (s *Search) Widen(ctx context.Context, c Choice, check Check, minSQNR float
 		for _, w := range widenings[:count] {
 			trial[w.site].group = w.group
 		}
-		result, err := s.Check(ctx, trial)
+		result, err := s.evaluator.Check(ctx, trial)
 		if err != nil {
 			return nil, check, err
 		}
@@ -60,14 +57,14 @@ func (s *Search) Widen(ctx context.Context, c Choice, check Check, minSQNR float
 func (s *Search) widenings(ctx context.Context, c Choice) ([]widening, error) {
 	var all []widening
 	for i, site := range s.sites {
-		s.progress("widening groups", i+1, len(s.sites))
-		d, share := c[i], float64(site.macs)/s.macs
-		if d.pinned || d.group == 0 || !d.precision.Integer() || !site.multiplies() || share < minWidenedShare ||
+		s.progress.report("widening groups", i+1, len(s.sites))
+		d, share := c[i], float64(s.profile.macs[site])/s.macs
+		if d.pinned || d.group == 0 || !d.Integer() || !site.multiplies() || share < minWidenedShare ||
 			site.matrices[0].layout.Unpaired || site.matrices[0].columns < minWidenedColumns {
 			continue
 		}
 		price := 0.0
-		for group := 2 * d.group; group <= s.Target.MaxGroup; group *= 2 {
+		for group := 2 * d.group; group <= s.target.MaxGroup; group *= 2 {
 			added := 0.0
 			for _, m := range site.matrices {
 				narrow, err := s.round(ctx, m, group/2)
@@ -80,7 +77,8 @@ func (s *Search) widenings(ctx context.Context, c Choice) ([]widening, error) {
 				}
 				added += wide.noise - narrow.noise
 			}
-			price = max(price, added/(share*(groupTime[group/2]-groupTime[group]))) // never before the narrower one
+			saved := share * (s.target.GroupTime(group/2) - s.target.GroupTime(group))
+			price = max(price, added/saved) // never before the narrower one
 			all = append(all, widening{i, group, price})
 		}
 	}

@@ -16,7 +16,7 @@ const (
 // A chart has a column for each layer, in order.
 type chart struct {
 	Width   float64           // of a column
-	Bars    map[string]string // a path for each rung
+	Bars    map[string]string // a path for each precision
 	Line    string
 	Columns []column
 	XTicks  []tick
@@ -56,7 +56,7 @@ func newChart(rows []*row, bottom, top float64, unit string) (*chart, func(float
 func (c *chart) bar(at column, top float64) {
 	width := round(min(0.8*c.Width, 36))
 	left := round(at.X + (c.Width-width)/2)
-	c.Bars[at.Rung] += fmt.Sprintf("M%g %dh%gV%gh-%gz", left, plotHeight, width, min(top, plotHeight-3), width)
+	c.Bars[at.Label] += fmt.Sprintf("M%g %dh%gV%gh-%gz", left, plotHeight, width, min(top, plotHeight-3), width)
 }
 
 // errorChart has its axis upside down, so that the layers to look at stand out.

@@ -56,7 +56,7 @@ type page struct {
 type row struct {
 	qcompile.Layer
 	Number    int
-	Rung      string
+	Label     string
 	Share     float64 // of a run's time, in percent
 	Histogram *histogram
 }
@@ -69,9 +69,10 @@ func (r Report) page() *page {
 	p := &page{Summary: r.Result.Summary, Model: r.Model, LayerSamples: c.LayerSamples, MS: c.MS}
 	p.MACPercent = *cmp.Or(p.Int8MACPercent, new(0.0))
 	for i, l := range c.Layers {
-		row := &row{Layer: l, Number: i + 1, Rung: "unmatched", Share: 100 * l.MS / max(c.MS, 1e-9)}
-		if row.Op = strings.TrimPrefix(l.Op, "qcompile."); l.Precision != nil {
-			row.Rung = l.Precision.String()
+		row := &row{Layer: l, Number: i + 1, Label: "unmatched", Share: 100 * l.MS / max(c.MS, 1e-9)}
+		row.Op = strings.TrimPrefix(l.Op, "qcompile.")
+		if l.Precision != nil {
+			row.Label = l.Precision.String()
 		}
 		stats := l.Balanced
 		if stats == nil && r.Result.Table != nil {

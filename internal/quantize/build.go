@@ -5,29 +5,44 @@ import (
 	"slices"
 
 	"github.com/qcompile/qcompile/graph"
+	"github.com/qcompile/qcompile/internal/parallel"
 	"github.com/qcompile/qcompile/passes"
 	"github.com/qcompile/qcompile/plan"
+	"github.com/qcompile/qcompile/quant"
 	"github.com/qcompile/qcompile/tensor"
 )
 
-// Build returns the quantized graph that c describes.
-func (j *Job) Build(ctx context.Context, c Choice) (*graph.Graph, error) {
-	g, env := j.graph.Clone(), j.Env
-	return g, passes.Pipeline{j.insertion(j.connect(c))}.Run(ctx, g, &env)
+// A Builder makes the graphs that choices describe. It rounds each matrix once, however many graphs it makes.
+type Builder struct {
+	Planner
+	profile *Profile
+	pool    *parallel.Pool
+	rounded map[roundingKey]*rounded
 }
 
-// insertion returns the pass that rewrites a fresh clone of the job's graph. It quantizes edges, not values:
+// NewBuilder returns a builder that fits weights to a profile, on so many threads.
+func NewBuilder(p Planner, profile *Profile, threads int) *Builder {
+	return &Builder{p, profile, parallel.New(threads), map[roundingKey]*rounded{}}
+}
+
+// Build returns the quantized graph that c describes.
+func (b *Builder) Build(ctx context.Context, c Choice, env passes.Env) (*graph.Graph, error) {
+	g := b.graph.Clone()
+	return g, passes.Pipeline{b.insertion(b.connect(c))}.Run(ctx, g, &env)
+}
+
+// insertion returns the pass that rewrites a fresh clone of the network's graph. It quantizes edges, not values:
 //
 //	Node(x, w, b)  to  Node(DQ(Q(x)), DQ(int8 w), DQ(int32 b))
 //
 // so a node that stays in float still reads the exact x, and a result that only such nodes read is never rounded.
-func (j *Job) insertion(c Choice) passes.Pass {
+func (b *Builder) insertion(c Choice) passes.Pass {
 	run := func(ctx context.Context, g *graph.Graph, _ *passes.Env) error {
 		in := &inserter{
-			Job: j, choice: c, ctx: ctx, groups: map[*matrix]int{},
-			pairs: map[string]pair{}, rows: map[rowsKey]*graph.Value{}, stored: map[*rounded]stored{},
+			Builder: b, choice: c, ctx: ctx, groups: map[*matrix]int{},
+			pairs: map[string]pair{}, rows: map[rowsKey]*graph.Value{}, stored: map[*rounded]quant.Tensor{},
 		}
-		sites := j.locate(g)
+		sites := b.locate(g)
 		for _, n := range slices.Collect(g.Walk()) {
 			if s := sites[n]; s != nil {
 				if err := in.site(n, s); err != nil {
@@ -40,20 +55,20 @@ func (j *Job) insertion(c Choice) passes.Pass {
 	return passes.Pass{Name: "insert-qdq", Doc: "Put quantize and dequantize nodes where the plan says.", Run: run}
 }
 
-// An inserter reads the job's graph, which stays as it is, and edits the clone.
+// An inserter reads the network's graph, which stays as it is, and edits the clone.
 type inserter struct {
-	*Job
+	*Builder
 	choice Choice
 	ctx    context.Context
 	pairs  map[string]pair // by the key of the range
 	rows   map[rowsKey]*graph.Value
-	stored map[*rounded]stored
+	stored map[*rounded]quant.Tensor
 	groups map[*matrix]int
 }
 
-// A pair is a QuantizeLinear and its DequantizeLinear, which all the 8-bit readers of a value share.
+// A pair is a Q node and its DQ node, which all the 8-bit readers of a value share.
 type pair struct {
-	params
+	quant.Params
 	result *graph.Value
 }
 
@@ -66,15 +81,15 @@ type rowsKey struct {
 func (in *inserter) site(n *graph.Node, s *site) error {
 	b, d := graph.Before(n), in.choice[in.index[s.node]]
 	scales := map[int]float32{} // of the static inputs
-	for _, i := range in.quantizedInputs(s, d.precision) {
-		if _, carried := s.Carried[i]; d.precision == plan.Dynamic && !carried {
+	for _, i := range in.quantizedInputs(s, d.Candidate) {
+		if _, carried := s.Carried[i]; !d.Calibrated() && !carried {
 			n.SetInput(i, in.perRow(b, n.Input(i), s, i))
 		} else if p, ok := in.pair(b, n.Input(i), s, i); ok {
 			n.SetInput(i, p.result)
-			scales[i] = p.scale
+			scales[i] = p.Scale
 		}
 	}
-	if d.precision == plan.Float {
+	if !d.QuantizesWeights() {
 		return nil
 	}
 	for i, w := range s.Weights {
@@ -92,13 +107,13 @@ func (in *inserter) site(n *graph.Node, s *site) error {
 	return b.Err()
 }
 
-func (in *inserter) quantizedInputs(s *site, p plan.Precision) []int {
+func (in *inserter) quantizedInputs(s *site, c *plan.Candidate) []int {
 	switch {
-	case !p.Integer():
+	case !c.Integer():
 		return nil
 	case s.Role == graph.Clamp && in.absorbs(s):
 		return nil
-	case s.cheap() && in.Target.InputsOnly:
+	case s.cheap() && in.target.InputsOnly:
 		if i := in.residual(in.choice, s); i >= 0 {
 			return []int{i}
 		}
@@ -109,7 +124,7 @@ func (in *inserter) quantizedInputs(s *site, p plan.Precision) []int {
 // pair returns the pair for v, the clone of an input of s. There is none for state that was never calibrated.
 func (in *inserter) pair(b graph.Builder, v *graph.Value, s *site, input int) (pair, bool) {
 	if scale, ok := explicit(v); ok {
-		return pair{params{scale: scale}, v}, true
+		return pair{quant.Params{Scale: scale}, v}, true
 	}
 	if p, ok := in.pairs[s.key(input)]; ok {
 		return p, true
@@ -123,25 +138,27 @@ func (in *inserter) pair(b graph.Builder, v *graph.Value, s *site, input int) (p
 	if beside {
 		b = graph.After(v)
 	}
-	scale, zeroPoint := b.Float(p.scale), b.Const(tensor.Scalar(p.zeroPoint))
-	if in.Target.Symmetric {
-		zeroPoint = b.Const(tensor.Scalar[int8](0))
+	scheme := p.Scheme()
+	if in.target.Symmetric {
+		scheme.Type, scheme.ZeroPoint = tensor.Int8, b.Const(tensor.Scalar[int8](0))
 	}
-	scale.SetName(v.Name() + "_scale")
-	zeroPoint.SetName(v.Name() + "_zero_point")
-	q := named(b, v.Name()+"_q", "QuantizeLinear", v, scale, zeroPoint)
+	scheme.Scale.SetName(v.Name() + "_scale")
+	scheme.ZeroPoint.SetName(v.Name() + "_zero_point")
+	q := named(v.Name()+"_q", scheme.Quantize(b, v).Codes)
 	for _, u := range slices.Clone(v.Uses()) {
 		if beside && shapeOnly(u) { // it must not be what keeps the float value alive
 			u.Set(q)
 		}
 	}
-	in.pairs[s.key(input)] = pair{p, named(b, v.Name()+"_dq", "DequantizeLinear", q, scale, zeroPoint)}
+	in.pairs[s.key(input)] = pair{p, named(v.Name()+"_dq", scheme.Dequantize(b, q))}
 	return in.pairs[s.key(input)], true
 }
 
-// named adds a node, and gives it and its result a name that no later pass will mistake for a layer's.
-func named(b graph.Builder, name, op string, inputs ...*graph.Value) *graph.Value {
-	v := b.Named(name).Op(op, inputs...)
+// named gives a new value and its node a name that no later pass will mistake for a layer's.
+func named(name string, v *graph.Value) *graph.Value {
+	if n := v.Producer(); n != nil { // there is none once the builder has failed
+		n.SetName(name)
+	}
 	v.SetName(name)
 	return v
 }
@@ -150,8 +167,8 @@ func named(b graph.Builder, name, op string, inputs ...*graph.Value) *graph.Valu
 func (in *inserter) perRow(b graph.Builder, v *graph.Value, s *site, input int) *graph.Value {
 	key := rowsKey{s.key(input), s.ChannelAxis}
 	if in.rows[key] == nil {
-		q := b.Named(v.Name()+"_q").With(graph.Attrs{"axis": s.ChannelAxis}).Node("qcompile.QuantizeRows", 2, v)
-		in.rows[key] = named(b, v.Name()+"_dq", "qcompile.DequantizeRows", q.Outputs()...)
+		codes := quant.PerRowFrom(s.ChannelAxis).Quantize(b.Named(v.Name()+"_q"), v)
+		in.rows[key] = named(v.Name()+"_dq", codes.Real(b))
 	}
 	return in.rows[key]
 }
