@@ -38,7 +38,7 @@ constants, ~Resize~ and ~ScatterElements~. So do the operators on
 | --- | --- | --- | --- |
 `
 
-var integerOp = regexp.MustCompile(`QLinear|QGemm|Integer$|(Q|q)uantizeLinear$`)
+var integerOp = regexp.MustCompile(`QLinear|QGemm|QAttention|QEmbed|DynamicQuantize|ToFloat$|NBits$|Quantized$|Integer$|(Q|q)uantizeLinear$`)
 
 func row(op *graph.Op) string {
 	runs, quantized := "expansion", ""

@@ -7,6 +7,7 @@ import (
 
 	"github.com/qcompile/qcompile/graph"
 	"github.com/qcompile/qcompile/ops/internal/attention"
+	"github.com/qcompile/qcompile/ops/internal/contrib"
 	"github.com/qcompile/qcompile/ops/internal/control"
 	"github.com/qcompile/qcompile/ops/internal/decoder"
 	"github.com/qcompile/qcompile/ops/internal/elementwise"
@@ -27,6 +28,6 @@ func Standard() *graph.OpSet { return standard() }
 var standard = sync.OnceValue(func() *graph.OpSet {
 	return new(graph.OpSet).With(slices.Concat(
 		elementwise.Ops(), reduce.Ops(), layout.Ops(), control.Ops(), linear.Ops(), spatial.Ops(), integer.Ops(),
-		recurrent.Ops(), attention.Ops(), decoder.Ops(), signal.Ops(), sampling.Ops(),
+		recurrent.Ops(), attention.Ops(), contrib.Ops(), decoder.Ops(), signal.Ops(), sampling.Ops(),
 	)...)
 })

@@ -8,11 +8,12 @@ import (
 
 // Ops returns the family's operators.
 func Ops() []*graph.Op {
-	return append(qlinearOps(),
+	return []*graph.Op{
+		qlinearConv, qlinearMatMul,
 		quantizeLinear, dequantizeLinear, dynamicQuantizeLinear, quantizeRows, dequantizeRows,
 		quantizeOp, requantizeOp, dequantizeOp, mulOp, quantizePlanes,
 		intSum(dialect.IntAdd, 1), intSum(dialect.IntSub, -1), intMul, tableOp, flipSign,
-	)
+	}
 }
 
 // always returns the Prepare of an operator that has nothing to pack.

@@ -104,7 +104,10 @@ func TestOperatorsWithScales(t *testing.T) {
 			Node: `com.microsoft.QLinearAveragePool(` + x + `, ` + y + `) {kernel_shape: [2]}`,
 			Want: `uint8[1,1,3] {90, 104, 124}`,
 		},
-		{Node: `com.microsoft.QLinearGlobalAveragePool(` + x + `, ` + y + `) {channels_last: 1}`, Err: "channels_last"},
+		{
+			Node: `com.microsoft.QLinearGlobalAveragePool(` + x + `, ` + y + `) {channels_last: 1}`,
+			Want: `uint8[1,1,4] {80, 100, 108, 140}`,
+		},
 		{
 			Node: `com.microsoft.QLinearConcat(` + y + `, ` + x + `, uint8[1,1,1] {3}, 1, uint8[] {0}) {axis: 2}`,
 			Want: `uint8[1,1,5] {80, 100, 108, 140, 112}`,
