@@ -93,7 +93,8 @@ func (p *patternParser) pattern() *pattern {
 		p.next()
 	}
 	t.shared = p.accept("&")
-	if t.constant = p.accept("#"); t.constant && !nameToken.MatchString(p.peek(0)) {
+	t.constant = p.accept("#")
+	if t.constant && !nameToken.MatchString(p.peek(0)) {
 		p.fail("a name for the constant")
 	}
 	number, err := strconv.ParseFloat(p.peek(0), 64)
@@ -129,7 +130,8 @@ func (p *patternParser) node(t *pattern) {
 	t.optional = p.accept("?")
 	p.expect("(")
 	for more := true; more && !t.rest; more = p.accept(",") {
-		if t.rest = p.accept("..."); !t.rest {
+		t.rest = p.accept("...")
+		if !t.rest {
 			t.operands = append(t.operands, p.pattern())
 		}
 	}

@@ -148,7 +148,8 @@ func (r *rewriter) propose(rule Rule) (ok bool, err error) {
 	}
 	m.Builder, m.replaced = graph.Before(m.Root), m.replaced[:0]
 	result, err := rule.Rewrite(m)
-	if err = cmp.Or(err, m.Err()); err != nil || result == nil && len(m.replaced) == 0 {
+	err = cmp.Or(err, m.Err())
+	if err != nil || result == nil && len(m.replaced) == 0 {
 		return false, err
 	}
 	if result == m.Root.Output(0) {
@@ -160,7 +161,8 @@ func (r *rewriter) propose(rule Rule) (ok bool, err error) {
 	if err := m.checkReplacements(result != nil); err != nil || !m.Env.Allow(rule.Name, m.Root) {
 		return false, err
 	}
-	if r.fuel--; r.fuel < 0 {
+	r.fuel--
+	if r.fuel < 0 {
 		return false, errors.New("the rules keep undoing one another, or this one matches its own result")
 	}
 	return true, nil
@@ -209,7 +211,8 @@ func (r *rewriter) commit() {
 	}
 	for len(work) > 0 {
 		n := work[len(work)-1]
-		if work = work[:len(work)-1]; n == nil || n.Graph() == nil || !n.Unused() {
+		work = work[:len(work)-1]
+		if n == nil || n.Graph() == nil || !n.Unused() {
 			continue
 		}
 		for _, v := range n.Inputs() {

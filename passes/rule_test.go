@@ -84,7 +84,8 @@ func TestPatterns(t *testing.T) {
 	} {
 		var got []string
 		wantError(t, apply(t, parse(t, c[1]+" return y"), nil, rule(c[0], func(m *passes.Match) (*graph.Value, error) {
-			if got = append(got, "-"); m.Value("x") != nil {
+			got = append(got, "-")
+			if m.Value("x") != nil {
 				got[len(got)-1] = m.Value("x").Name()
 			}
 			return nil, nil

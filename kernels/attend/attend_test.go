@@ -30,7 +30,8 @@ func reference(h *Head, query int) []float64 {
 		}
 	}
 	for i := range y {
-		if y[i] /= sum; math.IsNaN(sum) {
+		y[i] /= sum
+		if math.IsNaN(sum) {
 			y[i] = float64(h.Empty)
 		}
 	}

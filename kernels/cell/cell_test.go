@@ -36,7 +36,8 @@ func noise(r *rand.Rand, n int) []float32 {
 	extremes := []float64{0, 1e-30, 1e-6, 30, 100, 1e30, math.Inf(1), math.NaN()}
 	values := make([]float32, n)
 	for i := range values {
-		if values[i] = float32(2 * r.NormFloat64()); r.IntN(16) == 0 {
+		values[i] = float32(2 * r.NormFloat64())
+		if r.IntN(16) == 0 {
 			values[i] *= float32(extremes[r.IntN(len(extremes))])
 		}
 	}

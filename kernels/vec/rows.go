@@ -22,7 +22,8 @@ func SoftmaxTerms(dst, src []float32) (peak, sum float32) {
 func softmaxGo(dst, src []float32, normalize bool) (peak, sum float32) {
 	_, peak = minMaxGo(src)
 	each(dst, src, func(x float32) float32 {
-		if x -= max(peak, -math.MaxFloat32); x < -80 {
+		x -= max(peak, -math.MaxFloat32)
+		if x < -80 {
 			return 0
 		}
 		return float32(math.Exp(float64(x)))

@@ -12,8 +12,6 @@
 package canonical
 
 import (
-	"slices"
-
 	"github.com/qcompile/qcompile/passes"
 	"github.com/qcompile/qcompile/passes/internal/encoder"
 	"github.com/qcompile/qcompile/passes/internal/fold"
@@ -24,20 +22,52 @@ import (
 
 // Pipeline returns the canonical passes, in order.
 func Pipeline() passes.Pipeline {
-	return slices.Concat(passes.Pipeline{
-		fold.Widen,  // first, since only Cast evaluates float16
-		fold.Expand, // before folding, which needs every operator to have an evaluation
+	return passes.Pipeline{
+		fold.Widen,
+		fold.Expand,
 		simplify.Identities,
-		fold.Common, // before folding, which would make a copy of shared weights for each node that reads them
+		fold.Common,
 		fold.Constants,
 		fold.Common,
-		simplify.Identities, // folding has shown more of them
+		simplify.Identities,
 		fuse.Linear,
-		fold.Common, // layers that share a matrix share its transpose
+		fold.Common,
 		fold.Constants,
-		simplify.Spellings, // before affine folding, which would take the constants out of a long form
-	}, recurrent.Recognize, encoder.Recognize, passes.Pipeline{
+		simplify.Spellings,
+		recurrent.RecognizeCells,
+		recurrent.ExplicitStates,
+		encoder.RecognizeNorms,
+		encoder.RecognizeGelu,
+		encoder.RecognizeAttention,
+		fold.Common,
+		fold.Constants,
+		encoder.DropIdleMasks,
 		fuse.Affine,
 		fuse.Pad,
-	})
+	}
 }
+
+// order is what the pipeline's order must satisfy. A test checks it.
+var order = []passes.Order{
+	{First: fold.Widen, Then: fold.Constants, Why: "only Cast evaluates float16"},
+	{First: fold.Expand, Then: fold.Constants, Why: "folding needs every operator to have an evaluation"},
+	{
+		First: fold.Common, Then: fold.Constants,
+		Why: "folding would copy shared weights for each node that reads them",
+	},
+	{First: fold.Constants, Then: fuse.Linear, Why: "weights must be constants"},
+	{First: fuse.Linear, Then: fold.Common, CleansUp: true, Why: "layers that share a matrix share its transpose"},
+	{First: fuse.Linear, Then: recurrent.RecognizeCells, Why: "a cell's products are Linear nodes"},
+	{First: recurrent.RecognizeCells, Then: recurrent.ExplicitStates, Why: "recognized layers need states too"},
+	{First: simplify.Spellings, Then: fuse.Affine, Why: longForms},
+	{First: encoder.RecognizeNorms, Then: fuse.Affine, Why: longForms},
+	{First: encoder.RecognizeGelu, Then: fuse.Affine, Why: longForms},
+	{First: encoder.RecognizeAttention, Then: fuse.Affine, Why: longForms},
+	{
+		First: encoder.RecognizeAttention, Then: fold.Common, CleansUp: true,
+		Why: "each layer builds its own short form of the mask",
+	},
+	{First: encoder.RecognizeAttention, Then: encoder.DropIdleMasks, Why: "only recognized attention has a mask"},
+}
+
+const longForms = "folding takes the constants out of the long forms"

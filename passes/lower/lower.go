@@ -6,8 +6,6 @@
 package lower
 
 import (
-	"slices"
-
 	"github.com/qcompile/qcompile/passes"
 	"github.com/qcompile/qcompile/passes/internal/encoder"
 	"github.com/qcompile/qcompile/passes/internal/fold"
@@ -17,9 +15,50 @@ import (
 
 // Pipeline returns the lowering passes, in order. They expect those of package canonical to have run.
 func Pipeline() passes.Pipeline {
-	return slices.Concat(
-		find8Bits, recurrent.Lower, encoder.Lower, swapOperators, foldIntoProducers, encoder.Fuse, chooseLayouts,
-	)
+	return passes.Pipeline{
+		// Give each way of holding values in 8 bits one spelling.
+		RecognizeRows,
+		gatherCodes,
+		unsignActivations,
+
+		// Lower recurrent layers, and remove the tokens that no output depends on.
+		recurrent.SwapLayers,
+		recurrent.HandOverCodes,
+		encoder.CheckLengths,
+		encoder.KeepFirstTokens,
+		encoder.RemovePadding,
+
+		// Swap standard operators for those that the kernels implement.
+		splitTransposed,
+		moveConversions,
+		fold.Common,
+		makeTables,
+		swapArithmetic,
+		swapLayers,
+		fold.AllConstants,
+		swapFloatLayers,
+
+		// Fold nodes into their producers, to save passes over memory.
+		foldRequantize,
+		shortenGates,
+		foldEpilogues,
+		flushSubnormals,
+		lookUpOneHot,
+		foldScaling,
+		encoder.MergeProjections,
+		encoder.QuantizeEarly,
+
+		// Choose layouts, and fold what they uncover.
+		channelsLast,
+		transposes.Merge,
+		transposes.Propagate,
+		transposes.ToViews,
+		fold.AllConstants,
+		foldEpilogues,
+		clampsToTables,
+		quantizePlanes,
+		fold.Common,
+	}
 }
 
 // WithZeroPadding returns a lowering pipeline that skips all padded tokens, and returns zeros for them.
@@ -27,40 +66,35 @@ func WithZeroPadding(p passes.Pipeline) passes.Pipeline {
 	return p.Replace(encoder.RemovePadding.Name, encoder.ZeroPadding)
 }
 
-// find8Bits gives each way of holding values in 8 bits one spelling.
-var find8Bits = passes.Pipeline{
-	RecognizeRows,
-	gatherCodes,
-	unsignActivations, // from here on, activations in 8 bits are uint8
+// order is what the pipeline's order must satisfy. A test checks it.
+var order = []passes.Order{
+	{First: RecognizeRows, Then: recurrent.SwapLayers, Why: "a layer must see its input in 8 bits"},
+	{First: RecognizeRows, Then: encoder.KeepFirstTokens, Why: "it takes quantizing by row as one node"},
+	{First: unsignActivations, Then: recurrent.SwapLayers, Why: "kernels take uint8"},
+	{First: unsignActivations, Then: moveConversions, Why: "only uint8 codes are moved"},
+	{First: encoder.KeepFirstTokens, Then: encoder.RemovePadding, Why: "it knows nothing of packed tokens"},
+	{First: encoder.RemovePadding, Then: swapLayers, Why: "it knows nothing of lowered products"},
+	{First: splitTransposed, Then: swapLayers, Why: "only Conv has an integer form"},
+	{First: moveConversions, Then: swapArithmetic, Why: "each Q must be next to the arithmetic that it belongs to"},
+	{First: makeTables, Then: swapArithmetic, Why: "swapping takes nodes with two inputs out of a chain"},
+	{First: gatherCodes, Then: fold.AllConstants, Why: eightBits},
+	{First: recurrent.SwapLayers, Then: fold.AllConstants, Why: eightBits},
+	{First: swapLayers, Then: fold.AllConstants, Why: eightBits},
+	{First: swapLayers, Then: swapFloatLayers, Why: "the float form takes any layer"},
+	{First: foldRequantize, Then: foldEpilogues, Why: "scaling is the first stage of an epilogue"},
+	{First: shortenGates, Then: foldEpilogues, Why: "the gate's product can take in the sum"},
+	{First: foldEpilogues, Then: lookUpOneHot, Why: "the table then includes the epilogue"},
+	{First: foldEpilogues, Then: foldScaling, Why: "an epilogue scales for nothing"},
+	{First: foldEpilogues, Then: encoder.MergeProjections, Why: "a merged product can take in nothing more"},
+	{First: foldScaling, Then: encoder.QuantizeEarly, Why: "a factor hides the norm before it"},
+	{First: foldEpilogues, Then: channelsLast, Why: "transposes stand in the way of folding"},
+	{First: channelsLast, Then: transposes.Propagate, Why: "it makes the transposes that cancel"},
+	{
+		First: transposes.Propagate, Then: foldEpilogues, CleansUp: true,
+		Why: "nodes stood behind a model's own transposes",
+	},
+	{First: transposes.Propagate, Then: quantizePlanes, Why: "it takes a transpose that remains"},
+	{First: foldEpilogues, Then: clampsToTables, CleansUp: true, Why: "a producer clamps for nothing"},
 }
 
-// swapOperators replaces standard operators by those that the kernels implement.
-var swapOperators = passes.Pipeline{
-	splitTransposed, // before anything that knows only Conv
-	moveConversions, // brings each Q up to the arithmetic that it belongs to
-	fold.Common,
-	makeTables, // before integer operators, which would take two-input nodes out of a chain
-	swapArithmetic,
-	swapLayers,
-	fold.AllConstants, // after every pass that takes weights in 8 bits
-	swapFloatLayers,
-}
-
-// foldIntoProducers saves passes over memory.
-var foldIntoProducers = passes.Pipeline{
-	foldRequantize,
-	shortenGates,
-	foldEpilogues,
-	flushSubnormals,
-	lookUpOneHot, // after epilogues, which its table then includes
-	foldScaling,  // after epilogues, which do it for nothing where they can
-}
-
-// chooseLayouts comes after folding, which its transposes would stand in the way of.
-var chooseLayouts = slices.Concat(passes.Pipeline{channelsLast}, transposes.Pipeline, passes.Pipeline{
-	fold.AllConstants,
-	foldEpilogues, // again, for what stood behind a model's own transposes
-	clampsToTables,
-	quantizePlanes,
-	fold.Common,
-})
+const eightBits = "folding turns 8-bit weights into float ones"

@@ -37,7 +37,8 @@ func (f *function) op(form arm64.Form, registers ...int) { f.emit(form.With(regi
 // newInt returns a general register. R18 belongs to the platform, and those from R27 on to Go.
 func (f *function) newInt() int {
 	const platform, firstOfGo = 18, 27
-	if f.ints++; f.ints == platform {
+	f.ints++
+	if f.ints == platform {
 		f.ints++
 	}
 	if f.ints >= firstOfGo {

@@ -110,7 +110,8 @@ func permute(in []vec, size, rows, cols int) []vec {
 			for b := range indices {
 				element := (to*block + b) / size
 				origin := (element%rows*cols+element/rows)*size + b%size
-				if indices[b] = 255; origin/block == from {
+				indices[b] = 255
+				if origin/block == from {
 					indices[b] = byte(origin % block)
 				}
 			}

@@ -133,7 +133,8 @@ func newJob(n *graph.Node, c *graph.Call) *job {
 	j.q, j.shared.Size = read(Q, QueryStarts)
 	j.k, _ = read(K, KeyStarts)
 	j.v, j.shared.ValueSize = read(V, KeyStarts)
-	if j.y = operandOf(c.Out[0], in[QueryStarts]); in[Scale] != nil {
+	j.y = operandOf(c.Out[0], in[QueryStarts])
+	if in[Scale] != nil {
 		j.codes = gemm.Matrix[uint8]{Data: c.Out[0].Bytes(), Stride: j.y.Stride}
 		j.scales, j.zero = tensor.Data[float32](in[Scale]), in[ZeroPoint].Bytes()
 	}
@@ -150,7 +151,8 @@ func newJob(n *graph.Node, c *graph.Call) *job {
 
 func operandOf(t, starts *tensor.Tensor) operand {
 	o := operand{batch: t.Shape()[0], length: t.Shape()[1]}
-	if o.Stride = t.Shape()[2]; t.DType() == tensor.Float32 {
+	o.Stride = t.Shape()[2]
+	if t.DType() == tensor.Float32 {
 		o.Data = tensor.Data[float32](t)
 	}
 	if starts != nil {

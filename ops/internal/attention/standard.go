@@ -69,7 +69,8 @@ func inferStandard(n *graph.Node, in []graph.Operand) ([]graph.Type, error) {
 	if in[pastKey].Present() {
 		past, pastFixed := in[pastKey].Dim(2).Size()
 		added, addedFixed := k[2].Size()
-		if k[2] = (graph.Dim{}); pastFixed && addedFixed {
+		k[2] = (graph.Dim{})
+		if pastFixed && addedFixed {
 			k[2] = graph.Fixed(past + added)
 		}
 	}
@@ -204,7 +205,8 @@ func same(a, b graph.Dim) bool { return a == b && a != graph.Dim{} }
 // mask returns the sum of all the masks that the node has, or nil.
 func (e expansion) mask(q, k *graph.Value) (sum *graph.Value) {
 	never := e.number(math.Inf(-1))
-	if sum = e.n.Input(Mask); sum != nil {
+	sum = e.n.Input(Mask)
+	if sum != nil {
 		if sum.Type().DType == tensor.Bool {
 			sum = e.Op("Where", sum, e.number(0), never)
 		}

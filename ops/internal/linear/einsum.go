@@ -32,7 +32,8 @@ var einsum = rule.Composite(graph.Op{
 		for _, later := range terms[i+1:] {
 			needed = append(needed, later.labels...)
 		}
-		if t = t.diagonal(b); i > 0 {
+		t = t.diagonal(b)
+		if i > 0 {
 			t = contract(b, product, t.sum(b, slices.Concat(needed, product.labels)), needed)
 		}
 		product = t.sum(b, needed)

@@ -96,7 +96,8 @@ func (e *epilogue) aim(out *gemm.Output, y, residual *tensor.Tensor, channels in
 	case y.DType() == tensor.Uint8:
 		out.Visitor = &quantizer{e.activate, matrix[uint8](y, channels), e.node.Float("y_scale"), out.Quantization}
 	default:
-		if out.Float32 = matrix[float32](y, channels); e.activate != nil {
+		out.Float32 = matrix[float32](y, channels)
+		if e.activate != nil {
 			out.Visitor = activator(e.activate)
 		}
 	}

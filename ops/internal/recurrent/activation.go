@@ -81,7 +81,8 @@ func (k *kind) variants(n *graph.Node) ([]variant, error) {
 		}
 		var parameters [2]float32
 		for p, value := range a.defaults {
-			if parameters[p] = value; len(given[p]) > 0 {
+			parameters[p] = value
+			if len(given[p]) > 0 {
 				parameters[p], given[p] = given[p][0], given[p][1:]
 			}
 		}

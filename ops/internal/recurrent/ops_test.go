@@ -277,7 +277,8 @@ func TestLargeLayersOnAnyNumberOfThreads(t *testing.T) {
 		{op: "GRU", steps: 50, batch: 9, input: 20, cell: 20, attrs: graph.Attrs{"direction": "reverse", "layout": 1}},
 		{op: "LSTM", steps: 210, batch: 1, input: 20, cell: 17, attrs: graph.Attrs{"direction": "bidirectional"}},
 	} {
-		if l.given = []int{recurrent.B, recurrent.InitialH}; l.attrs == nil {
+		l.given = []int{recurrent.B, recurrent.InitialH}
+		if l.attrs == nil {
 			l.attrs = graph.Attrs{}
 		}
 		in := l.draw(r)
@@ -342,7 +343,8 @@ type fuse struct {
 }
 
 func (f *fuse) Err() error {
-	if f.left--; f.left < 0 {
+	f.left--
+	if f.left < 0 {
 		return context.Canceled
 	}
 	return nil

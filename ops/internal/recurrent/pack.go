@@ -38,7 +38,8 @@ func (k *kind) prepare(n *graph.Node) (graph.Kernel, error) {
 	}
 	constants, varying := make([]*tensor.Tensor, slots), []int(nil)
 	for _, i := range parameters {
-		if constants[i] = n.Input(i).Const(); constants[i] == nil && n.Input(i) != nil {
+		constants[i] = n.Input(i).Const()
+		if constants[i] == nil && n.Input(i) != nil {
 			varying = append(varying, i)
 		}
 	}

@@ -26,7 +26,8 @@ const stripBytes = 128 << 10
 // completed returns p, whose rows of weights are given, with its other fields filled in.
 func completed[T float32 | int8](p product, weights []T) *product {
 	var depth int
-	if p.columns, depth = p.Shape(); cell.IsNarrow(p.columns, depth) {
+	p.columns, depth = p.Shape()
+	if cell.IsNarrow(p.columns, depth) {
 		p.narrow = cell.PackNarrow(weights, p.columns, depth, p.scale, p.bias)
 	}
 	p.strip = (p.columns/max(1, p.Bytes()/stripBytes) + gemm.ColumnUnit - 1) / gemm.ColumnUnit * gemm.ColumnUnit

@@ -143,7 +143,8 @@ func (k *kind) measure(n *graph.Node, in []graph.Operand) (*extents, error) {
 		fit("the scale of the projection", in[ProjectionScale], real, &e.directions, state),
 		fit("the scale of rows", in[RowScale], real, e.ordered(&e.steps, new(graph.Fixed(1)))...),
 	)
-	if e.state = *state; err == nil && (e.input == graph.Fixed(0) || e.state == graph.Fixed(0)) {
+	e.state = *state
+	if err == nil && (e.input == graph.Fixed(0) || e.state == graph.Fixed(0)) {
 		err = errors.New("the input or the hidden state has a width of 0")
 	}
 	return e, err

@@ -10,12 +10,12 @@ import (
 	"github.com/qcompile/qcompile/tensor"
 )
 
-// recognizeAttention rewrites
+// RecognizeAttention rewrites
 //
 //	MatMul(Softmax(MatMul(q, kᵀ) * scale + mask), v)  to  split(Attention(merge(q), merge(k), merge(v), mask))
 //
 // where merge undoes the model's own splitting into heads, and split is then undone by the model's merging.
-var recognizeAttention = passes.Rewrite("recognize-attention", "Recognize scaled dot-product attention.",
+var RecognizeAttention = passes.Rewrite("recognize-attention", "Recognize scaled dot-product attention.",
 	passes.Rule{
 		Name: "attention",
 		Match: "MatMul((Where(nan:IsNaN(weights:Softmax(scores)), 0, weights) | " +
@@ -237,8 +237,8 @@ func asMask(b graph.Builder, v *graph.Value, rank int) *graph.Value {
 	return v
 }
 
-// dropIdleMasks removes the masks that exporters give to models which have no padding.
-var dropIdleMasks = passes.Rewrite("drop-idle-masks", "Remove attention masks that are 0 everywhere.", passes.Rule{
+// DropIdleMasks removes the masks that exporters give to models which have no padding.
+var DropIdleMasks = passes.Rewrite("drop-idle-masks", "Remove attention masks that are 0 everywhere.", passes.Rule{
 	Name:  "idle-mask",
 	Match: dialect.Attention + "(q, k, v, 0, keep?)",
 	Rewrite: func(m *passes.Match) (*graph.Value, error) {

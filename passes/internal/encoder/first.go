@@ -9,13 +9,13 @@ import (
 	"github.com/qcompile/qcompile/passes"
 )
 
-// keepFirstTokens moves the choice of each sequence's first token up through the nodes that only it reads:
+// KeepFirstTokens moves the choice of each sequence's first token up through the nodes that only it reads:
 //
 //	f(x)[:, 0]                  to  f(x[:, :1])[:, 0]
 //	Attention(q, k, v)[:, 0]    to  Attention(q[:, :1], k, v)[:, 0]
 //
 // Of a classifier's last layer, that leaves the keys and the values.
-var keepFirstTokens = passes.Pass{
+var KeepFirstTokens = passes.Pass{
 	Name: "keep-first-tokens",
 	Doc:  "Compute only the first token of each sequence where no other is read.",
 	Run: func(_ context.Context, g *graph.Graph, env *passes.Env) error {

@@ -7,13 +7,13 @@ import (
 	"github.com/qcompile/qcompile/passes"
 )
 
-// recognizeGelu rewrites
+// RecognizeGelu rewrites
 //
 //	x/2 * (1 + Erf(x/√2))                      to  Gelu(x)
 //	x/2 * (1 + Tanh(√(2/π) * (x + 0.044715x³)))  to  Gelu(x) with approximate="tanh"
 //
 // It compares polynomials, so the order of the arithmetic does not matter.
-var recognizeGelu = passes.Rewrite("recognize-gelu", "Recognize GELU in its exact and its tanh form.", passes.Rule{
+var RecognizeGelu = passes.Rewrite("recognize-gelu", "Recognize GELU in its exact and its tanh form.", passes.Rule{
 	Name:  "gelu",
 	Match: "Mul|Div|Add(_, _)",
 	Rewrite: func(m *passes.Match) (*graph.Value, error) {

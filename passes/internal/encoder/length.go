@@ -9,12 +9,12 @@ import (
 	"github.com/qcompile/qcompile/quant"
 )
 
-// checkLengths rewrites
+// CheckLengths rewrites
 //
 //	x + table[:length]  to  x + CheckLength(table[:length], x)
 //
 // A sequence that is too long would otherwise show as two inner tensors that don't broadcast.
-var checkLengths = passes.Rewrite("check-lengths", "Explain a sequence that outruns its positions.", passes.Rule{
+var CheckLengths = passes.Rewrite("check-lengths", "Explain a sequence that outruns its positions.", passes.Rule{
 	Name:  "check-length",
 	Match: "Add(x, positions)",
 	Rewrite: func(m *passes.Match) (*graph.Value, error) {

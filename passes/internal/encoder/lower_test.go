@@ -5,9 +5,15 @@ import (
 	"testing"
 
 	"github.com/qcompile/qcompile/ops/dialect"
+	"github.com/qcompile/qcompile/passes"
 	"github.com/qcompile/qcompile/passes/internal/encoder"
 	"github.com/qcompile/qcompile/passes/passtest"
 	"github.com/qcompile/qcompile/tensor"
+)
+
+var (
+	removal = passes.Pipeline{encoder.CheckLengths, encoder.KeepFirstTokens, encoder.RemovePadding}
+	fusion  = passes.Pipeline{encoder.MergeProjections, encoder.QuantizeEarly}
 )
 
 // layer is one layer of an encoder, from x and mask to h. The text of the number that hides a key goes before it.
@@ -45,7 +51,7 @@ func TestLower(t *testing.T) {
 				g := passtest.Run(t, passtest.Case{
 					Graph:  text("x: float32[b,s,8], mask: int64[b,s]", "hide = float32[] {"+hide+"}"+layer+c.pooling),
 					Inputs: map[string]*tensor.Tensor{"x": noise(1, 5, 5, 8), "mask": awkward}, Declined: c.declined,
-				}, encoder.Lower...)
+				}, removal...)
 				n := nodesOf(g, dialect.Attention, dialect.FusedAttention)[0]
 				if n.Output(0).Type().String() != c.rows || n.Is(dialect.FusedAttention) != (c.declined == "") {
 					t.Errorf("want attention to give %s, in\n%v", c.rows, g)
@@ -73,7 +79,7 @@ func TestATableAlongTheBatchDoesNotLimitTheLength(t *testing.T) {
 			g = Gather(float32[3,4] {...}, r); u = Unsqueeze(g, [1]); size = Shape(x); e = Expand(u, size)
 			y = Add(x, e)`),
 		Inputs: map[string]*tensor.Tensor{"x": noise(1, 3, 7, 4)}, Unchanged: true,
-	}, encoder.Lower...)
+	}, removal...)
 }
 
 func TestFuse(t *testing.T) {
@@ -106,7 +112,7 @@ func TestFuse(t *testing.T) {
 		"two projections":      {products + "y = qcompile.Attention(x, k, v) {heads: 2}", merged},
 	} {
 		t.Run(name, func(t *testing.T) {
-			passtest.Run(t, passtest.Case{Graph: text("x: float32[b,300,8]", c.body), WantOps: c.want}, encoder.Fuse...)
+			passtest.Run(t, passtest.Case{Graph: text("x: float32[b,300,8]", c.body), WantOps: c.want}, fusion...)
 		})
 	}
 }
@@ -114,7 +120,7 @@ func TestFuse(t *testing.T) {
 func TestOnlyTheLastLayerIsNarrowed(t *testing.T) {
 	g := passtest.Run(t, passtest.Case{Graph: text("x: float32[b,s,8]", `bias = float32[1,2,3,3] {...}
 		a = qcompile.Attention(x, x, x, bias) {heads: 2}; c = qcompile.Attention(a, a, a, bias) {heads: 2}
-		y = Gather(c, [0]) {axis: 1}`)}, encoder.Lower...)
+		y = Gather(c, [0]) {axis: 1}`)}, removal...)
 	var got []string
 	for _, n := range nodesOf(g, dialect.Attention) {
 		got = append(got, n.Output(0).Type().String())

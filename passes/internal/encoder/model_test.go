@@ -14,7 +14,6 @@ import (
 	"github.com/qcompile/qcompile/models"
 	"github.com/qcompile/qcompile/ops/dialect"
 	"github.com/qcompile/qcompile/passes"
-	"github.com/qcompile/qcompile/passes/internal/encoder"
 	"github.com/qcompile/qcompile/passes/internal/fold"
 	"github.com/qcompile/qcompile/passes/lower"
 	"github.com/qcompile/qcompile/tensor"
@@ -147,7 +146,7 @@ func TestASentenceIgnoresItsBatchMates(t *testing.T) {
 		for name, m := range map[string]*models.Model{
 			"float": m, "static": quantized(t, m, 40, false), "dynamic": quantized(t, m, 0, true),
 		} {
-			fused := qcompile.Options{Lower: append(lower.Pipeline(), encoder.Fuse...)}
+			fused := qcompile.Options{Lower: append(lower.Pipeline(), fusion...)}
 			g := must(qcompile.Lower(t.Context(), m, fused))
 			if len(nodesOf(g, dialect.Pack)) != 1 || len(nodesOf(g, dialect.FusedAttention)) != 2 ||
 				name != "float" && len(nodesOf(g, "qcompile.IntLinear")) > 9 {

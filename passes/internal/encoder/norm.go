@@ -9,14 +9,14 @@ import (
 	"github.com/qcompile/qcompile/tensor"
 )
 
-// recognizeNorms rewrites, with gain = 1/√(variance + ε) times any constant,
+// RecognizeNorms rewrites, with gain = 1/√(variance + ε) times any constant,
 //
 //	(x - mean) * gain, x*gain + (β - mean*gain)  to  LayerNormalization(x)
 //	x / √(mean(x²) + ε)                          to  RMSNormalization(x)
 //
 // and folds into those the constant arithmetic that follows. A norm along another axis than the last stands between
 // transposes.
-var recognizeNorms = passes.Rewrite("recognize-norms", "Recognize layer normalization and RMS normalization.",
+var RecognizeNorms = passes.Rewrite("recognize-norms", "Recognize layer normalization and RMS normalization.",
 	passes.Rule{Name: "quotient", Match: "Div(x, deviation)", Rewrite: func(m *passes.Match) (*graph.Value, error) {
 		n, ok := deviationOf(m.Value("deviation"))
 		return n.replace(m, m.Value("x"), ok)
@@ -195,8 +195,11 @@ func gainOf(v *graph.Value) (n norm, ok bool) {
 
 // replace builds the norm, if it was found and numerator is what it divides.
 func (n norm) replace(m *passes.Match, numerator *graph.Value, found bool) (*graph.Value, error) {
-	if !found || n.centered && !n.isCentered(numerator) || !n.centered && numerator != n.x {
+	if !found {
 		return nil, nil
+	}
+	if n.centered && !n.isCentered(numerator) || !n.centered && numerator != n.x {
+		return nil, passes.Decline("the deviation is not that of the value which it divides")
 	}
 	return n.build(m)
 }
@@ -213,7 +216,8 @@ func (n norm) build(m *passes.Match) (*graph.Value, error) {
 	swap := graph.Swap(x.Type().Rank(), n.axis, x.Type().Rank()-1)
 	ones := m.Const(tensor.Of(slices.Repeat([]float32{1}, size)))
 	y := m.With(graph.Attrs{"epsilon": float32(n.epsilon)}).Op(op, m.Transpose(x, swap...), ones)
-	if y = m.Transpose(y, swap...); n.gamma != nil {
+	y = m.Transpose(y, swap...)
+	if n.gamma != nil {
 		y = m.Op("Mul", y, n.gamma)
 	}
 	return y, nil
@@ -240,7 +244,7 @@ func foldIntoNorm(m *passes.Match) (*graph.Value, error) {
 		shifted = true
 	}
 	if !ok || !plain || !lastAxis(n) || shifted && n.Is("RMSNormalization") || m.Value("back") != nil && perm == nil {
-		return nil, nil
+		return nil, passes.Decline("the constant is no gain or bias that this norm can have")
 	}
 	for i := range c {
 		if m.Root.Is("Add") {

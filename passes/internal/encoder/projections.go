@@ -13,12 +13,12 @@ import (
 
 const anyAttention = dialect.Attention + "|" + dialect.FusedAttention
 
-// mergeProjections rewrites
+// MergeProjections rewrites
 //
 //	Attention(x·Wq, x·Wk, x·Wv)  to  Attention on the columns of x·[Wq Wk Wv]
 //
 // and does the same for the keys and the values alone if the queries have another input.
-var mergeProjections = passes.Rewrite("merge-projections", "Compute Q, K and V as one product.", passes.Rule{
+var MergeProjections = passes.Rewrite("merge-projections", "Compute Q, K and V as one product.", passes.Rule{
 	Name:  "merge-projections",
 	Match: anyAttention + "(_, k:" + dialect.IntLinear + "|" + dialect.FloatLinear + "(...), ...)",
 	Rewrite: func(m *passes.Match) (*graph.Value, error) {
@@ -32,7 +32,7 @@ var mergeProjections = passes.Rewrite("merge-projections", "Compute Q, K and V a
 			width, fixed := v.Type().Dim(2).Size()
 			switch {
 			case !fixed:
-				return nil, nil
+				return nil, passes.Decline("the widths of the projections are not fixed")
 			case v.Consumer() == m.Root && goTogether(v.Producer(), m.Producer("k")):
 				group, columns, total = append(group, v.Producer()), append(columns, total, total+width), total+width
 			default:

@@ -13,9 +13,9 @@ const (
 	anyNorm     = "y:&LayerNormalization|RMSNormalization(x, #gamma, #beta?)"
 )
 
-// quantizeEarly has attention and norms quantize their results while those are in cache. The residual that a norm
+// QuantizeEarly has attention and norms quantize their results while those are in cache. The residual that a norm
 // follows is already in the epilogue of the product before it.
-var quantizeEarly = passes.Rewrite("quantize-early", "Fold quantization into the attention or the norm before it.",
+var QuantizeEarly = passes.Rewrite("quantize-early", "Fold quantization into the attention or the norm before it.",
 	passes.Rule{
 		Name:  "attention",
 		Match: anyQuantize + "(y:" + anyAttention + "(...), #scale, #zero?)",
@@ -47,7 +47,7 @@ var quantizeEarly = passes.Rewrite("quantize-early", "Fold quantization into the
 		Rewrite: func(m *passes.Match) (*graph.Value, error) {
 			factors, ok := rowOf(m, "factors")
 			if !ok || !lastAxis(m.Root) {
-				return nil, nil
+				return nil, passes.Decline("the rows or the factors are not along the last axis")
 			}
 			return fuseNorm(m, factors, nil)
 		},
@@ -66,7 +66,8 @@ func rowOf(m *passes.Match, name string) (*graph.Value, bool) {
 // quantizerOf returns the scales and the zero point by which the root quantizes y.
 func quantizerOf(m *passes.Match) (scales, zero *graph.Value, err error) {
 	n, ok := m.Root, true
-	if scales, zero = m.Value("scale"), m.Value("zero"); zero == nil {
+	scales, zero = m.Value("scale"), m.Value("zero")
+	if zero == nil {
 		zero = m.Const(tensor.Scalar[uint8](0))
 	}
 	if _, single := number(scales); !single {

@@ -7,11 +7,18 @@ import (
 
 	"github.com/qcompile/qcompile/graph"
 	"github.com/qcompile/qcompile/ops/dialect"
+	"github.com/qcompile/qcompile/passes"
 	"github.com/qcompile/qcompile/passes/canonical"
 	"github.com/qcompile/qcompile/passes/internal/encoder"
+	"github.com/qcompile/qcompile/passes/internal/fold"
 	"github.com/qcompile/qcompile/passes/passtest"
 	"github.com/qcompile/qcompile/tensor"
 )
+
+var recognition = passes.Pipeline{
+	encoder.RecognizeNorms, encoder.RecognizeGelu, encoder.RecognizeAttention, fold.Common, fold.Constants,
+	encoder.DropIdleMasks,
+}
 
 // text returns a graph that returns y, from statements between semicolons.
 func text(inputs, statements string) string {
@@ -63,7 +70,7 @@ func TestNormsAndGelu(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			passtest.Run(t, passtest.Case{
 				Graph: text("x: float32[b,5,8]", c.body), WantOps: c.want, Declined: c.declined,
-			}, encoder.Recognize...)
+			}, recognition...)
 		})
 	}
 }
@@ -73,7 +80,7 @@ func TestMeansSpreadAlongTheOtherAxis(t *testing.T) {
 		"rows = ReduceMean(x, [-1]) {keepdims: 0}; m = Expand(rows, [1, 4, 4])", 1) + "y = Div(c, d)"
 	passtest.Run(t, passtest.Case{
 		Graph: text("x: float32[1,4,4]", body), WantOps: "ReduceMean Expand Sub RMSNormalization",
-	}, encoder.Recognize...)
+	}, recognition...)
 }
 
 const (

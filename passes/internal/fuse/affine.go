@@ -25,7 +25,7 @@ var arithmetic = passes.Rule{
 	Rewrite: func(m *passes.Match) (*graph.Value, error) {
 		c, ok := layer.PerChannel(m.Producer("layer"), m.Data("c"))
 		if !ok {
-			return nil, nil
+			return nil, passes.Decline("the constant is not one value for each output channel")
 		}
 		if m.Root.Is("Mul", "Div") && len(m.Value("w").Uses()) > 1 {
 			return nil, passes.Decline("the weights are shared")
@@ -49,7 +49,7 @@ func foldAffine(m *passes.Match, scale, shift []float32) (*graph.Value, error) {
 	n, w := m.Producer("layer"), m.Value("w")
 	switch {
 	case w.Type().DType != tensor.Float32 || !finite(slices.Concat(scale, shift)):
-		return nil, nil
+		return nil, passes.Decline("the layer is not float32, or the constant is not finite")
 	case scale != nil && w.Const() == nil:
 		return nil, passes.Decline("the weights are not float constants")
 	}

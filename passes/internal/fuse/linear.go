@@ -44,8 +44,11 @@ var batchOfOne = passes.Rule{
 	Rewrite: func(m *passes.Match) (*graph.Value, error) {
 		x, w := m.Value("x"), m.Data("w")
 		batch := w.Rank() - 2
-		if batch < 1 || w.DType() != tensor.Float32 || w.Shape()[:batch].Len() != 1 || x.Type().Rank() < w.Rank() {
+		if batch < 1 || w.DType() != tensor.Float32 {
 			return nil, nil
+		}
+		if w.Shape()[:batch].Len() != 1 || x.Type().Rank() < w.Rank() {
+			return nil, passes.Decline("the weights are several matrices, or have more axes than the input")
 		}
 		return m.Op(dialect.Linear, x, graph.Constant(m.Value("w").Name(), w.Reshape(w.Shape()[batch:]...))), nil
 	},
@@ -59,8 +62,11 @@ var leftMatMul = passes.Rule{
 	Match: "MatMul(#w, x)",
 	Rewrite: func(m *passes.Match) (*graph.Value, error) {
 		w, x := m.Value("w"), m.Value("x")
-		if !stored(w, 2) || w.Const().Len() < minLeftWeights || x.Type().Rank() < 2 {
+		if !stored(w, 2) || x.Type().Rank() < 2 {
 			return nil, nil
+		}
+		if w.Const().Len() < minLeftWeights {
+			return nil, passes.Decline("the matrix is too small to repay the transposes")
 		}
 		swap := func(v *graph.Value) *graph.Value {
 			rank := v.Type().Rank()

@@ -18,7 +18,7 @@ var Pad = passes.Rewrite("fold-padding", "Fold zero padding into the convolution
 		begin, end := pads[:len(pads)/2], pads[len(pads)/2:]
 		switch automatic := m.Root.Text("auto_pad"); {
 		case m.Producer("padded").Text("mode") != "constant" || automatic != "NOTSET" && automatic != "VALID":
-			return nil, nil
+			return nil, passes.Decline("the padding is not zeros, or the convolution works out its own")
 		case automatic == "VALID" && m.Root.Has("pads"):
 			return nil, passes.Decline("the convolution has both pads and auto_pad")
 		case len(begin) < 3 || slices.Min(pads) < 0 || slices.Max(slices.Concat(begin[:2], end[:2])) > 0:

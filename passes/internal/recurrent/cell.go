@@ -39,7 +39,8 @@ func stepOf(nextH *graph.Value) *step {
 		s.projection, inner = n.Input(1).Const(), n.Input(0)
 	}
 	o, squashed := gated(inner)
-	if s.nextC = operandOf(squashed, "Tanh"); !s.nextC.Producer().Is("Add") {
+	s.nextC = operandOf(squashed, "Tanh")
+	if !s.nextC.Producer().Is("Add") {
 		return nil
 	}
 	for k := range 2 {
@@ -113,7 +114,8 @@ func (c *cell) gather(gate int, v *graph.Value, first int) bool {
 	if v.Const() != nil {
 		return c.addBias(gate, v.Const(), first)
 	}
-	if c.fuel--; c.fuel < 0 || first+c.size > width(v) {
+	c.fuel--
+	if c.fuel < 0 || first+c.size > width(v) {
 		return false
 	}
 	switch {

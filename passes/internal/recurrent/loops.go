@@ -10,8 +10,8 @@ import (
 	"github.com/qcompile/qcompile/tensor"
 )
 
-// recognizeCells rewrites a Scan, a Loop or a chain of steps to the LSTM that it spells, with or without projection.
-var recognizeCells = passes.Rewrite("recognize-cells", "Turn loops over an LSTM cell into recurrent layers.",
+// RecognizeCells rewrites a Scan, a Loop or a chain of steps to the LSTM that it spells, with or without projection.
+var RecognizeCells = passes.Rewrite("recognize-cells", "Turn loops over an LSTM cell into recurrent layers.",
 	passes.Rule{Name: "scanned-cell", Match: "Scan(_, _, sequence)", Rewrite: scannedCell},
 	passes.Rule{Name: "looped-cell", Match: "Loop(trips, condition?, _, _)", Rewrite: loopedCell},
 	passes.Rule{Name: "unrolled-cell", Match: "Concat(...)", Rewrite: unrolledCell},
@@ -43,6 +43,8 @@ func resultsOf(body *graph.Graph) []*graph.Value {
 	return values
 }
 
+var errNoCell = passes.Decline("the body is not one step of an LSTM")
+
 func scannedCell(m *passes.Match) (*graph.Value, error) {
 	n, body := m.Root, m.Root.Body("body")
 	if n.Int("num_scan_inputs") != 1 {
@@ -58,10 +60,12 @@ func scannedCell(m *passes.Match) (*graph.Value, error) {
 	for i, v := range results[2:] {
 		s.stacks = append(s.stacks, stack{v, setting("scan_output_axes", i), setting("scan_output_directions", i) != 0})
 	}
-	if c := s.cell(); c != nil {
-		s.broadcastSequence(m.Builder)
-		s.replace(m, c)
+	c := s.cell()
+	if c == nil {
+		return nil, errNoCell
 	}
+	s.broadcastSequence(m.Builder)
+	s.replace(m, c)
 	return nil, nil
 }
 
@@ -74,7 +78,7 @@ func loopedCell(m *passes.Match) (*graph.Value, error) {
 		isTrue(m.Value("condition")) && (isTrue(results[0]) || results[0] == body.Inputs()[1])
 	if !always || !gather.Is("Gather") || gather.Input(1) != trip || trip.Type().Rank() != 0 ||
 		gather.Graph() != body || gather.Input(0).Graph() == body {
-		return nil, nil
+		return nil, passes.Decline("it may stop early, or does not take one item of a sequence at each trip")
 	}
 	s := &sweep{
 		sequence: gather.Input(0), item: gather.Output(0), axis: gather.Int("axis"),
@@ -85,7 +89,7 @@ func loopedCell(m *passes.Match) (*graph.Value, error) {
 	}
 	c := s.cell()
 	if c == nil {
-		return nil, nil
+		return nil, errNoCell
 	}
 	// Gathering, unlike slicing, still fails if there are more trips than items.
 	index := func(i int64) *graph.Value { return m.Const(tensor.Scalar(i)) }

@@ -10,13 +10,13 @@ import (
 	"github.com/qcompile/qcompile/tensor"
 )
 
-// swapRecurrent rewrites
+// SwapLayers rewrites
 //
 //	Layer(DQ(x), DQ(w), DQ(r), initial_h: DQ(Q(h)))  to  IntLayer(x, w, r, h)
 //
 // The pair gives the parameters with which each step's state is multiplied. The state itself stays in float, so h is
 // taken from before the pair: a sequence then gives the same results whole as in pieces.
-var swapRecurrent = passes.Rewrite("swap-recurrent", "Swap recurrent layers of 8-bit operands for integer ones.",
+var SwapLayers = passes.Rewrite("swap-recurrent", "Swap recurrent layers of 8-bit operands for integer ones.",
 	passes.Rule{Name: "recurrent", Match: floatLayer, Rewrite: swap},
 	passes.Rule{
 		Name:  "unused-unprojected",
@@ -118,12 +118,12 @@ func integerMatrix(v *graph.Value) (codes, scales *graph.Value) {
 		graph.Constant(w.Scale.Name(), tensor.Of(rows, shape[:2]...))
 }
 
-// handOverCodes rewrites
+// HandOverCodes rewrites
 //
 //	Q(Move(IntLayer(...)))  to  Move(IntLayer(...) with a uint8 Y)
 //
 // where Move is any number of nodes that rearrange elements, and nothing else reads the real values.
-var handOverCodes = passes.Rewrite("hand-over-codes", "Have recurrent layers quantize their own results.", passes.Rule{
+var HandOverCodes = passes.Rewrite("hand-over-codes", "Have recurrent layers quantize their own results.", passes.Rule{
 	Name:  "hand-over-codes",
 	Match: quant.QuantizeOp + "(y, ...)",
 	Rewrite: func(m *passes.Match) (*graph.Value, error) {

@@ -46,7 +46,7 @@ func TestLayersBecomeIntegerAndHandOverCodes(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			text := edited(t, quantized, c.edits...)
-			passtest.Run(t, passtest.Case{Graph: text, WantOps: c.want, MinSQNR: 40}, recurrent.Lower...)
+			passtest.Run(t, passtest.Case{Graph: text, WantOps: c.want, MinSQNR: 40}, recurrent.SwapLayers, recurrent.HandOverCodes)
 		})
 	}
 }
@@ -63,7 +63,7 @@ func TestOtherFormsStayInFloat(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			text := edited(t, quantized, c.edits...)
 			text = edited(t, text, "return z,", "return z, xd,")
-			passtest.Run(t, passtest.Case{Graph: text, Unchanged: true, Declined: c.reason}, recurrent.Lower...)
+			passtest.Run(t, passtest.Case{Graph: text, Unchanged: true, Declined: c.reason}, recurrent.SwapLayers, recurrent.HandOverCodes)
 		})
 	}
 }

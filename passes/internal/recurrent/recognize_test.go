@@ -14,7 +14,9 @@ import (
 	"github.com/qcompile/qcompile/tensor"
 )
 
-var recognize = append(passes.Pipeline{simplify.Identities, fuse.Linear, fold.Constants}, recurrent.Recognize...)
+var recognize = passes.Pipeline{
+	simplify.Identities, fuse.Linear, fold.Constants, recurrent.RecognizeCells, recurrent.ExplicitStates,
+}
 
 // scanned is an LSTM with projection as PyTorch orders it. The cases below edit its text.
 const scanned = `graph(xs: float32[steps,batch,5], h0: float32[batch,2], c0: float32[batch,4]) {
@@ -215,5 +217,5 @@ func TestEveryLayerGetsAnInitialState(t *testing.T) {
 			return y, h
 		}`,
 		WantOps: "Shape Gather Concat ConstantOfShape GRU",
-	}, recurrent.Recognize...)
+	}, recurrent.ExplicitStates)
 }

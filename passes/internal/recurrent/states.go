@@ -1,3 +1,4 @@
+// Package recurrent has the passes for LSTM, GRU and RNN layers.
 package recurrent
 
 import (
@@ -7,12 +8,15 @@ import (
 	"github.com/qcompile/qcompile/tensor"
 )
 
-// explicitStates gives each state that a layer multiplies an input, where a Q/DQ pair can state its range, and an
+// floatLayer is the pattern of any layer before lowering.
+const floatLayer = "LSTM|GRU|RNN|" + dialect.LSTMP + "(x, ...)"
+
+// ExplicitStates gives each state that a layer multiplies an input, where a Q/DQ pair can state its range, and an
 // output, where calibration can see it:
 //
 //	Layer(x, w, r)        to  Layer(x, w, r, initial_h: zeros)
 //	y, h, c = LSTMP(...)  to  y, h, c, unprojected = LSTMP(..., carrier: 0)
-var explicitStates = passes.Rewrite("explicit-states", "Give recurrent layers a place for each state's range.",
+var ExplicitStates = passes.Rewrite("explicit-states", "Give recurrent layers a place for each state's range.",
 	passes.Rule{
 		Name:  "initial-state",
 		Match: floatLayer,

@@ -38,7 +38,7 @@ func unrolledCell(m *passes.Match) (*graph.Value, error) {
 	first, last := links[0], links[len(links)-1]
 	input, recurrent := unviewed(products).Producer(), last.recurrent.Producer()
 	if !isProduct(input, products) || !isProduct(recurrent, products) || !chained(links) {
-		return nil, nil
+		return nil, passes.Decline("the steps are not one chain with constant weights")
 	}
 	c := &cell{x: products, h: last.nextH}
 	size, _ := first.gates[0].Type().Dim(2).Size()
@@ -47,7 +47,7 @@ func unrolledCell(m *passes.Match) (*graph.Value, error) {
 		for operand, n := range []*graph.Node{input, recurrent} {
 			if !c.addProduct(gate, []*graph.Value{c.x, c.h}[operand], n.Input(1).Const(), part*size) ||
 				n.Input(2) != nil && !c.addBias(gate, n.Input(2).Const(), part*size) {
-				return nil, nil
+				return nil, passes.Decline("the weights or the bias of a gate do not fit the cell")
 			}
 		}
 	}
@@ -94,7 +94,8 @@ func linkOf(h *graph.Value) *link {
 		return nil
 	}
 	for gate, v := range l.gates {
-		if l.order[gate] = slices.Index(split.Outputs(), v); l.order[gate] < 0 || !alike(v, l.c, -1) {
+		l.order[gate] = slices.Index(split.Outputs(), v)
+		if l.order[gate] < 0 || !alike(v, l.c, -1) {
 			return nil
 		}
 	}

@@ -10,10 +10,10 @@ import (
 	"github.com/qcompile/qcompile/passes"
 )
 
-// propagation moves transposes through the operators that can work in another order of axes, pools included, to where
+// Propagate moves transposes through the operators that can work in another order of axes, pools included, to where
 // they cancel or cost least. For each region and permutation the best placement is a minimum cut, so it never adds to
 // the bytes that are transposed. Sizes that are not fixed are guessed. It expects [Merge] to have run.
-var propagation = passes.Pass{
+var Propagate = passes.Pass{
 	Name: propagateName,
 	Doc:  "Run operators on transposed tensors wherever that leaves fewer bytes to transpose.",
 	Run:  propagate,

@@ -9,9 +9,6 @@ import (
 	"github.com/qcompile/qcompile/passes"
 )
 
-// Pipeline has the passes of this package in the order in which they are meant to run.
-var Pipeline = passes.Pipeline{Merge, propagation, views}
-
 // Merge never adds to the bytes that are transposed.
 var Merge = passes.Rewrite("merge-transposes", "Join consecutive transposes, and drop those that change nothing.",
 	passes.Rule{Name: "merge-transposes", Match: "Transpose(_)", Rewrite: func(m *passes.Match) (*graph.Value, error) {
@@ -44,8 +41,8 @@ func squeezeFirst(m *passes.Match) (*graph.Value, error) {
 	return p.without(axes).apply(m.Builder, m.Op("Squeeze", m.Value("x"), m.Ints(axes...))), nil
 }
 
-// views comes last, since [propagation] learns from these transposes too which order a value is wanted in.
-var views = passes.Rewrite("transposes-to-views", "Replace transposes that move only axes of size 1 by views.",
+// ToViews comes last, since [propagation] learns from these transposes too which order a value is wanted in.
+var ToViews = passes.Rewrite("transposes-to-views", "Replace transposes that move only axes of size 1 by views.",
 	passes.Rule{Name: "transpose-to-view", Match: "Transpose(x)", Rewrite: toView})
 
 func toView(m *passes.Match) (*graph.Value, error) {

@@ -8,9 +8,12 @@ import (
 
 	"github.com/qcompile/qcompile/graph"
 	"github.com/qcompile/qcompile/ops/opstest"
+	"github.com/qcompile/qcompile/passes"
 	"github.com/qcompile/qcompile/passes/internal/transposes"
 	"github.com/qcompile/qcompile/passes/passtest"
 )
+
+var all = passes.Pipeline{transposes.Merge, transposes.Propagate, transposes.ToViews}
 
 // lowered writes out the usual permutations. Fixed stands for an operator that has no variant, such as a convolution.
 var lowered = strings.NewReplacer(
@@ -20,7 +23,7 @@ var lowered = strings.NewReplacer(
 
 func run(t *testing.T, text, wantOps string) *graph.Graph {
 	t.Helper()
-	return passtest.Run(t, passtest.Case{Graph: lowered.Replace(text), WantOps: wantOps}, transposes.Pipeline...)
+	return passtest.Run(t, passtest.Case{Graph: lowered.Replace(text), WantOps: wantOps}, all...)
 }
 
 // cancelsAcross checks that of a node between two opposite transposes, only the wanted operator is left.
@@ -75,7 +78,7 @@ func TestTransposesCancelAcrossTwins(t *testing.T) {
 }
 
 func TestPlacement(t *testing.T) {
-	passtest.RunFile(t, "testdata/placement.txt", passtest.Case{}, transposes.Pipeline...)
+	passtest.RunFile(t, "testdata/placement.txt", passtest.Case{}, all...)
 }
 
 // randomGraph returns a graph of tensors whose sizes are all alike, so that any of them can be combined.
@@ -104,7 +107,7 @@ func TestRandomGraphsNeverGetWorse(t *testing.T) {
 	r, gained := rand.New(rand.NewPCG(1, 2)), 0
 	for range 100 {
 		c := passtest.Case{Graph: lowered.Replace(randomGraph(r))}
-		merged, after := passtest.Run(t, c, transposes.Merge), passtest.Run(t, c, transposes.Pipeline...)
+		merged, after := passtest.Run(t, c, transposes.Merge), passtest.Run(t, c, all...)
 		if count(after) > count(merged) {
 			t.Fatalf("%v\nbecame\n%v", merged, after)
 		}
@@ -129,7 +132,7 @@ func BenchmarkResidualChain(b *testing.B) {
 		b.Run(fmt.Sprint(5*blocks, " nodes"), func(b *testing.B) {
 			g := opstest.Parse(b, lowered.Replace(text.String()))
 			for b.Loop() {
-				if err := transposes.Pipeline.Run(b.Context(), g.Clone(), nil); err != nil {
+				if err := all.Run(b.Context(), g.Clone(), nil); err != nil {
 					b.Fatal(err)
 				}
 			}
