@@ -83,38 +83,7 @@ func TestATableAlongTheBatchDoesNotLimitTheLength(t *testing.T) {
 }
 
 func TestFuse(t *testing.T) {
-	const (
-		norm     = "n = LayerNormalization(x, float32[8] {...}, float32[8] {...});"
-		attend   = "n = qcompile.Attention(x, x, x) {heads: 2};"
-		scales   = "float32[8] {0.01, 0.02, 0.03, 0.04, 0.05, 0.06, 0.07, 0.08}"
-		merged   = "qcompile.FloatLinear " + dialect.FusedAttention
-		zero     = "uint8[] {100}"
-		products = `q = qcompile.FloatLinear(x, float32[8,8] {...}, float32[8] {...})
-			k = qcompile.FloatLinear(x, float32[8,8] {...})
-			v = qcompile.FloatLinear(x, float32[8,6] {...}, float32[1] {2});`
-	)
-	for name, c := range map[string]struct{ body, want string }{
-		"norm":            {norm + "y = QuantizeLinear(n, 0.02, " + zero + ")", dialect.NormQuantize},
-		"norm by channel": {norm + "y = qcompile.Quantize(n, " + scales + ", " + zero + ")", dialect.NormQuantize},
-		"norm, also in float": {
-			norm + "e = Neg(n); c = QuantizeLinear(n, 0.02); f = Cast(c) {to: 1}; y = Add(f, e)",
-			dialect.NormQuantize + " Neg Cast Add",
-		},
-		"RMS norm by row": {
-			"n = RMSNormalization(x, float32[8] {...}); m = Mul(n, " + scales + "); c, s = qcompile.QuantizeRows(m);" +
-				"d = qcompile.DequantizeRows(c, s); y = Add(d, n)",
-			dialect.NormQuantize + " qcompile.DequantizeRows Add",
-		},
-		"norm to int8":         {norm + "y = QuantizeLinear(n, 0.02, int8[] {0})", "LayerNormalization QuantizeLinear"},
-		"attention":            {attend + "y = QuantizeLinear(n, 0.01, " + zero + ")", dialect.FusedAttention},
-		"attention by channel": {attend + "y = qcompile.Quantize(n, " + scales + ", " + zero + ")", dialect.FusedAttention},
-		"three projections":    {products + "y = qcompile.Attention(q, k, v) {heads: 2}", merged},
-		"two projections":      {products + "y = qcompile.Attention(x, k, v) {heads: 2}", merged},
-	} {
-		t.Run(name, func(t *testing.T) {
-			passtest.Run(t, passtest.Case{Graph: text("x: float32[b,300,8]", c.body), WantOps: c.want}, fusion...)
-		})
-	}
+	passtest.RunFile(t, "testdata/fuse.txt", passtest.Case{}, fusion...)
 }
 
 func TestOnlyTheLastLayerIsNarrowed(t *testing.T) {

@@ -29,58 +29,8 @@ func nodesOf(g *graph.Graph, ops ...string) []*graph.Node {
 	return slices.DeleteFunc(slices.Collect(g.Nodes()), func(n *graph.Node) bool { return !n.Is(ops...) })
 }
 
-const (
-	centered = "m = ReduceMean(x, [-1]); c = Sub(x, m); s = Pow(c, 2); v = ReduceMean(s, [2]);" +
-		"e = Add(v, 1e-5); d = Sqrt(e);"
-	affine  = "g = Mul(n, float32[8] {...}); y = Add(float32[8] {...}, g)"
-	erfGate = "u = Div(x, 1.4142135); e = Erf(u); g = Add(e, 1);"
-)
-
 func TestNormsAndGelu(t *testing.T) {
-	for name, c := range map[string]struct{ body, want, declined string }{
-		"PyTorch": {body: centered + "n = Div(c, d);" + affine, want: "LayerNormalization"},
-		"Keras": {want: "LayerNormalization", body: centered + `r = Reciprocal(d); g = Mul(r, float32[8] {...})
-			a = Mul(x, g); b = Mul(m, g); h = Sub(float32[8] {...}, b); y = Add(a, h)`},
-		"Flax, along the middle axis": {want: "Transpose LayerNormalization Transpose", body: `
-			s = ReduceSum(x, [1]) {keepdims: 0}; m = Mul(s, 0.2); xx = Mul(x, x); ss = ReduceSum(xx, [1]) {keepdims: 0}
-			mm = Mul(ss, 0.2); m2 = Mul(m, m); v = Sub(mm, m2); p = Max(0, v); k = Unsqueeze(p, [1]); e = Add(k, 1e-6)
-			d = Sqrt(e); r = Reciprocal(d); g = Mul(r, float32[1,5,1] {...}); mk = Unsqueeze(m, [1]); c = Sub(x, mk)
-			n = Mul(c, g); y = Add(n, float32[1,5,1] {...})`},
-		"RMS": {want: "RMSNormalization", body: `s = Pow(x, 2); v = ReduceMean(s, [-1]); e = Add(v, 1e-6); d = Sqrt(e)
-			r = Div(1, d); n = Mul(x, r); y = Mul(float32[8] {...}, n)`},
-		"a gain for each position": {
-			body: centered + "n = Div(c, d); y = Mul(n, float32[5,1] {...})", want: "LayerNormalization Mul",
-		},
-		"the mean spread again": {want: "LayerNormalization", body: strings.Replace(centered,
-			"c = Sub(x, m)", "size = Shape(x); all = Expand(m, size); c = Sub(x, all)", 1) + "y = Div(c, d)"},
-		"not centered above": {body: centered + "y = Div(x, d)", want: "ReduceMean Sub Pow ReduceMean Add Sqrt Div"},
-
-		"GELU, halved last":  {body: erfGate + "p = Mul(x, g); y = Mul(p, 0.5)", want: "Gelu"},
-		"GELU, halved first": {body: erfGate + "h = Div(x, 2); y = Mul(g, h)", want: "Gelu"},
-		"GELU, gate halved":  {body: erfGate + "h = Mul(0.5, g); y = Mul(x, h)", want: "Gelu"},
-		"GELU by tanh": {want: "Gelu", body: `c = Pow(x, 3); a = Mul(c, 0.044715); s = Add(x, a); u = Mul(s, 0.7978846)
-			t = Tanh(u); g = Add(t, 1); h = Mul(x, 0.5); y = Mul(h, g)`},
-		"GELU by tanh, factored": {want: "Gelu", body: `a = Mul(x, 0.044715); b = Mul(a, x); s = Add(b, 1)
-			k = Mul(x, 0.7978846); u = Mul(k, s); t = Tanh(u); g = Add(t, 1); h = Mul(x, 0.5); y = Mul(h, g)`},
-		"nearly GELU": {
-			body: "e = Erf(x); g = Add(e, 1); h = Mul(x, 0.5); y = Mul(h, g)", want: "Erf Add Mul Mul",
-			declined: "not GELU's",
-		},
-	} {
-		t.Run(name, func(t *testing.T) {
-			passtest.Run(t, passtest.Case{
-				Graph: text("x: float32[b,5,8]", c.body), WantOps: c.want, Declined: c.declined,
-			}, recognition...)
-		})
-	}
-}
-
-func TestMeansSpreadAlongTheOtherAxis(t *testing.T) {
-	body := strings.Replace(centered, "m = ReduceMean(x, [-1])",
-		"rows = ReduceMean(x, [-1]) {keepdims: 0}; m = Expand(rows, [1, 4, 4])", 1) + "y = Div(c, d)"
-	passtest.Run(t, passtest.Case{
-		Graph: text("x: float32[1,4,4]", body), WantOps: "ReduceMean Expand Sub RMSNormalization",
-	}, recognition...)
+	passtest.RunFile(t, "testdata/norms_and_gelu.txt", passtest.Case{HideFloats: true}, recognition...)
 }
 
 const (

@@ -24,6 +24,9 @@ var Linear = passes.Rewrite("make-linear", "Turn products with a constant matrix
 // stored reports whether v is a float32 weight of the given rank.
 func stored(v *graph.Value, rank int) bool {
 	_, quantized := quant.Stored(v)
+	if t, ok := quant.Source(v); ok && t.Codes.Producer().Is("Transpose") { // as transposedWeight leaves it
+		quantized = t.Constant() && t.Codes.Producer().Input(0).Const() != nil
+	}
 	return (quantized || v.Const() != nil) && v.Type().DType == tensor.Float32 && v.Type().Rank() == rank
 }
 

@@ -211,11 +211,5 @@ func TestUnrolledStepsAreRolledUp(t *testing.T) {
 }
 
 func TestEveryLayerGetsAnInitialState(t *testing.T) {
-	passtest.Run(t, passtest.Case{
-		Graph: `graph(x: float32[batch,6,5]) {
-			y, h = GRU(x, float32[2,12,5] {...}, float32[2,12,4] {...}) {direction: "bidirectional", layout: 1}
-			return y, h
-		}`,
-		WantOps: "Shape Gather Concat ConstantOfShape GRU",
-	}, recurrent.ExplicitStates)
+	passtest.RunFile(t, "testdata/states.txt", passtest.Case{}, recurrent.ExplicitStates)
 }
