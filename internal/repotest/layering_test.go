@@ -15,7 +15,7 @@ import (
 // layers lists folders from the bottom up. A package belongs to the longest one that holds it, and imports only from
 // its own line and from earlier ones.
 var layers = [][]string{
-	{"kernels", "internal/files", "internal/printable", "internal/demo"},
+	{"kernels", "tokenizer", "internal/textfile", "internal/files", "internal/printable", "internal/demo"},
 	{"tensor", "internal/imaging", "internal/parallel"},
 	{"graph", "internal/npy", "internal/rounding"},
 	{"quant"},
@@ -24,7 +24,7 @@ var layers = [][]string{
 	{"ops"},
 	{"models", "internal/randomgraph"},
 	{"runtime"},
-	{"calib", "internal/measure", "ops/opstest", "internal/tokens"},
+	{"calib", "internal/textmodel", "internal/measure", "ops/opstest", "internal/tokens"},
 	{"passes"},
 	{"internal/evaluate"},
 	{"internal/quantize", "internal/diagnose", "tune"},
