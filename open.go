@@ -28,6 +28,8 @@ type Options struct {
 	Threads int
 	// Limits bounds what a model can make the program do.
 	Limits graph.Limits
+	// Seed chooses the numbers that a model's random operators draw: see [runtime.Options].
+	Seed uint64
 	// ZeroPadding has an encoder with per-token outputs skip its padded positions, and return zeros for them. Where
 	// they can't reach an output, they are always skipped.
 	ZeroPadding bool
@@ -50,7 +52,7 @@ func (o Options) reading() models.ReadOptions {
 }
 
 func (o Options) runtime() runtime.Options {
-	return runtime.Options{Threads: o.Threads, Limits: o.Limits}
+	return runtime.Options{Threads: o.Threads, Limits: o.Limits, Seed: o.Seed}
 }
 
 func (o Options) env() *passes.Env { return &passes.Env{Limits: o.Limits, Watch: o.Watch} }

@@ -18,6 +18,7 @@ import (
 // engineFlags say how every command reads, rewrites and runs models.
 type engineFlags struct {
 	threads     int
+	seed        uint64
 	limits      graph.Limits
 	zeroPadding bool
 	tuningFile  string
@@ -29,6 +30,7 @@ type engineFlags struct {
 
 func (e *engineFlags) register(flags *pflag.FlagSet) {
 	most := graph.Limits{}.WithDefaults()
+	flags.Uint64Var(&e.seed, "seed", 0, "seed the model's random operators with `N`")
 	flags.BoolVar(&e.zeroPadding, "zero-padding", false, "skip padded tokens, and return zeros for them")
 	flags.StringVar(&e.tuningFile, "tuning", "", "use the kernel choices in a `FILE` from 'qcompile tune'")
 	flags.StringVar(&e.dumps.dir, "dump-passes", "", "write the graph after each pass into `DIR`")
@@ -42,7 +44,7 @@ func (e *engineFlags) register(flags *pflag.FlagSet) {
 }
 
 func (e *engineFlags) runtime() runtime.Options {
-	return runtime.Options{Threads: e.threads, Limits: e.limits}
+	return runtime.Options{Threads: e.threads, Limits: e.limits, Seed: e.seed}
 }
 
 func (a *app) read(path string) (*models.Model, error) {
@@ -62,7 +64,7 @@ func (a *app) options(ctx context.Context) qcompile.Options {
 	}
 	return qcompile.Options{
 		Threads: e.threads, Limits: e.limits, Ops: a.Ops, Canonical: a.Canonical, Lower: a.Lower, Watch: watch,
-		ZeroPadding: e.zeroPadding, Tuning: e.tuning,
+		ZeroPadding: e.zeroPadding, Tuning: e.tuning, Seed: e.seed,
 	}
 }
 

@@ -53,6 +53,9 @@ type Host interface {
 	// Run, called by the step, runs one of the node's bodies. The results are valid until that body next runs, so
 	// they must be copied to become its inputs.
 	Run(body *Graph, inputs []*tensor.Tensor) ([]*tensor.Tensor, error)
+	// Seed, called by the step of a [Op.Random] operator, returns a new seed each time. The sequence follows from the
+	// run's own seed alone.
+	Seed() uint64
 	// Context returns the context of the run in progress. A step that can take long checks it.
 	Context() context.Context
 	// Limits returns the session's limits, with defaults filled in.

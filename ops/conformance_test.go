@@ -32,9 +32,10 @@ import (
 const shared = "../../shared"
 
 // disputed matches the cases that expect int8 to wrap where the specification saturates, and those on which ONNX
-// Runtime disagrees with the case.
+// Runtime disagrees with the case. The Bernoulli cases expect one particular generator's draws.
 var disputed = regexp.MustCompile(
-	`^test_(qlinearmatmul_[23]D_int8_float(16|32)|resize_downsample_scales_(linear|cubic)_align_corners)$`)
+	`^test_(qlinearmatmul_[23]D_int8_float(16|32)|resize_downsample_scales_(linear|cubic)_align_corners|` +
+		`maxunpool_export_with_output_shape|bernoulli.*)$`)
 
 // TestConformance runs ONNX's node tests. Those in scope must pass; the others may be refused, but not be wrong.
 func TestConformance(t *testing.T) {

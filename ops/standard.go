@@ -14,6 +14,8 @@ import (
 	"github.com/qcompile/qcompile/ops/internal/integer"
 	"github.com/qcompile/qcompile/ops/internal/layout"
 	"github.com/qcompile/qcompile/ops/internal/linear"
+	"github.com/qcompile/qcompile/ops/internal/ml"
+	"github.com/qcompile/qcompile/ops/internal/random"
 	"github.com/qcompile/qcompile/ops/internal/recurrent"
 	"github.com/qcompile/qcompile/ops/internal/reduce"
 	"github.com/qcompile/qcompile/ops/internal/sampling"
@@ -29,5 +31,6 @@ var standard = sync.OnceValue(func() *graph.OpSet {
 	return new(graph.OpSet).With(slices.Concat(
 		elementwise.Ops(), reduce.Ops(), layout.Ops(), control.Ops(), linear.Ops(), spatial.Ops(), integer.Ops(),
 		recurrent.Ops(), attention.Ops(), contrib.Ops(), decoder.Ops(), signal.Ops(), sampling.Ops(),
+		random.Ops(), ml.Ops(),
 	)...)
 })

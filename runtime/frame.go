@@ -38,6 +38,8 @@ type shared struct {
 	held int64 // the bytes of all their memory
 	// nonFinite is an input of the run in progress that has a NaN or an infinity, or nil.
 	nonFinite *graph.Value
+	// seed is that of the run in progress, and draws counts the seeds that its steps have taken.
+	seed, draws uint64
 }
 
 func newFrame(s *Session, p *program) *frame {

@@ -73,7 +73,7 @@ func (p *plan) schedule(ins *instruction, known []graph.Operand, late []bool) er
 		return shapeError{err}
 	}
 	s := &step{instruction: ins, plan: p}
-	resolvable, resolved := len(ins.bodies) == 0, true
+	resolvable, resolved := len(ins.bodies) == 0 && !ins.node.Op().Random, true
 	for v := range ins.reads {
 		s.late = s.late || late[v]
 		resolvable = resolvable && known[v].Data != nil

@@ -10,6 +10,7 @@ import (
 	"errors"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/qcompile/qcompile/graph"
@@ -23,6 +24,9 @@ type Options struct {
 	// Threads bounds the threads that one run uses. The default, and the most, is GOMAXPROCS.
 	Threads int
 	Limits  graph.Limits
+	// Seed chooses the numbers that random operators draw. Each run of a session draws anew, and sessions with the same
+	// seed draw the same at any number of threads. See also [WithSeed].
+	Seed uint64
 	// Trace, if set, is called after each step, on the goroutine of the run. Nodes that were resolved from shapes and
 	// constants alone have no step.
 	Trace func(Event)
@@ -47,6 +51,8 @@ type Session struct {
 	pool    *parallel.Pool
 
 	quantized bool // some node rounds floats to 8 bits
+
+	runs atomic.Uint64 // that have taken a seed
 
 	mu      sync.Mutex
 	program *program // nil once closed
@@ -111,6 +117,7 @@ func (s *Session) runIn(ctx context.Context, f *frame, inputs, outputs map[strin
 	for i, v := range s.inputs {
 		f.arguments[i] = inputs[v.Name()]
 	}
+	f.seed, f.draws = s.nextSeed(ctx), 0
 	if s.quantized {
 		f.nonFinite = firstNonFinite(s.inputs, f.arguments)
 	}

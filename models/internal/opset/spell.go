@@ -19,6 +19,8 @@ var newAttrs = []struct {
 	{at(14, "RNN", "GRU", "LSTM"), "layout", nil},
 	{at(14, "Reshape"), "allowzero", nil},
 	{at(16, "ScatterElements", "ScatterND"), "reduction", nil},
+	{at(18, "LpPool"), "ceil_mode", nil},
+	{at(18, "LpPool"), "dilations", undilated},
 	{at(18, "Resize"), "antialias", nil},
 	{at(18, "Resize"), "keep_aspect_ratio_policy", func(n *graph.Node) bool { return n.Input(sizesInput) == nil }},
 	{at(18, "Split"), "num_outputs", anyValue},
@@ -33,6 +35,9 @@ var newAttrs = []struct {
 	{at(25, "Attention"), "right_window_size", nil},
 	{at(27, "Range"), "stash_type", anyValue}, // concerns 16-bit floats
 	{at(28, "SpaceToDepth"), "mode", nil},
+	{at(29, "CausalConvWithState"), "dilation", nil},
+	{at(29, "LinearAttention"), "v_num_heads", nil},
+	{at(29, "MeanVarianceNormalization"), "epsilon", nil},
 }
 
 func anyValue(*graph.Node) bool { return true }
@@ -65,6 +70,14 @@ func Spell(n *graph.Node, version int) (Form, error) {
 	f := formOf(n)
 	if at(18, reductions...).postdates(f.Op, version) && f.input(1) != nil {
 		f.Attrs["axes"], f.Inputs = f.Inputs[1].Const().Ints(), f.Inputs[:1]
+	}
+	for _, s := range oldSpellings {
+		if !s.postdates(f.Op, version) {
+			continue
+		}
+		if err := s.apply(n, &f); err != nil {
+			return f, &TooOldError{err.Error(), s.since}
+		}
 	}
 	for _, a := range newAttrs {
 		if !a.postdates(f.Op, version) || !n.Has(a.name) {

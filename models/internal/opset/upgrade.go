@@ -36,13 +36,17 @@ var upgrades = []struct {
 	{change: at(9, "BatchNormalization"), retired: []string{"spatial"}, apply: normalizePerElement},
 	{change: at(9, "Scan"), retired: []string{"directions"}, apply: scanOverBatch},
 	{change: at(10, "Dropout"), apply: floatMask},
-	{change: at(13, "Softmax", "LogSoftmax"), apply: flattenSoftmax},
+	{change: at(13, "Softmax", "LogSoftmax", "Hardmax"), apply: flattenSoftmax},
 	{change: at(14, "BatchNormalization"), apply: trainByOutputs},
 	{change: at(18, "Split"), apply: countSplits},
 	{change: at(21, "GroupNormalization"), apply: scalePerGroup},
 
 	{change: at(always, "Gemm"), apply: gemmOfAnyRank},
 	{change: at(always, "Transpose", "Pad"), apply: moveAsBytes},
+	{change: at(16, "RoiAlign"), apply: defaults(graph.Attrs{coordinates: unshiftedBoxes})},
+	{change: at(20, "DFT"), retired: []string{"axis"}, apply: dftAxisToInput},
+	{change: at(20, "GridSample"), apply: dropBiPrefix},
+	{change: at(29, "HammingWindow"), apply: defaults(oldHamming)},
 }
 
 // Successor returns the name that an operator of the given opset has now, and the attributes that it has since lost.

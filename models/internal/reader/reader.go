@@ -40,6 +40,7 @@ func Graph(m *onnxpb.Model, ops *graph.OpSet, limits graph.Limits, folder *Folde
 		}
 		r.functions[id] = f
 	}
+	dropZipMaps(m.Graph)
 	version := onnxpb.Version(m.Imports, "")
 	if err := r.survey(m, version); err != nil {
 		return nil, err

@@ -21,6 +21,7 @@ var activations = []unary{
 	{name: "Softsign", quantization: asTable, curve: curve{softsign, fastSoftsign}},
 	{name: "LeakyRelu", quantization: asTable, attrs: alphaOf(0.01), bind: leakyRelu, homogeneous: true},
 	{name: "ThresholdedRelu", quantization: asTable, attrs: alphaOf(1), bind: thresholdedRelu},
+	{name: "Shrink", quantization: asTable, attrs: graph.Attrs{"lambd": float32(0.5), "bias": float32(0)}, bind: shrink},
 	{
 		name: "HardSigmoid", quantization: asTable, bind: hardSigmoid, gate: true,
 		attrs: graph.Attrs{"alpha": float32(0.2), "beta": float32(0.5)},
@@ -80,6 +81,19 @@ func thresholdedRelu(n *graph.Node) (curve, error) {
 	return curve{exact: func(x float64) float64 {
 		if x > alpha {
 			return x
+		}
+		return 0
+	}}, nil
+}
+
+func shrink(n *graph.Node) (curve, error) {
+	lambda, bias := float64(n.Float("lambd")), float64(n.Float("bias"))
+	return curve{exact: func(x float64) float64 {
+		switch {
+		case x < -lambda:
+			return x + bias
+		case x > lambda:
+			return x - bias
 		}
 		return 0
 	}}, nil

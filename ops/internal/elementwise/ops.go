@@ -15,7 +15,7 @@ import (
 
 // Ops returns the family's operators.
 func Ops() []*graph.Op {
-	ops := slices.Concat(arithmeticOps(), logicOps(), castOps(), []*graph.Op{clipOp(), powOp(), geGLU})
+	ops := slices.Concat(arithmeticOps(), logicOps(), castOps(), bitOps(), []*graph.Op{clipOp(), powOp(), geGLU})
 	for _, f := range slices.Concat(functions, activations) {
 		ops = append(ops, f.op())
 	}

@@ -19,6 +19,7 @@ func Ops() []*graph.Op {
 		expandOp, tileOp, constantOfShapeOp, rangeOp,
 		gatherOp, gatherElementsOp, gatherNDOp, scatterElementsOp, scatterNDOp,
 		oneHotOp, triluOp, reverseSequenceOp, nonZeroOp, nonMaxSuppressionOp,
+		compressOp, eyeLikeOp, uniqueOp,
 	}
 }
 

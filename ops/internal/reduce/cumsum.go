@@ -17,6 +17,13 @@ func cumSumOp() *graph.Op {
 	}
 }
 
+func cumProdOp() *graph.Op {
+	op := cumSumOp()
+	op.Name, op.Since, op.Prepare = "CumProd", 26, forAnyType(kernels.cumProd)
+	op.Scaling = nil
+	return op
+}
+
 func inferCumSum(_ *graph.Node, in []graph.Operand) ([]graph.Type, error) {
 	if err := rule.DType("the axis", in[1], tensor.Int32, tensor.Int64); err != nil {
 		return nil, err
@@ -32,7 +39,14 @@ func inferCumSum(_ *graph.Node, in []graph.Operand) ([]graph.Type, error) {
 	return []graph.Type{in[0].Type}, err
 }
 
-func (typed[T]) cumSum(c *graph.Call, n *graph.Node) graph.Step {
+func (typed[T]) cumSum(c *graph.Call, n *graph.Node) graph.Step  { return cumulate[T](c, n, false) }
+func (typed[T]) cumProd(c *graph.Call, n *graph.Node) graph.Step { return cumulate[T](c, n, true) }
+
+func cumulate[T tensor.Number](c *graph.Call, n *graph.Node, multiply bool) graph.Step {
+	var identity T
+	if multiply {
+		identity = 1
+	}
 	l := around(c.In[0].Shape(), c.In[1].Ints()[0])
 	src, dst := elements[T](c.In[0]), elements[T](c.Out[0])
 	exclusive, first, stride := n.Int("exclusive") != 0, 0, l.inner
@@ -41,14 +55,16 @@ func (typed[T]) cumSum(c *graph.Call, n *graph.Node) graph.Step {
 	}
 	return split.Range(c, l.outer*l.inner, l.size, func(start, end, _ int) {
 		for lane := start; lane < end; lane++ {
-			sum, at := T(0), l.start(lane)+first
+			total, at := identity, l.start(lane)+first
 			for range l.size {
-				before := sum
-				sum += src[at]
-				if exclusive {
-					dst[at] = before
+				dst[at] = total
+				if multiply {
+					total *= src[at]
 				} else {
-					dst[at] = sum
+					total += src[at]
+				}
+				if !exclusive {
+					dst[at] = total
 				}
 				at += stride
 			}

@@ -17,7 +17,7 @@ import (
 // Ops returns the family's operators.
 func Ops() []*graph.Op {
 	return slices.Concat(reductionOps(), rankingOps(), softmaxOps(), layerNormOps(), channelNormOps(),
-		[]*graph.Op{cumSumOp(), logCumSumExpOp(), lrnOp()})
+		[]*graph.Op{cumSumOp(), cumProdOp(), logCumSumExpOp(), lrnOp(), hardmaxOp, meanVarianceOp, detOp})
 }
 
 // The sets of element types that operators take.
@@ -36,6 +36,7 @@ type kernels interface {
 	argBest(c *graph.Call, n *graph.Node, largest bool) graph.Step
 	topK(c *graph.Call, n *graph.Node) graph.Step
 	cumSum(c *graph.Call, n *graph.Node) graph.Step
+	cumProd(c *graph.Call, n *graph.Node) graph.Step
 }
 
 // typed implements [kernels] for the type whose range it holds.

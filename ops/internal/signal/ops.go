@@ -8,9 +8,8 @@ import "github.com/qcompile/qcompile/graph"
 // Ops returns the family's operators.
 func Ops() []*graph.Op {
 	return []*graph.Op{
-		dftOp, stftOp, melOp,
+		dftOp, stftOp, melOp, hammingOp,
 		cosineWindow("HannWindow", 0.5, 0.5, 0),
-		cosineWindow("HammingWindow", 25.0/46, 21.0/46, 0),
 		cosineWindow("BlackmanWindow", 0.42, 0.5, 0.08),
 	}
 }

@@ -61,6 +61,21 @@ func cosineWindow(name string, a0, a1, a2 float64) *graph.Op {
 	return table(graph.Op{Name: name, Inputs: rule.Exactly(1), Attrs: graph.Attrs{"periodic": 1}}, dims, fill)
 }
 
+// hammingOp is a Hann window on a pedestal. So any coefficients can be written at opsets that fix them.
+var hammingOp = rule.Composite(
+	graph.Op{
+		Name: "HammingWindow", Since: 17, Inputs: rule.Exactly(1),
+		Attrs: graph.Attrs{
+			"alpha": float32(0.54), "beta": float32(0.46), "periodic": 1, "output_datatype": int(tensor.Float32),
+		},
+	},
+	func(b graph.Builder, n *graph.Node, in []*graph.Value) (*graph.Value, error) {
+		alpha, beta := n.Float("alpha"), n.Float("beta")
+		hann := b.With(graph.Attrs{"periodic": n.Int("periodic")}).Op("HannWindow", in[0])
+		window := b.Op("Add", b.Op("Mul", hann, b.Float(2*beta)), b.Float(alpha-beta))
+		return b.With(graph.Attrs{"to": n.Int("output_datatype")}).Op("Cast", window), nil
+	})
+
 var melOp = table(graph.Op{Name: "MelWeightMatrix", Inputs: rule.Exactly(5), Attrs: graph.Attrs{}}, melDims, melFilters)
 
 func melDims(in []graph.Operand) ([]graph.Dim, error) {

@@ -12,7 +12,7 @@ import (
 
 // Ops returns the family's operators.
 func Ops() []*graph.Op {
-	ops := []*graph.Op{resizeOp, intResizeOp}
+	ops := []*graph.Op{resizeOp, intResizeOp, lpPoolOp, globalLpPoolOp, maxUnpoolOp, col2ImOp}
 	for _, p := range pools() {
 		ops = append(ops, p.op())
 	}

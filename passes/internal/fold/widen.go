@@ -14,7 +14,7 @@ import (
 var Widen = passes.Pass{Name: "widen-float16", Doc: "Compute float16 models in float32.", Run: widen}
 
 // typeAttrs are the attributes by which ONNX operators name an element type.
-var typeAttrs = []string{"to", "dtype", "output_dtype", "precision", "softmax_precision", "stash_type"}
+var typeAttrs = []string{"to", "dtype", "output_dtype", "output_datatype", "precision", "softmax_precision", "stash_type"}
 
 func widen(_ context.Context, g *graph.Graph, _ *passes.Env) error {
 	half := func(v *graph.Value) bool { return v.Type().DType.IsHalf() }
@@ -75,6 +75,10 @@ func widenNodes(b graph.Builder, nodes []*graph.Node, outputs []graph.Output, wi
 		for i, v := range inputs {
 			inputs[i] = widened(v)
 		}
+		if n.Is("BitCast") {
+			wide[n.Output(0)] = widenBitCast(b.Named(n.Name()), n, inputs[0])
+			continue
+		}
 		w := b.Named(n.Name()).With(widenAttrs(b, n, wide)).Node(n.Op().Name, len(n.Outputs()), inputs...)
 		for i, v := range n.Outputs() {
 			wide[v] = w.Output(i)
@@ -86,6 +90,14 @@ func widenNodes(b graph.Builder, nodes []*graph.Node, outputs []graph.Output, wi
 		results = append(results, widened(o.Value))
 	}
 	return results
+}
+
+// widenBitCast keeps a BitCast's own types between two conversions, since its result depends on them.
+func widenBitCast(b graph.Builder, n *graph.Node, x *graph.Value) *graph.Value {
+	narrow := b.With(graph.Attrs{"to": int(n.Input(0).Type().DType)}).Op("Cast", x)
+	y := b.With(graph.Attrs{"to": int(wider(n.Output(0).Type().DType))}).Op("Cast", b.Like(n, narrow).Output(0))
+	y.SetName(n.Output(0).Name())
+	return y
 }
 
 func widenAttrs(b graph.Builder, n *graph.Node, wide widening) graph.Attrs {
