@@ -54,6 +54,7 @@ func sequenceModel(t *testing.T, rows, nodes string) (*models.Model, error) {
 		inputs {name: "x" type {tensor {dtype: 1 shape {dims {`+rows+`} dims {size: 2}}}}}
 		inputs {name: "p" type {tensor {dtype: 7 shape {}}}}
 		initializers {name: "zero" dtype: 7 int64s: 0}
+		initializers {name: "one" dtype: 7 int64s: 1}
 		initializers {name: "two" dtype: 7 int64s: 2}
 		initializers {name: "last" dtype: 7 int64s: -1}
 		initializers {name: "sizes" dtype: 7 dims: 3 int64s: [1, 0, 2]}
@@ -89,6 +90,11 @@ func TestSequences(t *testing.T) {
 			"s = SplitToSequence(x)" + intAttr("keepdims", 0) + "; y = ConcatFromSequence(s)" + intAttr("axis", -1) +
 				intAttr("new_axis", 1) + ";",
 			map[int]string{0: "float32[2,3] {1, 3, 5, 2, 4, 6}"},
+		},
+		{
+			"unbind as PyTorch writes it",
+			"s = SplitToSequence(x,one)" + intAttr("keepdims", 0) + "; y = SequenceAt(s,p);",
+			map[int]string{-1: "float32[2] {5, 6}"},
 		},
 		{"length", rows + "r = SequenceErase(s); y = SequenceLength(r);", map[int]string{0: "int64[] {2}"}},
 		{"insert", rows + "r = SequenceInsert(s,row,p);" + join, map[int]string{
