@@ -31,7 +31,7 @@ constants, ~Resize~ and ~ScatterElements~. So do the operators on
 | | view | Only the shape changes, and nothing is copied |
 | | expansion | Simpler operators take its place |
 | Int8 | yes | ~quantize~ can put it in 8 bits. A layer with weights is quantized for its own sake, and a cheap operator where it connects such layers. Some modes stay in float |
-| | constant weights | The same, if its second operand is a constant matrix |
+| | constant weights | The same, if its second operand is a constant matrix, or for ~Einsum~ any constant |
 | | by definition | It reads or writes 8-bit tensors as the file says |
 
 | Operator | Runs as | Int8 | Attributes |
@@ -50,7 +50,7 @@ func row(op *graph.Op) string {
 	switch {
 	case integerOp.MatchString(op.Name):
 		quantized = "by definition"
-	case op.Name == "Gemm" || op.Name == "MatMul": // the canonical passes make them qcompile.Linear
+	case op.Name == "Gemm" || op.Name == "MatMul" || op.Name == "Einsum": // the canonical passes make them layers
 		quantized = "constant weights"
 	case op.Quantize != nil:
 		quantized = "yes"

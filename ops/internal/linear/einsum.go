@@ -156,9 +156,16 @@ func (t term) diagonal(b graph.Builder) term {
 	return t
 }
 
-// contract multiplies two terms and sums over one shared label that is not needed. One label of each gives the rows and
-// the columns, and the others are broadcast, so that no size need be known.
+// contract multiplies two terms, and sums over at least one shared label that is not needed. Unless the product is
+// [dense], one label of each gives the rows and the columns and the others are broadcast, so that no size need be known.
 func contract(b graph.Builder, x, y term, needed []rune) term {
+	data, weights := x, y
+	if x.value.Const() != nil && y.value.Const() == nil {
+		data, weights = y, x
+	}
+	if product, ok := dense(b, data, weights, needed); ok {
+		return product
+	}
 	all := slices.Concat(x.labels, among(y.labels, x.labels, false))
 	summed := among(among(x.labels, y.labels, true), needed, false)
 	if len(summed) == 0 {

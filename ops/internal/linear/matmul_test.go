@@ -52,6 +52,9 @@ func TestEinsum(t *testing.T) {
 		{Node: einsum("i,j", v, v), Want: `float32[2,2] {1, 10, 10, 100}`},
 		{Node: einsum("ij,ij->", a, a), Want: `30`},
 		{Node: einsum("i,ij,jk->k", v, a, a), Want: `float32[2] {157, 230}`},
+		{Node: einsum("ij,jik->k", a, `float32[2,2,2] {1, 0, 0, 1, 10, 0, 0, 10}`), Want: `float32[2] {21, 43}`},
+		{Node: einsum("i,jik->kj", v, `float32[2,2,1] {1, 2, 3, 4}`), Want: `float32[1,2] {21, 43}`},
+		{Node: einsum("hd,hde->eh", a, `float32[2,2,1] {1, 10, 100, 1000}`), Want: `float32[1,2] {21, 4300}`},
 		{Node: einsum("ij->k", a), Err: "in no operand"},
 		{Node: einsum("i", a), Err: "does not fit"},
 	})
