@@ -71,6 +71,13 @@ func (o Options) canonicalize(ctx context.Context, g *graph.Graph) (*graph.Graph
 	return g, pipeline(o.Canonical, canonical.Pipeline).Run(ctx, g, o.env())
 }
 
+// canonicalizeForFile is like canonicalize for a graph that will be written: see [passes.Env.ForFile].
+func (o Options) canonicalizeForFile(ctx context.Context, g *graph.Graph) (*graph.Graph, error) {
+	g, env := g.Clone(), o.env()
+	env.ForFile = true
+	return g, pipeline(o.Canonical, canonical.Pipeline).Run(ctx, g, env)
+}
+
 // Open reads an ONNX file, float or quantized by any tool, and returns a session that runs it.
 func Open(ctx context.Context, path string, o Options) (*runtime.Session, error) {
 	model, err := models.Read(path, o.reading())

@@ -158,7 +158,7 @@ func newQuantizer(
 		}
 	}
 	q.result.Model.Graph = nil // from here on, nothing of ours keeps alive the weights that passes replace
-	g, err := o.canonicalize(ctx, model.Graph)
+	g, err := o.canonicalizeForFile(ctx, model.Graph)
 	if err != nil {
 		return nil, err
 	}

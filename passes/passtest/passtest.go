@@ -51,6 +51,8 @@ type Case struct {
 	Ops *graph.OpSet
 	// Table is the statistics that the passes see.
 	Table *calib.Table
+	// ForFile is as in [passes.Env].
+	ForFile bool
 }
 
 // Run applies the passes to c's graph, verifying it after each, checks the result, and returns it.
@@ -75,7 +77,7 @@ func (c Case) run(t testing.TB, pipeline passes.Pipeline) outcome {
 	before, err := graph.Parse(c.Ops, c.Graph)
 	must(t, err)
 	o := outcome{graph: before.Clone()}
-	env := &passes.Env{Table: c.Table, Watch: passes.Watch{Verify: true}}
+	env := &passes.Env{Table: c.Table, ForFile: c.ForFile, Watch: passes.Watch{Verify: true}}
 	env.Watch.Declined = func(rule string, root *graph.Node, reason error) {
 		o.reasons = append(o.reasons, fmt.Sprintf("%s at %v: %v", rule, root, reason))
 	}

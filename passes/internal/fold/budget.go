@@ -16,10 +16,10 @@ type budget struct {
 	spent map[*graph.Value]bool // constants with several uses that have paid
 }
 
-// elements counts those of n's distinct inputs, and those among them that have not paid for anything.
-func (b *budget) elements(n *graph.Node) (all, unspent int) {
+// elements counts those of a node's distinct inputs, and those among them that have not paid for anything.
+func (b *budget) elements(inputs []*graph.Value) (all, unspent int) {
 	seen := map[*graph.Value]bool{nil: true}
-	for _, v := range n.Inputs() {
+	for _, v := range inputs {
 		if !seen[v] {
 			all += v.Const().Len()
 			seen[v] = true
@@ -31,21 +31,21 @@ func (b *budget) elements(n *graph.Node) (all, unspent int) {
 	return all, unspent
 }
 
-// largest returns the size in bytes past which a result of n is not worth evaluating.
-func (b *budget) largest(n *graph.Node) int64 {
-	all, unspent := b.elements(n)
+// largest returns the size in bytes past which a result of the inputs is not worth evaluating.
+func (b *budget) largest(inputs []*graph.Value) int64 {
+	all, unspent := b.elements(inputs)
 	return 1 + min(8*int64(all)+maxGrowth, 8*int64(unspent)+b.room)
 }
 
 // charge accounts for replacing n by its results, or declines to.
-func (b *budget) charge(n *graph.Node, results []*graph.Value) error {
+func (b *budget) charge(n *graph.Node, inputs, results []*graph.Value) error {
 	if n.Op().View {
-		if x := n.Input(0); b.spent[x] || x.Consumer() != n { // the result shares its storage
+		if x := inputs[0]; b.spent[x] || x.Consumer() != n { // the result shares its storage
 			b.spent[results[0]] = true
 		}
 		return nil
 	}
-	all, unspent := b.elements(n)
+	all, unspent := b.elements(inputs)
 	beyond := func(elements int) (bytes int64) {
 		for _, v := range results {
 			bytes += int64(v.Type().DType.Bytes(max(0, v.Const().Len()-elements)))
@@ -57,7 +57,7 @@ func (b *budget) charge(n *graph.Node, results []*graph.Value) error {
 		return passes.Decline("it would add %d bytes to the model, which is %w", beyond(unspent), graph.ErrLimit)
 	}
 	b.room -= beyond(unspent)
-	for _, v := range n.Inputs() {
+	for _, v := range inputs {
 		if v != nil && v.Consumer() != n {
 			b.spent[v] = true
 		}

@@ -2,13 +2,11 @@ package fold
 
 import (
 	"context"
-	"slices"
 
 	"github.com/qcompile/qcompile/graph"
 	"github.com/qcompile/qcompile/passes"
 	"github.com/qcompile/qcompile/quant"
 	"github.com/qcompile/qcompile/runtime"
-	"github.com/qcompile/qcompile/tensor"
 )
 
 // Constants evaluates what depends only on constants and fixed shapes. It leaves DQ nodes alone, since that is
@@ -21,7 +19,10 @@ var AllConstants = constants("fold-all-constants", func(*graph.Node) bool { retu
 func constants(name string, eligible func(*graph.Node) bool) passes.Pass {
 	const doc = "Evaluate nodes whose inputs are known, and inline branches whose condition is."
 	return passes.Pass{Name: name, Doc: doc, Run: func(ctx context.Context, g *graph.Graph, env *passes.Env) error {
-		f := folder{eligible, &budget{room: env.Limits.WithDefaults().FoldBytes, spent: map[*graph.Value]bool{}}}
+		f := &folder{
+			eligible: eligible, tables: map[*graph.Value]table{},
+			budget: budget{room: env.Limits.WithDefaults().FoldBytes, spent: map[*graph.Value]bool{}},
+		}
 		knownInputs := passes.Rule{Name: "evaluate", Match: "*(...)", Rewrite: f.fold}
 		return passes.Rewrite(name, doc, knownShape, knownBranch, knownInputs).Run(ctx, g, env)
 	}}
@@ -61,48 +62,74 @@ var knownBranch = passes.Rule{
 
 type folder struct {
 	eligible func(*graph.Node) bool
-	*budget
+	budget   budget
+	tables   map[*graph.Value]table
 }
 
-func (f folder) fold(m *passes.Match) (*graph.Value, error) {
-	n := m.Root
-	if len(n.Bodies()) > 0 || !f.eligible(n) || n.Op().Random || n.Op().Prepare == nil && !n.Op().View ||
-		slices.ContainsFunc(n.Inputs(), func(v *graph.Value) bool { return v != nil && v.Const() == nil }) {
+var errTable = passes.Decline("its result would take more room in the file than the constants that it is made from")
+
+func (f *folder) fold(m *passes.Match) (*graph.Value, error) {
+	n, op := m.Root, m.Root.Op()
+	if len(n.Bodies()) > 0 || !f.eligible(n) || op.Random || op.Prepare == nil && !op.View {
+		return nil, nil
+	}
+	if _, held := f.tables[n.Output(0)]; held {
+		return nil, errTable
+	}
+	inputs, known := f.inputs(n)
+	if !known {
 		return nil, nil
 	}
 	limits := m.Env.Limits.WithDefaults()
-	limits.TensorBytes = min(limits.TensorBytes, f.largest(n))
-	results, err := evaluate(m.Context(), n, limits)
+	limits.TensorBytes = min(limits.TensorBytes, f.budget.largest(inputs))
+	results, err := evaluate(m.Context(), n, inputs, limits)
 	if err != nil { // the node may be in a branch that no run takes; if not, the run will report it
 		return nil, passes.Decline("%w", err)
 	}
-	values := make([]*graph.Value, len(results))
-	for i, t := range results {
-		values[i] = m.Const(t)
-	}
-	if err := f.charge(n, values); err != nil {
+	if err := f.budget.charge(n, inputs, results); err != nil {
 		return nil, err
 	}
-	replaceAll(m, values)
+	if m.Env.ForFile && f.holdBack(n, results) {
+		return nil, errTable
+	}
+	replaceAll(m, results)
 	return nil, nil
 }
 
-// evaluate returns the outputs of a node without bodies whose inputs are all constants.
-func evaluate(ctx context.Context, n *graph.Node, limits graph.Limits) ([]*tensor.Tensor, error) {
-	if shape, ok := n.Output(0).Type().Shape(); ok && n.Op().View {
-		return []*tensor.Tensor{n.Input(0).Const().Reshape(shape...)}, nil
-	}
+// inputs returns a constant for each input of n that is not omitted, if all are constants or tables.
+func (f *folder) inputs(n *graph.Node) ([]*graph.Value, bool) {
 	inputs := n.Inputs()
 	for i, v := range inputs {
+		if t, held := f.tables[v]; held {
+			inputs[i] = t.constant
+		} else if v != nil && v.Const() == nil {
+			return nil, false
+		}
+	}
+	return inputs, true
+}
+
+// evaluate returns, as constants, what a node without bodies makes of the given constants.
+func evaluate(ctx context.Context, n *graph.Node, inputs []*graph.Value, limits graph.Limits) ([]*graph.Value, error) {
+	if shape, ok := n.Output(0).Type().Shape(); ok && n.Op().View {
+		return []*graph.Value{graph.Constant("", inputs[0].Const().Reshape(shape...))}, nil
+	}
+	operands := make([]*graph.Value, len(inputs)) // of the new graph's own, or the inputs would count it among their uses
+	for i, v := range inputs {
 		if v != nil {
-			inputs[i] = graph.Constant("", v.Const())
+			operands[i] = graph.Constant("", v.Const())
 		}
 	}
 	g := graph.New(n.Graph().Ops())
 	b := g.Append()
-	g.Return(b.Like(n, inputs...).Outputs()...)
+	g.Return(b.Like(n, operands...).Outputs()...)
 	if err := b.Err(); err != nil {
 		return nil, err
 	}
-	return runtime.Evaluate(ctx, g, runtime.Options{Limits: limits})
+	tensors, err := runtime.Evaluate(ctx, g, runtime.Options{Limits: limits})
+	results := make([]*graph.Value, len(tensors))
+	for i, t := range tensors {
+		results[i] = graph.Constant("", t)
+	}
+	return results, err
 }

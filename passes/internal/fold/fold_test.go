@@ -51,3 +51,7 @@ func TestFoldingGrowthIsBounded(t *testing.T) {
 		}
 	}
 }
+
+func TestTablesStayOutOfFiles(t *testing.T) {
+	passtest.RunFile(t, "testdata/tables.txt", passtest.Case{HideFloats: true, ForFile: true}, fold.Constants)
+}
