@@ -1,7 +1,9 @@
 package models_test
 
 import (
+	"cmp"
 	"fmt"
+	"math/rand/v2"
 	"regexp"
 	"slices"
 	"strings"
@@ -203,5 +205,50 @@ func TestMisusedSequences(t *testing.T) {
 		if _, err := sequenceModel(t, "size: 3", nodes); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: the error is %v, want %q", nodes, err, want)
 		}
+	}
+}
+
+// Nodes that are wired at random mostly make no sense, and must get an error for it.
+func TestRandomSequenceNodesNeverPanic(t *testing.T) {
+	operators := strings.Fields(`SplitToSequence SplitToSequence SequenceConstruct SequenceEmpty SequenceInsert
+		SequenceErase SequenceAt SequenceLength ConcatFromSequence Optional OptionalHasElement OptionalGetElement Identity
+		If Loop SequenceMap`)
+	r, ran := rand.New(rand.NewPCG(1, 2)), 0
+	for range 60 {
+		names, nodes := strings.Fields("x p zero last sizes row _"), ""
+		pick := func() string { return names[len(names)-1-r.IntN(1+r.IntN(len(names)))] }
+		for i := range 40 {
+			op, name := operators[r.IntN(len(operators))], fmt.Sprint("v", i)
+			inputs := strings.Join([]string{pick(), pick(), pick()}[:r.IntN(4)], ",")
+			fields := map[string]string{
+				"ConcatFromSequence": intAttr("axis", r.IntN(4)-2) + intAttr("new_axis", r.IntN(2)),
+				"If":                 nested("then_branch", "", "", pick()) + nested("else_branch", "", "", pick()),
+				"Loop":               nested("body", "i go old", "", "go "+pick()),
+				"SequenceMap":        nested("body", "item", "", pick()),
+			}[op]
+			inputs = cmp.Or(map[string]string{"If": "flag", "Loop": "p,_," + pick()}[op], inputs)
+			node := fmt.Sprintf("%s = %s(%s)%s;", name, op, inputs, fields)
+			const flag = "flag = Greater(p,zero);"
+			if _, err := sequenceModel(t, "size: 3", flag+nodes+node+"y = Identity(x);"); err != nil {
+				checkNoPanic(t, node, err)
+				continue
+			}
+			names, nodes = append(names, name), nodes+node
+			if m, err := sequenceModel(t, "size: 3", flag+nodes+"y = Identity("+name+");"); err == nil {
+				_, err = opstest.Run(canonicalized(t, m.Graph), opstest.Tensors(t, "float32[3,2] {...}, int64[] {1}")...)
+				checkNoPanic(t, nodes, err)
+				ran++
+			}
+		}
+	}
+	if ran < 100 {
+		t.Errorf("only %d graphs could be run", ran)
+	}
+}
+
+func checkNoPanic(t *testing.T, nodes string, err error) {
+	t.Helper()
+	if err != nil && panicked.MatchString(err.Error()) {
+		t.Errorf("%s: %v", nodes, err)
 	}
 }
