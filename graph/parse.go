@@ -79,13 +79,15 @@ func (p *parser) graph(b Builder) *Graph {
 }
 
 func (p *parser) output(b Builder) (o Output) {
-	if !p.atName() {
-		o.Value = p.operand(b)
-	} else if name := p.name(); p.accept(":") {
-		o.Name, o.Value = name, p.operand(b)
-	} else {
-		o.Value = p.named(name)
+	named := p.atName()
+	if named {
+		o.Name = p.name()
+	}
+	if named && !p.accept(":") {
+		o.Value = p.named(o.Name)
 		o.Name = o.Value.name
+	} else {
+		o.Value = p.operand(b)
 	}
 	if o.Value == nil {
 		p.failf("an output can't be omitted")

@@ -3,15 +3,15 @@ package graph
 import "github.com/qcompile/qcompile/tensor"
 
 // A Quantization says what a node needs in order to run in 8 bits. It is data: the planner decides whether the node
-// does, one pass inserts the quantize and dequantize nodes, and lowering swaps in the integer twin.
+// does, one pass inserts the quantize and dequantize nodes, and lowering swaps in the integer operator.
 type Quantization struct {
 	Role Role
 	// Inputs lists the inputs that arrive in 8 bits, each with one scale and zero point.
 	Inputs []int
-	// Twin names the operator that lowering swaps in for an [Arithmetic] node. It gets the node's attributes; then as
-	// inputs the uint8 data, scale and zero point of each of Inputs; then the output's scale and zero point; then the
-	// node's other inputs. It returns uint8. A [Op.Pointwise] operator with one input that isn't constant needs no
-	// twin: it becomes a table.
+	// Twin names the integer operator that lowering swaps in for an [Arithmetic] node. It gets the node's attributes;
+	// as inputs the uint8 data, scale and zero point of each of Inputs; then the output's scale and zero point; then
+	// the node's other inputs. It returns uint8. A [Op.Pointwise] operator with one input that isn't constant needs
+	// none: it becomes a table.
 	Twin string
 
 	// The rest is for a [Layer].

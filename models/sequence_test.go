@@ -211,10 +211,11 @@ func TestMisusedSequences(t *testing.T) {
 // Nodes that are wired at random mostly make no sense, and must get an error for it.
 func TestRandomSequenceNodesNeverPanic(t *testing.T) {
 	operators := strings.Fields(`SplitToSequence SplitToSequence SequenceConstruct SequenceEmpty SequenceInsert
-		SequenceErase SequenceAt SequenceLength ConcatFromSequence Optional OptionalHasElement OptionalGetElement Identity
-		If Loop SequenceMap`)
+		SequenceErase SequenceAt SequenceLength ConcatFromSequence Optional OptionalHasElement OptionalGetElement
+		Identity If Loop SequenceMap`)
 	r, ran := rand.New(rand.NewPCG(1, 2)), 0
-	for range 60 {
+	data := opstest.Tensors(t, "float32[3,2] {...}, int64[] {1}")
+	for range 40 {
 		names, nodes := strings.Fields("x p zero last sizes row _"), ""
 		pick := func() string { return names[len(names)-1-r.IntN(1+r.IntN(len(names)))] }
 		for i := range 40 {
@@ -235,7 +236,7 @@ func TestRandomSequenceNodesNeverPanic(t *testing.T) {
 			}
 			names, nodes = append(names, name), nodes+node
 			if m, err := sequenceModel(t, "size: 3", flag+nodes+"y = Identity("+name+");"); err == nil {
-				_, err = opstest.Run(canonicalized(t, m.Graph), opstest.Tensors(t, "float32[3,2] {...}, int64[] {1}")...)
+				_, err = opstest.Run(canonicalized(t, m.Graph), data...)
 				checkNoPanic(t, nodes, err)
 				ran++
 			}

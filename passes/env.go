@@ -11,8 +11,8 @@ type Env struct {
 	Table *calib.Table
 	// Observer is the one that will choose ranges from Table: see [calib.Table.Range].
 	Observer calib.Observer
-	// ForFile says that the graph will be written. Folding then leaves a table to be computed when the file is opened, if
-	// storing it would take more room.
+	// ForFile says that the graph will be written. Folding then leaves a table to be computed when the file is opened,
+	// if storing it would take more room.
 	ForFile bool
 	Limits  graph.Limits
 	Watch   Watch

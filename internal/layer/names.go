@@ -10,8 +10,8 @@ import (
 // Rescaled is what balancing adds to the name of a value whose channels it rescales.
 const Rescaled = "_balanced"
 
-// UniqueNames is [graph.Graph.UniqueNames], with layers first in line. A rewrite gives one name to all the nodes that it
-// adds, and plans and tables must find the layer under the name that it has in the source model.
+// UniqueNames is [graph.Graph.UniqueNames], with layers first in line. A rewrite gives one name to all the nodes that
+// it adds, and plans and tables must find the layer under the name that it has in the source model.
 func UniqueNames(g *graph.Graph) {
 	claimed := map[string]bool{}
 	for n := range g.Walk() {

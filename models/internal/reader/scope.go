@@ -89,7 +89,8 @@ func (s *scope) lookup(name string) (sequence.Value, error) {
 	case later.producer.started:
 		return sequence.Value{}, fmt.Errorf("%q depends on itself", name)
 	case s.detours == maxDetours:
-		return sequence.Value{}, fmt.Errorf("more than %d nodes in a chain are out of order: %w", maxDetours, graph.ErrLimit)
+		return sequence.Value{}, fmt.Errorf("more than %d nodes in a chain are out of order: %w",
+			maxDetours, graph.ErrLimit)
 	}
 	s.detours++
 	err := owner.build(later.producer)

@@ -17,7 +17,8 @@ func splitToSequence(c call) (Value, error) {
 		return Value{}, err
 	}
 	x, split := in[0], cmp.Or(in[1], c.Const(tensor.Scalar[int64](1)))
-	// ONNX ignores keepdims beside a split, but PyTorch writes unbind with a split of 1, and ONNX Runtime obeys it then.
+	// ONNX ignores keepdims beside a split, but PyTorch writes unbind with a split of 1, where ONNX Runtime
+	// obeys it.
 	each, _ := split.Operand().Ints()
 	single := split.Type().Rank() == 0 && slices.Equal(each, []int{1})
 	s := cut{whole: x, axis: c.int("axis"), drops: single && c.int("keepdims") == 0}

@@ -119,7 +119,8 @@ func (s *scan) resolve(t graph.Type) graph.Type {
 	t.Dims = slices.Clone(t.Dims)
 	for i, argument := range slices.Concat(s.In[:s.states], s.arguments[s.states:]) {
 		for axis, d := range t.Dims {
-			if at := slices.Index(s.body.Inputs()[i].Type().Dims, d); at >= 0 && at < argument.Rank() && d.Symbol() != "" {
+			at := slices.Index(s.body.Inputs()[i].Type().Dims, d)
+			if at >= 0 && at < argument.Rank() && d.Symbol() != "" {
 				t.Dims[axis] = graph.Fixed(argument.Shape()[at])
 			}
 		}

@@ -33,10 +33,10 @@ func arithmeticOps() []*graph.Op {
 	mul := commutative(multiplication.op("Mul", numbers, trackMul))
 	add.Scaling, sub.Scaling = rule.Through([]int{0, 1}), rule.Through([]int{0, 1})
 	mul.Scaling = rule.Through([]int{0}, []int{1})
-	twinned := []*graph.Op{add, sub, mul}
-	for _, op := range twinned {
-		twin := graph.Quantization{Role: graph.Arithmetic, Inputs: []int{0, 1}, Twin: "qcompile.Int" + op.Name}
-		op.Quantize = quantized(twin, bothVary)
+	quantizable := []*graph.Op{add, sub, mul}
+	for _, op := range quantizable {
+		q := graph.Quantization{Role: graph.Arithmetic, Inputs: []int{0, 1}, Twin: "qcompile.Int" + op.Name}
+		op.Quantize = quantized(q, bothVary)
 	}
 
 	div := division.op("Div", numbers, trackDiv)
@@ -48,7 +48,7 @@ func arithmeticOps() []*graph.Op {
 		return []*graph.Value{b.Op("Div", b.Op("Sum", in...), broadcast.Scalar(dtype(n), float64(len(in))))}, nil
 	}
 
-	return append(twinned,
+	return append(quantizable,
 		div, mean, modOp(), preluOp(),
 		variadic(addition.op("Sum", floats, nil)),
 		variadic(maximum.op("Max", numbers, whenFixed(func(a, b int) int { return max(a, b) }))),
@@ -105,7 +105,8 @@ func (f binary) kernel(c *graph.Call) (graph.Step, error) {
 
 // step returns the step that sets dst to a op b.
 func (f binary) step(c *graph.Call, dst, a, b *tensor.Tensor) (graph.Step, error) {
-	if op := f.fast; dst.DType() == tensor.Float32 {
+	op := f.fast
+	if dst.DType() == tensor.Float32 {
 		return broadcast.Pair(c, dst, a, b, func(dst []float32, a, b vec.Operand[float32]) {
 			vec.Binary(op, dst, a, b)
 		}), nil

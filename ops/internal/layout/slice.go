@@ -104,7 +104,8 @@ const toTheEnd = 1e9
 func (c cut) whole(axis graph.Dim) bool {
 	end, _ := c.end.Size()
 	size, fixed := axis.Size()
-	return c.start == graph.Fixed(0) && c.step == graph.Fixed(1) && (end >= toTheEnd || fixed && size > 0 && end >= size)
+	reachesEnd := end >= toTheEnd || fixed && size > 0 && end >= size
+	return c.start == graph.Fixed(0) && c.step == graph.Fixed(1) && reachesEnd
 }
 
 // keepsAll reports whether a Slice node is known to return its input.

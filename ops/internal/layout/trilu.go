@@ -30,7 +30,8 @@ func trilu(n *graph.Node, c *graph.Call) (graph.Step, error) {
 		for r := start; r < end; r++ {
 			row := y[r*cols*size:][:cols*size]
 			copy(row, x[r*cols*size:])
-			if diagonal := r%rows + shift; upper {
+			diagonal := r%rows + shift
+			if upper {
 				clear(row[:min(max(diagonal, 0), cols)*size])
 			} else {
 				clear(row[min(max(diagonal+1, 0), cols)*size:])

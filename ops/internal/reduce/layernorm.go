@@ -86,7 +86,8 @@ func (norm layerNorm) single(c *graph.Call, n *graph.Node) graph.Step {
 	}
 	epsilon := n.Float("epsilon")
 	return split.Range(c, len(dst)/cols, 2*cols, func(start, end, _ int) {
-		if y, x := dst[start*cols:end*cols], src[start*cols:end*cols]; norm.centered {
+		y, x := dst[start*cols:end*cols], src[start*cols:end*cols]
+		if norm.centered {
 			vec.LayerNorm(y, x, scale, bias, epsilon)
 		} else {
 			vec.RMSNorm(y, x, scale, epsilon)

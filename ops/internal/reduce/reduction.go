@@ -201,7 +201,8 @@ func foldLanes[T tensor.Number](c *graph.Call, op vec.Op, l lanes, dst, src []T,
 				foldColumns(op, dst[i*l.inner:][:l.inner], src[i*block:][:block])
 			}
 		}
-		if done := dst[start*l.inner : end*l.inner]; divisor != 1 {
+		done := dst[start*l.inner : end*l.inner]
+		if divisor != 1 {
 			eachElement(vec.Div, done, done, divisor)
 		}
 	})

@@ -19,12 +19,12 @@ func Ops() []*graph.Op {
 	return ops
 }
 
-// twinInputs is how many inputs an integer twin has in the place of its operator's first: the data, its scale and zero
+// codeInputs is how many inputs an integer operator has in the place of the float one's first: the data, its scale and zero
 // point, and the result's scale and zero point.
-const twinInputs = 5
+const codeInputs = 5
 
-// checkTwin checks those inputs.
-func checkTwin(in []graph.Operand) error {
+// checkCodeInputs checks those inputs.
+func checkCodeInputs(in []graph.Operand) error {
 	for i, d := range []tensor.DType{tensor.Uint8, tensor.Float32, tensor.Uint8, tensor.Float32, tensor.Uint8} {
 		if err := rule.DType(fmt.Sprint("input ", i), in[i], d); err != nil {
 			return err
@@ -42,7 +42,7 @@ type encoding struct {
 	zeroPoint uint8
 }
 
-// encodings returns those of a twin's input and result.
+// encodings returns those of an integer operator's input and result.
 func encodings(c *graph.Call) (in, out encoding) {
 	at := func(i int) encoding { return encoding{tensor.Data[float32](c.In[i])[0], c.In[i+1].Bytes()[0]} }
 	return at(1), at(3)

@@ -15,7 +15,7 @@ import (
 type pool struct {
 	average      bool // and otherwise the maximum
 	global       bool // the window is the whole image
-	twin         bool // an average of uint8 codes
+	integer      bool // an average of uint8 codes
 	channelsLast bool
 }
 
@@ -23,7 +23,7 @@ func pools() []pool {
 	var all []pool
 	for _, last := range []bool{false, true} {
 		for _, global := range []bool{false, true} {
-			for _, p := range []pool{{}, {average: true}, {average: true, twin: true}} {
+			for _, p := range []pool{{}, {average: true}, {average: true, integer: true}} {
 				p.global, p.channelsLast = global, last
 				all = append(all, p)
 			}
@@ -41,13 +41,13 @@ func (p pool) name() string {
 	if p.global {
 		name = "Global" + name
 	}
-	if p.twin {
+	if p.integer {
 		name = "Int" + name
 	}
 	if p.channelsLast {
 		name += "NHWC"
 	}
-	if p.twin || p.channelsLast {
+	if p.integer || p.channelsLast {
 		name = "qcompile." + name
 	}
 	return name
@@ -89,7 +89,7 @@ func (p pool) axes(n *graph.Node) (graph.AxisUse, bool) {
 }
 
 func (p pool) scaling(n *graph.Node) graph.Scaling {
-	if p.twin || n.Input(0).Type().Unranked {
+	if p.integer || n.Input(0).Type().Unranked {
 		return graph.Scaling{}
 	}
 	return rule.Mixing(p.pooledAxes(n))
@@ -116,8 +116,8 @@ func (p pool) op() *graph.Op {
 			op.Outputs.Max = 2
 		}
 	}
-	if p.twin {
-		op.Inputs, op.Static = rule.Exactly(twinInputs), []int{1, 2, 3, 4}
+	if p.integer {
+		op.Inputs, op.Static = rule.Exactly(codeInputs), []int{1, 2, 3, 4}
 	} else if !p.channelsLast {
 		op.Quantize = p.quantize
 	}
@@ -137,7 +137,7 @@ func (p pool) quantize(n *graph.Node) (graph.Quantization, error) {
 	case n.Is("AveragePool") && n.Has("dilations"):
 		return graph.Quantization{}, errors.New("ONNX Runtime's int8 kernel has no dilations")
 	}
-	p.twin = true
+	p.integer = true
 	return graph.Quantization{Role: graph.Arithmetic, Inputs: []int{0}, Twin: p.name()}, rule.Float32(n)
 }
 
@@ -156,10 +156,10 @@ func (p pool) check(n *graph.Node, in []graph.Operand) error {
 		return fmt.Errorf("the input is %v, want a batch, channels and at least one spatial axis", x.Type)
 	case order != 0 && order != 1:
 		return fmt.Errorf("storage_order is %d, want 0 or 1", order)
-	case len(p.window(n)) > 3 || (p.twin || p.channelsLast) && !p.vectorized(n, x.Type):
+	case len(p.window(n)) > 3 || (p.integer || p.channelsLast) && !p.vectorized(n, x.Type):
 		return fmt.Errorf("a window of %v over %v is not supported", p.window(n), x.Type)
-	case p.twin:
-		return checkTwin(in)
+	case p.integer:
+		return checkCodeInputs(in)
 	case p.average:
 		return rule.DType("the input", x, tensor.Float32, tensor.Float64, tensor.Float16)
 	}

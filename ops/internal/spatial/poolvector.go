@@ -16,7 +16,8 @@ func (p pool) planes(c *graph.Call) graph.Step {
 	pixels := len(x) / len(y)
 	return split.Range(c, len(y), pixels, func(start, end, _ int) {
 		for i := start; i < end; i++ {
-			if plane := x[i*pixels:][:pixels]; p.average {
+			plane := x[i*pixels:][:pixels]
+			if p.average {
 				y[i] = vec.Sum(plane) / float32(pixels)
 			} else {
 				_, y[i] = vec.MinMax(plane)
@@ -52,7 +53,7 @@ const maxSummed = 1 << 23
 // vector pools with the channels last, where the vector kernels want them. If they come first, it moves them there
 // and back.
 func (p pool) vector(c *graph.Call, rows, cols path) (graph.Step, error) {
-	if p.twin && min(rows.Kernel, rows.In)*min(cols.Kernel, cols.In) > maxSummed {
+	if p.integer && min(rows.Kernel, rows.In)*min(cols.Kernel, cols.In) > maxSummed {
 		return nil, fmt.Errorf("a window of more than %d pixels is not supported in 8 bits", maxSummed)
 	}
 	x, y := c.In[0], c.Out[0]

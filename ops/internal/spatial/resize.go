@@ -25,14 +25,14 @@ var resizeOp = &graph.Op{
 }
 
 var intResizeOp = &graph.Op{
-	Name: "qcompile.IntResize", Inputs: rule.Between(twinInputs, twinInputs+3), Outputs: rule.Exactly(1),
+	Name: "qcompile.IntResize", Inputs: rule.Between(codeInputs, codeInputs+3), Outputs: rule.Exactly(1),
 	Static: []int{1, 2, 3, 4, 5, 6, 7}, Attrs: resizeAttrs,
 	Infer: func(n *graph.Node, in []graph.Operand) ([]graph.Type, error) {
 		if crops(n) || n.Text("mode") != "linear" {
 			return nil, errors.New("only linear interpolation without extrapolation is supported")
 		}
-		types, err := inferResize(n, in[0], in[twinInputs:])
-		return types, cmp.Or(checkTwin(in), err)
+		types, err := inferResize(n, in[0], in[codeInputs:])
+		return types, cmp.Or(checkCodeInputs(in), err)
 	},
 	Prepare: prepareResize(resizeCodes), Axes: resizeAxes,
 }
@@ -45,7 +45,7 @@ func resizeAxes(n *graph.Node) (graph.AxisUse, bool) {
 	return use, true
 }
 
-// resizeScaling goes by scales and not by sizes, since a scale of slightly more than 1 mixes an axis but keeps its size.
+// resizeScaling goes by scales too, since one of slightly more than 1 mixes an axis but keeps its size.
 func resizeScaling(n *graph.Node) graph.Scaling {
 	x := n.Input(0).Type()
 	if x.Unranked || crops(n) { // which brings in a value of its own
@@ -183,7 +183,8 @@ func byScales(all []stretching, x graph.Type, scales []float32) error {
 		if !(scale > 0 && s.length < maxLength) {
 			return fmt.Errorf("can't scale %v by %v", x, scales)
 		}
-		if _, fixed := x.Dims[s.axis].Size(); scale == 1 {
+		_, fixed := x.Dims[s.axis].Size()
+		if scale == 1 {
 			s.out = x.Dims[s.axis]
 		} else if fixed {
 			s.out = graph.Fixed(int(s.length))

@@ -94,7 +94,7 @@ func TestFloat32AgreesWithFloat64(t *testing.T) {
 	}
 }
 
-func TestTwinsAreWithinOneStep(t *testing.T) {
+func TestIntegerOperatorsAreWithinOneStep(t *testing.T) {
 	for _, c := range []struct{ op, rest, attrs string }{
 		{"AveragePool", "", `{kernel_shape: [3, 2], pads: [1, 1, 1, 0]}`},
 		{"AveragePool", "", `{kernel_shape: [3, 3], pads: [1, 1, 1, 1], count_include_pad: 1}`},
@@ -110,7 +110,7 @@ func TestTwinsAreWithinOneStep(t *testing.T) {
 		}`, c.op, c.rest, c.attrs))
 		float := g.Outputs()[1].Value.Producer().Input(0).Producer()
 		if q, err := float.Op().Quantize(float); err != nil || q.Twin != "qcompile.Int"+c.op {
-			t.Errorf("%s has the twin %q (error %v)", c.op, q.Twin, err)
+			t.Errorf("%s has the integer operator %q (error %v)", c.op, q.Twin, err)
 		}
 		y, err := opstest.Run(g, opstest.Tensors(t, `uint8[2,19,7,33] {...}`)...)
 		if err == nil {

@@ -114,7 +114,8 @@ func evaluate(ctx context.Context, n *graph.Node, inputs []*graph.Value, limits 
 	if shape, ok := n.Output(0).Type().Shape(); ok && n.Op().View {
 		return []*graph.Value{graph.Constant("", inputs[0].Const().Reshape(shape...))}, nil
 	}
-	operands := make([]*graph.Value, len(inputs)) // of the new graph's own, or the inputs would count it among their uses
+	// The new graph has constants of its own, or the inputs would count it among their uses.
+	operands := make([]*graph.Value, len(inputs))
 	for i, v := range inputs {
 		if v != nil {
 			operands[i] = graph.Constant("", v.Const())

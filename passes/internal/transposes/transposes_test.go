@@ -62,7 +62,7 @@ func TestTransposesCancelAcross(t *testing.T) {
 	}
 }
 
-func TestTransposesCancelAcrossTwins(t *testing.T) {
+func TestTransposesCancelAcrossIntegerOperators(t *testing.T) {
 	const in, out = `0.1, uint8[] {7}`, `0.15, uint8[] {20}`
 	for _, c := range []struct{ node, want string }{
 		{`qcompile.IntConcat(a, ` + in + `, a, ` + out + `, ` + out + `) {axis: 1}`, "qcompile.IntConcat"},
