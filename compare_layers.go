@@ -2,7 +2,6 @@ package qcompile
 
 import (
 	"context"
-	"time"
 
 	"github.com/qcompile/qcompile/calib"
 	"github.com/qcompile/qcompile/internal/diagnose"
@@ -24,6 +23,8 @@ type Layer struct {
 	Accumulated *float64 `json:"accumulated_db"`
 	// Alone is the SQNR of that result when the layer is given the reference model's input.
 	Alone *float64 `json:"alone_db"`
+	// ClippedPercent is the share of a static layer's input elements that lay outside its range.
+	ClippedPercent *float64 `json:"clipped_percent,omitempty"`
 	// MS is the layer's time in one run of the lowered graph, with all that was folded into it. It is 0 if the
 	// layer was itself merged into another.
 	MS     float64 `json:"ms"`
@@ -76,27 +77,37 @@ func (c *Comparison) addLayers(ctx context.Context, reference, other *models.Mod
 		return err
 	}
 	config := diagnose.Config{Lower: pipeline(o.Lower, lower.Pipeline), Runtime: o.runtime()}
+	if config.Padding, err = o.ignorablePadding(ctx, float); err != nil {
+		return err
+	}
 	layers, total, err := diagnose.Layers(ctx, float, quantized, s.kept, config)
 	if err != nil {
 		return err
 	}
-	ms := func(d time.Duration) float64 { return d.Seconds() * 1000 }
 	decibels := func(e measure.Error) *float64 {
 		if e.Count() == 0 {
 			return nil
 		}
 		return new(e.SQNR())
 	}
-	c.LayerSamples, c.MS = len(s.kept), ms(total)
+	c.LayerSamples, c.MS = len(s.kept), milliseconds(total)
+	var clipped, inputs int
 	for _, l := range layers {
 		layer := Layer{
 			Node: l.Node.Name(), Op: l.Node.Op().Name, Accumulated: decibels(l.Accumulated), Alone: decibels(l.Alone),
-			MS: ms(l.Time), Kernel: l.Kernel, Input: l.Input, Range: l.Range, Balanced: l.Balanced,
+			MS: milliseconds(l.Time), Kernel: l.Kernel, Input: l.Input, Range: l.Range, Balanced: l.Balanced,
 		}
 		if l.Matched {
 			layer.Precision = new(l.Precision)
 		}
+		if l.Elements > 0 {
+			layer.ClippedPercent = new(100 * float64(l.Clipped) / float64(l.Elements))
+			clipped, inputs = clipped+l.Clipped, inputs+l.Elements
+		}
 		c.Layers = append(c.Layers, layer)
+	}
+	if inputs > 0 {
+		c.ClippedPercent = new(100 * float64(clipped) / float64(inputs))
 	}
 	return nil
 }

@@ -193,7 +193,7 @@ func TestLayersOfAnotherTool(t *testing.T) {
 	}
 }
 
-func TestLayersLeavePaddingOut(t *testing.T) {
+func TestLayersLeaveDeclaredPaddingOut(t *testing.T) {
 	float := comparand(t, `graph(x: float32[1,6,8], mask: float32[1,1,1,6]) {
 	  w = float32[8,8] {...}
 	  q = MatMul(x, w) @project
@@ -207,7 +207,15 @@ func TestLayersLeavePaddingOut(t *testing.T) {
 		})
 	}
 	quantized := throughFile(t, float, padded(0))
-	calm, wild := byLayer(t, float, quantized, padded(0))[0], byLayer(t, float, quantized, padded(50))[0]
+	first := func(samples calib.Samples) qcompile.Layer {
+		o := qcompile.CompareOptions{Layers: true, Options: qcompile.Options{ZeroPadding: true}}
+		c, err := qcompile.Compare(t.Context(), float, quantized, samples, o)
+		if err != nil {
+			t.Fatal(err)
+		}
+		return c.Layers[0]
+	}
+	calm, wild := first(padded(0)), first(padded(50))
 	if *calm.Alone != *wild.Alone || *calm.Accumulated != *wild.Accumulated {
 		t.Errorf("what padding holds took the SQNR from %.1f to %.1f dB", *calm.Alone, *wild.Alone)
 	}

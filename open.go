@@ -22,7 +22,7 @@ import (
 
 // Options configures how a model is read, rewritten and run. The zero value is the default.
 //
-// ZeroPadding, Tuning and Trace are for sessions, and have no effect on what [Quantize] measures or returns.
+// Tuning and Trace are for sessions, and have no effect on what [Quantize] measures or returns.
 type Options struct {
 	// Threads bounds the threads that one run uses. The default, and the most, is GOMAXPROCS.
 	Threads int
@@ -31,7 +31,8 @@ type Options struct {
 	// Seed chooses the numbers that a model's random operators draw: see [runtime.Options].
 	Seed uint64
 	// ZeroPadding has an encoder with per-token outputs skip its padded positions, and return zeros for them. Where
-	// they can't reach an output, they are always skipped.
+	// they can't reach an output, they are always skipped. To [Quantize] and [Compare] it says that those
+	// rows don't matter.
 	ZeroPadding bool
 	// Tuning, if not nil, says how to run some layers on this CPU.
 	Tuning *tune.Tuning

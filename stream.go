@@ -8,6 +8,7 @@ import (
 
 	"github.com/qcompile/qcompile/calib"
 	"github.com/qcompile/qcompile/graph"
+	"github.com/qcompile/qcompile/internal/evaluate"
 	"github.com/qcompile/qcompile/models"
 	"github.com/qcompile/qcompile/passes"
 	"github.com/qcompile/qcompile/runtime"
@@ -102,10 +103,12 @@ func fit(
 	stream, err := NewStream(session, state)
 	return func(yield func(calib.Sample, error) bool) {
 		stream.Reset()
+		index := 0
 		for frame, err := range samples {
 			if err == nil {
-				frame.Inputs, err = stream.record(ctx, frame)
+				frame.Inputs, err = stream.record(evaluate.Seeded(ctx, index), frame)
 			}
+			index++
 			if !yield(frame, err) || err != nil {
 				return
 			}

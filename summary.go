@@ -17,10 +17,10 @@ type Summary struct {
 
 	// Preprocessing is how the samples were made from images, or nil.
 	Preprocessing *calib.Preprocessing `json:"preprocessing,omitempty"`
-	// SQNR is that of the worst output of the lowered graph, in dB: the lower of its figures on the held-out samples
+	// SQNR is that of the worst output of the file, in dB: the lower of its figures on the held-out samples
 	// and on the others.
-	SQNR        *float64 `json:"sqnr_db"`
-	WorstOutput string   `json:"worst_output,omitempty"`
+	SQNR *float64 `json:"sqnr_db"`
+	Findings
 	// MinSQNR is the budget, or 0 if there was none.
 	MinSQNR float64 `json:"min_sqnr_db"`
 	// Accuracy is nil without labels.
@@ -69,13 +69,12 @@ func (q *quantizer) summarize(choice quantize.Choice) {
 		return
 	}
 	s.Samples, s.HeldOut, s.Preprocessing = q.data.Len(), q.data.Holding(), q.data.Preprocessing
-	s.qualify()
 }
 
 // verdict returns an error if a budget was missed.
 func (s *Summary) verdict() error {
 	if s.MinSQNR > 0 && *s.SQNR < s.MinSQNR {
-		return fmt.Errorf("%w: output %q reaches %.1f dB, want %g", ErrBudget, s.WorstOutput, *s.SQNR, s.MinSQNR)
+		return fmt.Errorf("%w: output %s reaches %.1f dB, want %g", ErrBudget, s.Worst(), *s.SQNR, s.MinSQNR)
 	}
 	if a := s.Accuracy; a != nil && a.Drop > a.MaxDrop {
 		return fmt.Errorf("%w: top-1 drops by %.2f points, want at most %g", ErrBudget, a.Drop, a.MaxDrop)
@@ -84,7 +83,10 @@ func (s *Summary) verdict() error {
 }
 
 // qualify warns of what makes the measurements less certain, or the result less useful.
-func (s *Summary) qualify() {
+func (s *Summary) qualify(hurried bool) {
+	if hurried {
+		s.warn("the search was cut short, so the model may be slower and larger than it needs to be")
+	}
 	if a := s.Accuracy; a != nil && a.Predictions < fewPredictions {
 		s.warn("the drop was measured on only %d predictions, so one of them is %.1f points",
 			a.Predictions, 100/float64(a.Predictions))

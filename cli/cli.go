@@ -18,6 +18,7 @@ import (
 	"github.com/qcompile/qcompile/calib"
 	"github.com/qcompile/qcompile/graph"
 	"github.com/qcompile/qcompile/internal/printable"
+	"github.com/qcompile/qcompile/metric"
 	"github.com/qcompile/qcompile/passes"
 	"github.com/qcompile/qcompile/plan"
 	"github.com/qcompile/qcompile/tune"
@@ -32,6 +33,8 @@ type Extensions struct {
 	// Observers and Targets can be chosen by name, with --observer and --target.
 	Observers []calib.Observer
 	Targets   []plan.Target
+	// Metrics can be chosen by name, with --metric.
+	Metrics []metric.Metric
 }
 
 // Main runs the process's arguments as a command, and exits with its status. An interrupt cancels the command.

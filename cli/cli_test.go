@@ -115,7 +115,8 @@ func try(ctx context.Context, line string) (status int, stdout, stderr string) {
 func do(t *testing.T, line string, patterns ...string) string {
 	t.Helper()
 	status, stdout, stderr := try(t.Context(), line)
-	if status != 0 || stderr != "" {
+	progress := regexp.MustCompile(`(?m)^.*\.\.\.\n`) // a slow machine gets such lines
+	if status != 0 || progress.ReplaceAllString(stderr, "") != "" {
 		t.Fatalf("%s: status %d\n%s", line, status, stderr)
 	}
 	matches(t, stdout, patterns...)

@@ -3,6 +3,7 @@ package cli
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -15,9 +16,11 @@ import (
 
 type compareCommand struct {
 	*app
-	data   dataFlags
-	labels string
-	layers string
+	data    dataFlags
+	labels  string
+	layers  string
+	metric  metricFlags
+	minSQNR float64
 }
 
 // worstLayers is how many layers the terminal shows by default.
@@ -38,6 +41,8 @@ func (a *app) compare() *cobra.Command {
 	takes(command, "onnx", "a float model", "a quantized one")
 	command.Flags().StringVar(&c.labels, "labels", "", labelsUsage)
 	command.Flags().StringVar(&c.layers, "layers", "worst", "`WHICH` layers to show: worst, all or none")
+	command.Flags().Float64Var(&c.minSQNR, "min-sqnr", 0, "fail if the worst output is under `DB`")
+	c.metric.register(command.Flags())
 	offer(command, "layers", layerViews...)
 	c.data.register(command, withState)
 	require(command, "data")
@@ -46,6 +51,13 @@ func (a *app) compare() *cobra.Command {
 
 func (c *compareCommand) do(ctx context.Context, args []string) (result, error) {
 	view, err := choose("layers", c.layers, layerViews, func(name string) string { return name })
+	if err != nil {
+		return nil, err
+	}
+	if !(c.minSQNR >= 0) {
+		return nil, usagef("--min-sqnr can't be negative")
+	}
+	metrics, err := c.metrics(c.metric)
 	if err != nil {
 		return nil, err
 	}
@@ -62,6 +74,7 @@ func (c *compareCommand) do(ctx context.Context, args []string) (result, error) 
 		return nil, err
 	}
 	options := qcompile.CompareOptions{Options: c.options(ctx), State: c.data.state, Layers: view != "none"}
+	options.Metrics = metrics
 	options.Progress = func(done int) {
 		c.advance("comparing", done, samples.Len())
 		if done == samples.Len() && options.Layers {
@@ -72,12 +85,23 @@ func (c *compareCommand) do(ctx context.Context, args []string) (result, error) 
 		return nil, err
 	}
 	comparison, err := qcompile.Compare(ctx, reference, other, samples.All(), options)
-	return compareResult{comparison, view == "all"}, blameLabels(c.labels, "", err)
+	if err != nil {
+		return nil, blameLabels(c.labels, "", err)
+	}
+	r := compareResult{comparison, totalBytes(other.Files()), totalBytes(reference.Files()), view == "all"}
+	if c.minSQNR > 0 && r.SQNR < c.minSQNR {
+		c.endProgress()
+		short := fmt.Errorf("output %s reaches %.1f dB, under --min-sqnr %g", r.Worst(), r.SQNR, c.minSQNR)
+		return nil, errors.Join(c.print(r), short)
+	}
+	return r, nil
 }
 
 type compareResult struct {
 	*qcompile.Comparison
-	allLayers bool
+	Bytes       int64 `json:"bytes"`
+	SourceBytes int64 `json:"source_bytes"`
+	allLayers   bool
 }
 
 func (r compareResult) print(p *page) {
@@ -86,7 +110,11 @@ func (r compareResult) print(p *page) {
 	}
 	p.line("Output\tSQNR\tGreatest error")
 	for _, o := range r.Outputs {
-		p.line("%s\t%s\t%.4g", o.Name, decibels(&o.SQNR), o.MaxError)
+		if terms := ownTerms(o); terms != "" {
+			p.line("%s\t%s\t%.4g\t%s", o.Name, decibels(&o.SQNR), o.MaxError, terms)
+		} else {
+			p.line("%s\t%s\t%.4g", o.Name, decibels(&o.SQNR), o.MaxError)
+		}
 	}
 	if r.Outputs[0].Drift != nil {
 		p.line("\nSQNR along the stream, in dB:")
@@ -96,7 +124,17 @@ func (r compareResult) print(p *page) {
 	}
 	p.line("\nSamples\t%d", r.Samples)
 	printPreprocessing(p, r.Preprocessing)
-	p.line("Top-1 agreement\t%.2f%%", r.Agreement)
+	if r.WorstPart != "" {
+		p.line("Worst part\t%s, at %s", r.Worst(), decibels(&r.SQNR))
+	}
+	printFindings(p, r.Findings)
+	p.line("Size\t%s (from %s)", size(r.Bytes), size(r.SourceBytes))
+	if r.ClippedPercent != nil {
+		p.line("Clipped\t%.2g%% of the static layers' inputs", *r.ClippedPercent)
+	}
+	if r.Agreement != nil {
+		p.line("Top-1 agreement\t%.2f%%", *r.Agreement)
+	}
 	if r.Top1 != nil {
 		p.line("Top-1 accuracy\t%.2f%% to %.2f%%", r.Top1[0], r.Top1[1])
 	}

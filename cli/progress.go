@@ -13,6 +13,8 @@ import (
 type progress struct {
 	stage string
 	bar   *progressbar.ProgressBar
+	// logged is when the work began, or when a line last told of it off a terminal.
+	logged time.Time
 }
 
 func (a *app) onTerminal() bool {
@@ -20,9 +22,14 @@ func (a *app) onTerminal() bool {
 	return ok && term.IsTerminal(int(file.Fd()))
 }
 
-// advance shows how far a stage is, if standard error is a terminal.
+// advance shows how far a stage is. The total is 0 if it is not known.
 func (a *app) advance(stage string, done, total int) {
 	if !a.onTerminal() {
+		a.logProgress(stage, done, total)
+		return
+	}
+	if total == 0 {
+		a.busy(stage)
 		return
 	}
 	if stage != a.stage || a.bar == nil || a.bar.IsFinished() {
@@ -34,6 +41,22 @@ func (a *app) advance(stage string, done, total int) {
 			progressbar.OptionClearOnFinish(), progressbar.OptionUseANSICodes(true))
 	}
 	_ = a.bar.Set(done) // a bar that can't be drawn is no reason to stop
+}
+
+// logProgress prints a line now and then, so that the log of a long run shows that it is alive.
+func (a *app) logProgress(stage string, done, total int) {
+	const interval = 30 * time.Second
+	if a.logged.IsZero() {
+		a.logged = time.Now()
+	}
+	if time.Since(a.logged) < interval {
+		return
+	}
+	if total > 0 {
+		stage = fmt.Sprintf("%s, %d of %d", stage, done, total)
+	}
+	a.logged = time.Now()
+	_, _ = fmt.Fprintf(a.stderr, "%s...\n", stage)
 }
 
 // busy names a stage whose length is not known.

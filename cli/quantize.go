@@ -19,9 +19,11 @@ import (
 
 type quantizeCommand struct {
 	*app
-	command *cobra.Command
-	data    dataFlags
-	writing models.WriteOptions
+	command   *cobra.Command
+	data      dataFlags
+	writing   models.WriteOptions
+	metric    metricFlags
+	timeLimit time.Duration
 
 	output, table, plan, savePlan, report, labels string
 	target, observer, keepFloat                   string
@@ -46,6 +48,8 @@ func (a *app) quantize() *cobra.Command {
 	flags.Float64Var(&q.minSQNR, "min-sqnr", qcompile.DefaultMinSQNR, "the worst output's least `DB`; 0 for no search")
 	flags.Float64Var(&q.maxDrop, "max-drop", 1, "with --labels, the most `POINTS` of accuracy to lose")
 	flags.StringVar(&q.labels, "labels", "", labelsUsage)
+	q.metric.register(flags)
+	flags.DurationVar(&q.timeLimit, "time-limit", 0, "after `DURATION`, settle for any plan within budget")
 	flags.StringVar(&q.keepFloat, "keep-float", "", "keep in float the nodes whose names match `REGEX`")
 	flags.StringVar(&q.target, "target", "cpu", "`NAME` of what the file is for: "+strings.Join(targets, ", "))
 	flags.StringVar(&q.observer, "observer", "auto", "ranges `BY` "+strings.Join(observers, ", "))
@@ -80,10 +84,15 @@ func observerName(o calib.Observer) string { return o.Name }
 func (q *quantizeCommand) settings(ctx context.Context) (o qcompile.QuantizeOptions, err error) {
 	o = qcompile.QuantizeOptions{
 		Options: q.options(ctx), Balance: q.Balance, Progress: q.advance, State: q.data.state, MaxDrop: q.maxDrop,
+		Opset: q.writing.Opset,
 	}
 	switch given := q.command.Flags().Changed; {
 	case !(q.minSQNR >= 0 && q.maxDrop >= 0):
 		return o, usagef("--min-sqnr and --max-drop can't be negative")
+	case q.timeLimit < 0:
+		return o, usagef("--time-limit can't be negative")
+	case len(q.metric) > 0 && q.data.path == "":
+		return o, usagef("--metric needs --data")
 	case q.labels == "" && given("max-drop"):
 		return o, usagef("--max-drop needs --labels")
 	case q.labels != "" && q.data.path == "":
@@ -105,6 +114,9 @@ func (q *quantizeCommand) settings(ctx context.Context) (o qcompile.QuantizeOpti
 		if o.KeepFloat, err = regexp.Compile(q.keepFloat); err != nil {
 			return o, usagef("--keep-float: %w", err)
 		}
+	}
+	if o.Metrics, err = q.metrics(q.metric); err != nil {
+		return o, err
 	}
 	if o.Observer, err = choose("observer", q.observer, q.observers(), observerName); err != nil {
 		return o, err
@@ -143,10 +155,13 @@ func (q *quantizeCommand) load(
 
 func (q *quantizeCommand) do(ctx context.Context, args []string) (result, error) {
 	start := time.Now()
+	ctx, ending := newEnding(ctx, q.timeLimit)
+	defer ending.release()
 	options, err := q.settings(ctx)
 	if err != nil {
 		return nil, err
 	}
+	ending.watch(&options, q.stderr)
 	model, err := q.read(args[0])
 	if err != nil {
 		return nil, err

@@ -34,6 +34,9 @@ func (q *quantizeCommand) explain(ctx context.Context, path string, data *calib.
 		})
 	}
 	options := qcompile.CompareOptions{Options: q.options(ctx), State: q.data.state, Layers: true}
+	if options.Metrics, err = q.metrics(q.metric); err != nil {
+		return nil, err
+	}
 	comparison, err := qcompile.Compare(ctx, model, r.Model, samples, options)
 	if err != nil {
 		return nil, blame(q.report, err)

@@ -13,9 +13,9 @@ func TestReport(t *testing.T) {
 			"Within the accuracy budget", "few samples", "Error by layer", "Time by layer", `<tr id="l2">`, "seen -",
 			`<rect x="[\d.]+" width="[\d.]+" height="30"`,
 		},
-		"--data samples --min-sqnr 80": {"Stepped down", "it alone limits output"},
+		"--data samples --min-sqnr 80": {"Stepped down", "quantizing only this layer"},
 		"--data samples --min-sqnr 0":  {"held to no budget"},
-		"":                             {"Accuracy was not checked", "rung dynamic", "Quantize with"},
+		"":                             {"Accuracy was not checked", "precision dynamic", "Quantize with"},
 	} {
 		doJSON(t, "quantize model.onnx -o int8.onnx --report report.html "+flags)
 		page := read(t, "report.html")

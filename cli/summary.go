@@ -2,8 +2,11 @@ package cli
 
 import (
 	"fmt"
+	"regexp"
+	"slices"
 
 	"github.com/qcompile/qcompile"
+	"github.com/qcompile/qcompile/plan"
 )
 
 type quantizeResult struct {
@@ -33,6 +36,14 @@ func printSummary(p *page, s qcompile.Summary) {
 		p.line("SQNR\t%s on output %s (%s; %s, %d held out)",
 			decibels(s.SQNR), s.WorstOutput, budget, count(s.Samples, "sample"), s.HeldOut)
 	}
+	if s.WorstPart != "" {
+		p.line("Worst part\t%s", s.WorstPart)
+	}
+	described := slices.DeleteFunc(slices.Clone(s.Outputs), func(o qcompile.OutputError) bool { return ownTerms(o) == "" })
+	for _, o := range described[:min(len(described), listed)] {
+		p.line("Output\t%s: %s", o.Name, ownTerms(o))
+	}
+	printFindings(p, s.Findings)
 	if a := s.Accuracy; a != nil {
 		p.line("Top-1\t%+.2f points on %d held-out predictions (budget %g)", 0-a.Drop, a.Predictions, a.MaxDrop)
 	}
@@ -41,13 +52,53 @@ func printSummary(p *page, s qcompile.Summary) {
 	} else {
 		p.line("In int8\t%.1f%% of weights", s.Int8WeightPercent)
 	}
-	if len(s.SteppedDown) > 0 {
-		p.line("\nStepped down:")
-	}
-	for _, d := range s.SteppedDown {
-		p.line("  %s\t%v\t%s", d.Node, d.Precision, d.Reason)
-	}
+	printSteppedDown(p, s.SteppedDown)
 	for _, warning := range s.Warnings {
 		p.line("Warning: %s.", warning)
 	}
+}
+
+// listed is the length from which a list is cut or grouped.
+const listed = 12
+
+// printSteppedDown lists the nodes. Of many, it counts those whose names differ only in their numbers together.
+func printSteppedDown(p *page, decisions []plan.Decision) {
+	if len(decisions) == 0 {
+		return
+	}
+	p.line("\nStepped down to a slower, more exact precision:")
+	if len(decisions) <= listed {
+		for _, d := range decisions {
+			p.line("  %s\t%v\t%s", d.Node, d.Precision, d.Reason)
+		}
+		return
+	}
+	groups := groupDecisions(decisions, func(d plan.Decision) string {
+		return regexp.MustCompile(`[0-9]+`).ReplaceAllString(d.Node, "*")
+	})
+	if len(groups) > listed {
+		groups = groupDecisions(decisions, func(d plan.Decision) string { return shortOp(d.Op) })
+	}
+	for _, g := range groups {
+		p.line("  %s\t%v\t%s", g.name, g.precision, count(g.nodes, "node"))
+	}
+	p.line("--json and --save-plan give each node and its reason.")
+}
+
+type decisionGroup struct {
+	name      string
+	precision plan.Precision
+	nodes     int
+}
+
+func groupDecisions(decisions []plan.Decision, nameOf func(plan.Decision) string) (groups []decisionGroup) {
+	places := map[decisionGroup]int{}
+	for _, d := range decisions {
+		key := decisionGroup{name: nameOf(d), precision: d.Precision}
+		if _, ok := places[key]; !ok {
+			places[key], groups = len(groups), append(groups, key)
+		}
+		groups[places[key]].nodes++
+	}
+	return groups
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/qcompile/qcompile/calib"
 	"github.com/qcompile/qcompile/graph"
 	"github.com/qcompile/qcompile/internal/measure"
+	"github.com/qcompile/qcompile/internal/tokens"
 	"github.com/qcompile/qcompile/passes"
 	"github.com/qcompile/qcompile/passes/lower"
 	"github.com/qcompile/qcompile/plan"
@@ -24,6 +25,7 @@ import (
 type Config struct {
 	Lower   passes.Pipeline
 	Runtime runtime.Options
+	Padding *tokens.Finder // of the positions to leave out; may be nil
 }
 
 // Inputs are those of one run.
@@ -43,6 +45,8 @@ type Layer struct {
 
 	// Accumulated and Alone are errors of the layer's result: in the quantized graph, and with the float graph's input.
 	Accumulated, Alone measure.Error
+	// Elements counts those that were rounded to Range, and Clipped those among them that lay outside it.
+	Elements, Clipped int
 	// Time is for one run. It is 0 if lowering merged the layer into another.
 	Time   time.Duration
 	Kernel string

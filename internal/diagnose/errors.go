@@ -6,6 +6,7 @@ import (
 	"strconv"
 
 	"github.com/qcompile/qcompile/graph"
+	"github.com/qcompile/qcompile/internal/evaluate"
 	"github.com/qcompile/qcompile/internal/measure"
 	"github.com/qcompile/qcompile/internal/tokens"
 	"github.com/qcompile/qcompile/runtime"
@@ -19,17 +20,13 @@ const maxTrips = 64
 type watch struct {
 	*diagnosis
 	sessions [2]*runtime.Session // the float one first
-	finder   *tokens.Finder
-	mask     *tokens.Mask // of the sample in progress
+	mask     *tokens.Mask        // of the sample in progress
 	hooks    map[*graph.Node][]func(runtime.Event)
 }
 
 // measure sets the errors of each pair.
 func (d *diagnosis) measure(ctx context.Context) (err error) {
 	w := &watch{diagnosis: d}
-	if w.finder, err = tokens.NewFinder(ctx, d.float, d.Runtime); err != nil {
-		return err
-	}
 	for i, g := range []*graph.Graph{d.float, d.quantized} {
 		if w.sessions[i], err = d.open(ctx, g, w.trace); err != nil {
 			return err
@@ -69,12 +66,12 @@ func (w *watch) onValue(v *graph.Value, f func(*tensor.Tensor)) {
 }
 
 func (w *watch) run(ctx context.Context) (err error) {
-	for _, inputs := range w.samples {
-		if w.mask, err = w.finder.Find(ctx, inputs); err != nil {
+	for i, inputs := range w.samples {
+		if w.mask, err = w.Padding.Find(ctx, inputs); err != nil {
 			return err
 		}
 		for _, session := range w.sessions {
-			if _, err := session.Run(ctx, inputs); err != nil {
+			if _, err := session.Run(evaluate.Seeded(ctx, i), inputs); err != nil {
 				return err
 			}
 		}
@@ -116,6 +113,9 @@ func (w *watch) follow(ctx context.Context, p *pair) {
 			p.isolated = w.runAlone(ctx, p, e.In)
 		}
 	})
+	if p.Range != nil {
+		w.on(p.quantizer, func(e runtime.Event) { p.countClipped(w.mask.Real(e.In[0])) })
+	}
 	w.onValue(p.want, func(want *tensor.Tensor) {
 		if len(p.results) < maxTrips {
 			p.results = append(p.results, want.Clone())
@@ -155,4 +155,15 @@ func (p *pair) add(e *measure.Error, want, got *tensor.Tensor) {
 		got = scaled(got, g.axis, g.out, -1)
 	}
 	measure.AddSlices(e, tensor.Data[float32](want), tensor.Data[float32](got))
+}
+
+// countClipped takes in what the layer's Q node read. A range that starts at 0 may stand for a ReLU, which is no error.
+func (p *pair) countClipped(x *tensor.Tensor) {
+	halfStep := (p.Range.Max - p.Range.Min) / 255 / 2
+	for _, v := range tensor.Data[float32](x) {
+		if v > p.Range.Max+halfStep || v < p.Range.Min-halfStep && p.Range.Min < 0 {
+			p.Clipped++
+		}
+	}
+	p.Elements += x.Len()
 }

@@ -25,7 +25,7 @@ type gains struct {
 
 // findGains returns nil if the layer's weights are the float ones but for rounding, and no name says otherwise.
 func findGains(p *pair) *gains {
-	if !p.counterpart.Is("Conv", "ConvTranspose", "qcompile.Linear") {
+	if p.counterpart.Op().Filter == nil {
 		return nil
 	}
 	// Other tools leave in place the factors that canonicalization folds into the float weights.
@@ -41,7 +41,7 @@ func findGains(p *pair) *gains {
 		return nil
 	}
 	g := &gains{in: rows, out: columns, groups: w.groups, axis: p.rule.ChannelAxis}
-	if p.Node.Is("Conv") {
+	if p.Node.Op().Filter(p.Node).OutputsFirst {
 		g.in, g.out = columns, rows
 	}
 	for i, factor := range g.in {

@@ -18,6 +18,7 @@ type pair struct {
 	*Layer
 	rule        graph.Quantization // of the float node
 	counterpart *graph.Node        // the product in the quantized graph
+	quantizer   *graph.Node        // of a static layer's input
 	// want and got are the layer's result in each graph, as real values.
 	want, got *graph.Value
 	gains     *gains           // nil unless channels were rescaled
@@ -144,7 +145,7 @@ func stored(v *graph.Value) *tensor.Tensor {
 func realForm(v *graph.Value) *graph.Value {
 	q := v.Producer()
 	if v.Type().DType == tensor.Float32 {
-		shapeOnly := func(u graph.Use) bool { return u.Node.Is("Shape", "Size") }
+		shapeOnly := func(u graph.Use) bool { return !u.ReadsElements() }
 		readers := slices.DeleteFunc(slices.Clone(v.Uses()), shapeOnly)
 		exact := func(u graph.Use) bool { return !u.Node.Is(quant.QuantizeOp) || u.Index != 0 || u.Graph != v.Graph() }
 		if len(readers) == 0 || slices.ContainsFunc(readers, exact) {
@@ -196,7 +197,7 @@ func (p *pair) describe() {
 	}
 	p.Precision = plan.Static
 	if q := upstream(codes, quantizes); q.Is(quant.QuantizeOp) && q.Input(1).Const() != nil {
-		p.Range = span(q)
+		p.Range, p.quantizer = span(q), q
 	} else if q != nil {
 		p.Precision = plan.Dynamic
 	}

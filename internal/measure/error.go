@@ -37,6 +37,16 @@ func (e *Error) Add(want, got *tensor.Tensor) error {
 	return nil
 }
 
+// AddSample is [Error.Add] that returns the pair's own squared error and count, and whether it could be compared.
+func (e *Error) AddSample(want, got *tensor.Tensor) (squared, count float64, ok bool) {
+	before := *e
+	e.noise, e.broken = 0, false
+	_ = e.Add(want, got) // it sets broken
+	squared, count, ok = e.noise, e.count-before.count, !e.broken
+	e.noise, e.broken = e.noise+before.noise, e.broken || before.broken
+	return squared, count, ok
+}
+
 // AddSlices is [Error.Add] for elements.
 func AddSlices[T float32 | float64](e *Error, want, got []T) {
 	for i := range want {
@@ -64,10 +74,15 @@ func (e *Error) Count() int { return int(e.count) }
 // Worst returns the greatest absolute difference.
 func (e *Error) Worst() float64 { return e.worst }
 
-// Squared returns the sum of the squared differences.
-func (e *Error) Squared() float64 { return e.noise }
+// Signal returns the reference's variance, or its power if it is constant.
+func (e *Error) Signal() float64 {
+	if variance := (e.power - e.sum*e.sum/e.count) / e.count; variance > 0 {
+		return variance
+	}
+	return e.origin * e.origin
+}
 
-// Ratio returns the mean squared error over the reference's variance, or over its power if it is constant.
+// Ratio returns the mean squared error over [Error.Signal].
 func (e *Error) Ratio() float64 {
 	if e.broken {
 		return FromDecibels(-Ceiling)
@@ -75,11 +90,7 @@ func (e *Error) Ratio() float64 {
 	if e.noise == 0 {
 		return 0
 	}
-	signal := (e.power - e.sum*e.sum/e.count) / e.count
-	if signal <= 0 {
-		signal = e.origin * e.origin
-	}
-	return min(e.noise/e.count/max(signal, 1e-12), FromDecibels(-Ceiling))
+	return min(e.noise/e.count/max(e.Signal(), 1e-12), FromDecibels(-Ceiling))
 }
 
 // SQNR returns [Error.Ratio] as a signal-to-noise ratio in dB.

@@ -27,8 +27,13 @@ func NewBuilder(p Planner, profile *Profile, threads int) *Builder {
 
 // Build returns the quantized graph that c describes.
 func (b *Builder) Build(ctx context.Context, c Choice, env passes.Env) (*graph.Graph, error) {
+	return b.build(ctx, b.connect(c), env)
+}
+
+// build takes c as it stands, connected or not.
+func (b *Builder) build(ctx context.Context, c Choice, env passes.Env) (*graph.Graph, error) {
 	g := b.graph.Clone()
-	return g, passes.Pipeline{b.insertion(b.connect(c))}.Run(ctx, g, &env)
+	return g, passes.Pipeline{b.insertion(c)}.Run(ctx, g, &env)
 }
 
 // insertion returns the pass that rewrites a fresh clone of the network's graph. It quantizes edges, not values:
@@ -146,7 +151,7 @@ func (in *inserter) pair(b graph.Builder, v *graph.Value, s *site, input int) (p
 	scheme.ZeroPoint.SetName(v.Name() + "_zero_point")
 	q := named(v.Name()+"_q", scheme.Quantize(b, v).Codes)
 	for _, u := range slices.Clone(v.Uses()) {
-		if beside && shapeOnly(u) { // it must not be what keeps the float value alive
+		if beside && !u.ReadsElements() { // it must not be what keeps the float value alive
 			u.Set(q)
 		}
 	}

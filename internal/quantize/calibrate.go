@@ -56,7 +56,7 @@ func Calibrate(ctx context.Context, net *Network, data *Data, engine Engine) (*c
 	}
 	return table, data.each(ctx, func(i int, sample calib.Sample) error {
 		if !data.held(i) {
-			if _, err := w.run(ctx, sample); err != nil {
+			if err := w.run(ctx, sample, i); err != nil {
 				return err
 			}
 			table.Samples++

@@ -65,12 +65,16 @@ func (p Planner) cheapest(s *site, candidates []*plan.Candidate) decision {
 	return d
 }
 
-// Start returns the cheapest choice that keeps the given decisions, and has in float each node whose name keepFloat
+// Start returns the cheapest safe choice that keeps the given decisions, and has in float each node whose name keepFloat
 // matches. Both may be nil.
 func (p Planner) Start(given *plan.Plan, keepFloat *regexp.Regexp) (Choice, error) {
 	c, named := make(Choice, len(p.sites)), map[string]int{}
 	for i, s := range p.sites {
 		c[i], named[s.node.Name()] = p.cheapest(s, s.candidates), i
+		if s.openEnded && c[i].Calibrated() {
+			c[i] = p.cheapest(s, s.dearerThan(c[i].Candidate))
+			c[i].reason = cmp.Or(c[i].reason, reasonOpenEnded)
+		}
 	}
 	for _, d := range cmp.Or(given, &plan.Plan{}).Nodes {
 		i, ok := named[d.Node]
@@ -94,8 +98,7 @@ func (p Planner) Start(given *plan.Plan, keepFloat *regexp.Regexp) (Choice, erro
 // follow returns the nearest that s can come to a decision of the user's, at that decision's cost or more. An edited
 // plan may have lost its reasons, or have kept one for a change that was undone.
 func (p Planner) follow(s *site, given plan.Decision, cost plan.Cost) decision {
-	first := slices.IndexFunc(s.candidates, func(c *plan.Candidate) bool { return c.Cost.Of(1, 1) >= cost.Of(1, 1) })
-	d, unasked := p.cheapest(s, s.candidates[first:]), p.cheapest(s, s.candidates)
+	d, unasked := p.cheapest(s, s.costingAtLeast(cost)), p.cheapest(s, s.candidates)
 	switch {
 	case d.Candidate == unasked.Candidate:
 		d.reason = unasked.reason
@@ -106,4 +109,9 @@ func (p Planner) follow(s *site, given plan.Decision, cost plan.Cost) decision {
 	}
 	d.group, d.chosen, d.pinned = max(min(given.Group, p.target.MaxGroup), p.target.MinGroup), true, true
 	return d
+}
+
+// Float returns the choice that quantizes nothing.
+func (net *Network) Float() Choice {
+	return slices.Repeat(Choice{{Candidate: net.float}}, len(net.sites))
 }

@@ -34,12 +34,12 @@ func (net *Network) disconnect(c Choice, work []int) (floated []int) {
 	return floated
 }
 
-// followers returns the cheap sites that an option would take with it into float, from a connected choice.
-func (net *Network) followers(connected Choice, o option) []int {
-	before := connected[o.site].Candidate
-	connected[o.site].Candidate = o.Candidate
-	floated := net.disconnect(connected, net.neighbours(net.sites[o.site]))
-	connected[o.site].Candidate = before
+// followers returns the cheap sites that would go into float if a site of a connected choice ceased to be static.
+func (net *Network) followers(connected Choice, site int) []int {
+	before := connected[site].Candidate
+	connected[site].Candidate = net.float
+	floated := net.disconnect(connected, net.neighbours(net.sites[site]))
+	connected[site].Candidate = before
 	for _, i := range floated {
 		connected[i].Candidate = net.sites[i].candidates[0]
 	}
@@ -66,9 +66,6 @@ func (net *Network) reader(c Choice, v *graph.Value, u graph.Use) *site {
 	return s
 }
 
-// shapeOnly reports whether a use reads none of the value's elements.
-func shapeOnly(u graph.Use) bool { return u.Node.Is("Shape", "Size") }
-
 func (net *Network) connects(c Choice, s *site) bool {
 	if net.target.InputsOnly {
 		return net.residual(c, s) >= 0
@@ -88,7 +85,7 @@ func (net *Network) connects(c Choice, s *site) bool {
 		for _, u := range v.Uses() {
 			if net.reader(c, v, u) != nil {
 				read = true
-			} else if !shapeOnly(u) {
+			} else if u.ReadsElements() {
 				return false
 			}
 		}

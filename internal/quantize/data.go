@@ -8,13 +8,6 @@ import (
 	"github.com/qcompile/qcompile/calib"
 )
 
-// The samples that a plan is checked on stay in memory, so each of the two sets is bounded.
-const (
-	maxChecked      = 128
-	minChecked      = 8 // even if they pass maxCheckedBytes
-	maxCheckedBytes = 16 << 20
-)
-
 // Data is samples that have been counted and checked, some of which may be held out.
 type Data struct {
 	samples calib.Samples
@@ -54,15 +47,10 @@ func (d *Data) Len() int { return d.count }
 func (d *Data) Holding() int { return d.holding }
 
 // HoldOut sets a quarter of the samples aside, or as many as are checked if that is fewer.
-func (d *Data) HoldOut() { d.holding = min(d.count/4, d.checked()) }
+func (d *Data) HoldOut() { d.holding = min(d.count/4, checkable(d.bytes/d.count)) }
 
 // HoldOutHalf sets half of the samples aside, since accuracy on labels needs many to be measured at all.
 func (d *Data) HoldOutHalf() { d.holding = d.count / 2 }
-
-// checked returns how many samples a set that is kept in memory may have.
-func (d *Data) checked() int {
-	return max(minChecked, min(maxChecked, maxCheckedBytes/max(1, d.bytes/d.count)))
-}
 
 func (d *Data) held(i int) bool { return spread(i, d.holding, d.count) }
 

@@ -57,9 +57,9 @@ func (net *Network) Plan(c Choice, p *Profile) []plan.Decision {
 	return decisions
 }
 
-// SteppedDown returns those of the decisions that gave up a node's cheapest candidate.
+// SteppedDown returns those of the decisions that are dearer than a node's kind and the lack of samples explain.
 func SteppedDown(decisions []plan.Decision) []plan.Decision {
 	return slices.DeleteFunc(append([]plan.Decision{}, decisions...), func(d plan.Decision) bool {
-		return d.Reason == "" || d.Reason == errUncalibrated.Error()
+		return d.Reason == "" || d.Reason == errUncalibrated.Error() || d.Reason == reasonOpenEnded && d.Precision == plan.Dynamic
 	})
 }

@@ -1,14 +1,11 @@
 package quantize
 
 import (
-	"cmp"
 	"context"
-	"fmt"
 	"math"
 	"slices"
 
-	"gonum.org/v1/gonum/stat"
-
+	"github.com/qcompile/qcompile/graph"
 	"github.com/qcompile/qcompile/internal/evaluate"
 	"github.com/qcompile/qcompile/internal/measure"
 	"github.com/qcompile/qcompile/passes"
@@ -17,162 +14,163 @@ import (
 
 // An Evaluator measures choices for a [Search].
 type Evaluator interface {
+	// Terms returns what is held to the budget. A noise has an element for each.
+	Terms() []evaluate.Term
 	// Check measures the graph that c describes.
 	Check(ctx context.Context, c Choice) (Check, error)
-	// Probe measures c as it stands, connected or not, on the few samples that had the most error in a check.
+	// Probe measures c as it stands, connected or not, on the few samples that had the most error in a check. It scales
+	// the result to stand for all the samples.
 	Probe(ctx context.Context, c Choice, worstOf Check) (noise, error)
+	// Local returns the relative noise that each option adds where it rounds, on those samples.
+	Local(ctx context.Context, worstOf Check) (map[option]float64, error)
+	// Effort returns how many probes, and how many checks that only improve a choice, are worth their time.
+	Effort() (probes, checks int)
 }
-
-// noise is the ratio of error to signal in each output of the graph.
-type noise []float64
-
-// worst returns the index of the output with the most noise.
-func (n noise) worst() int { return slices.Index(n, slices.Max(n)) }
-
-// A Check is the measured error of one choice, on the held-out samples and on some of the others. The first figure is
-// honest but, with few samples, unsteady; the second shows at least the error that no fitting could remove.
-type Check struct {
-	measured noise // the worse of the two, output by output
-	// bound is what is held to the budget. It adds a standard error over the samples, so that a model whose
-	// error comes from a few odd samples keeps more in reserve than one whose error is even.
-	bound noise
-	// shares has each sample's part in the error of each output.
-	shares map[*evaluate.Reference]noise
-	// MACPercent is the share of the multiply-adds that integer kernels did.
-	MACPercent float64
-}
-
-// SQNR returns that of the worst output, in dB, and the output's index.
-func (c Check) SQNR() (db float64, output int) {
-	return measure.Decibels(slices.Max(c.measured)), c.measured.worst()
-}
-
-// within reports whether no output is over a budget of noise.
-func (c Check) within(budget float64) bool { return slices.Max(c.bound) <= budget }
 
 // Trials is the Evaluator that builds, lowers and runs each choice.
 type Trials struct {
 	*Builder
-	References
-	Engine
+	*evaluate.Judge
+	Engine     Engine
+	References []*evaluate.Reference
+	// Samples counts all that were given.
+	Samples int
+	// thorough has each check run all the references, whatever that takes.
+	thorough bool
 }
 
+// These bound the work of a search. A pass is one float run of all the samples.
 const (
-	// EnoughSamples is how many it takes to show a model's odd cases. With fewer, more is kept in reserve.
-	EnoughSamples = 32
-	// checkWork is what one check may take beyond the held-out samples.
-	checkWork = 64e9
-	// rankingWork is what probing every site may take.
-	rankingWork = 6e11
-	// minProbes is the least number of samples in a probe. Fewer would fit the plan to their oddities.
-	minProbes = 4
+	checkWork                      = 64e9 // of the samples in one check that are not held out
+	probeWork                      = 2e9  // of the samples in one probe, unless that leaves too few
+	probingPasses, improvingPasses = 8, 6 // for all the probes, and for all the checks that only improve a choice
+	leastWork                      = 1e11 // for each of those, however small the model
+	openNodeWork, openWeightWork   = 2e6, 100
 )
 
-// open returns a session of the lowered graph that c describes as it stands, connected or not.
-func (t Trials) open(ctx context.Context, c Choice, options runtime.Options) (*runtime.Session, error) {
-	g, env := t.graph.Clone(), &passes.Env{Limits: t.Env.Limits, Watch: passes.Watch{Verify: t.Env.Watch.Verify}}
-	if err := slices.Concat(passes.Pipeline{t.insertion(c)}, t.Lower).Run(ctx, g, env); err != nil {
-		return nil, err
+// Effort implements [Evaluator].
+func (t Trials) Effort() (probes, checks int) {
+	run, open := t.profile.runWork(), 0.0
+	for _, s := range t.sites {
+		open += openNodeWork + openWeightWork*float64(s.weights())
 	}
-	return runtime.NewSession(ctx, g, options)
+	affordable := func(passes, runs float64) int {
+		return int(max(passes*float64(t.Samples)*run, leastWork) / (open + runs*run))
+	}
+	probes = affordable(probingPasses, float64(t.probeSize()))
+	checks = affordable(improvingPasses, float64(len(t.checked()))/2) // integer runs are faster
+	return min(max(probes, 24), 96), min(max(checks, 4), 24)
 }
 
-// Check implements [Evaluator].
-func (t Trials) Check(ctx context.Context, c Choice) (Check, error) {
-	outputs := len(t.Outputs())
-	check := Check{measured: make(noise, outputs), bound: make(noise, outputs), shares: map[*evaluate.Reference]noise{}}
-	var profile measure.Profile
-	options := t.Runtime
-	options.Trace = profile.Add
-	session, err := t.open(ctx, t.connect(c), options)
-	if err != nil {
-		return check, err
+// probeSize returns the number of samples in a probe. Fewer would fit the plan to their oddities.
+func (t Trials) probeSize() int {
+	const most, leastFrames = 32, 8
+	least := min(max(t.Samples/8, 2), 4)
+	if len(t.State) > 0 {
+		least = leastFrames
 	}
-	var all []noise
-	for _, samples := range [][]*evaluate.Reference{t.heldOut, spreadOver(t.seen, t.profile.affordable(checkWork))} {
-		total, shares, err := compare(ctx, session, samples)
-		if err != nil {
-			return check, err
-		}
-		for output, v := range total {
-			check.measured[output] = max(check.measured[output], v)
-		}
-		for i, r := range samples {
-			check.shares[r] = shares[i]
-		}
-		all = append(all, shares...)
-	}
-	caution := max(1, EnoughSamples/float64(t.profile.samples+len(t.heldOut)))
-	for output, v := range check.measured {
-		check.bound[output] = v * (1 + caution*relativeError(all, output))
-	}
-	check.MACPercent = profile.IntegerPercent()
-	return check, nil
+	return max(least, int(min(probeWork/t.profile.runWork(), most)))
 }
 
-// Probe implements [Evaluator].
-func (t Trials) Probe(ctx context.Context, c Choice, worstOf Check) (noise, error) {
-	session, err := t.open(ctx, c, t.Runtime)
-	if err != nil {
-		return nil, err
+// checked returns the references that a check runs: those that are held out, and as many others as it can afford.
+func (t Trials) checked() (some []*evaluate.Reference) {
+	if t.thorough || len(t.State) > 0 {
+		return t.References
 	}
-	total, _, err := compare(ctx, session, t.worstSamples(worstOf))
-	return total, err
-}
-
-// worstSamples returns those with the largest part in some output's error.
-func (t Trials) worstSamples(check Check) []*evaluate.Reference {
-	unchecked := func(r *evaluate.Reference) bool { return check.shares[r] == nil }
-	samples := slices.DeleteFunc(slices.Concat(t.heldOut, t.seen), unchecked)
-	weight := map[*evaluate.Reference]float64{}
-	for output, level := range check.bound {
-		total := math.SmallestNonzeroFloat64
-		for _, r := range samples {
-			total += check.shares[r][output]
-		}
-		for _, r := range samples {
-			weight[r] += check.shares[r][output] / total * level
-		}
-	}
-	slices.SortStableFunc(samples, func(a, b *evaluate.Reference) int { return cmp.Compare(weight[b], weight[a]) })
-	return samples[:min(len(samples), max(minProbes, t.profile.affordable(rankingWork/float64(1+len(t.sites)))))]
-}
-
-// relativeError returns the standard error of the mean of the samples' shares, over that mean. It is at most 1.
-func relativeError(shares []noise, output int) float64 {
-	column := make([]float64, len(shares))
-	for i, share := range shares {
-		column[i] = share[output]
-	}
-	if mean, deviation := stat.MeanStdDev(column, nil); len(column) > 1 && mean > 0 {
-		return stat.StdErr(deviation, float64(len(column))) / mean
-	}
-	return 0
-}
-
-// spreadOver returns at most count of the samples, evenly spread.
-func spreadOver(samples []*evaluate.Reference, count int) (some []*evaluate.Reference) {
-	for i, r := range samples {
-		if spread(i, count, len(samples)) {
+	others := slices.DeleteFunc(slices.Clone(t.References), func(r *evaluate.Reference) bool { return r.HeldOut })
+	affordable := int(min(max(2, checkWork/t.profile.runWork()), float64(len(others))))
+	for _, r := range t.References {
+		if r.HeldOut || spread(slices.Index(others, r), affordable, len(others)) {
 			some = append(some, r)
 		}
 	}
 	return some
 }
 
-// compare returns the noise of a session's outputs, and each sample's share of it.
-func compare(ctx context.Context, s *runtime.Session, samples []*evaluate.Reference) (noise, []noise, error) {
-	var shares []noise
-	tally, results := evaluate.NewTally(s.Outputs()), evaluate.Tensors{}
-	for _, r := range samples {
-		if err := s.RunInto(ctx, r.Inputs, results); err != nil {
-			return nil, nil, fmt.Errorf("the quantized model on %s: %w", r.Name, err)
-		}
-		share, err := tally.Add(r, results)
-		if err != nil {
-			return nil, nil, err
-		}
-		shares = append(shares, share)
+// CheckAll has later checks run all the references. It reports whether that is more than they did.
+func (t *Trials) CheckAll() bool {
+	more := len(t.checked()) < len(t.References)
+	t.thorough = true
+	return more
+}
+
+// probed returns the samples with the most error in a check. Of a stream, they are the frames up to the worst.
+func (t Trials) probed(c Check) (some []*evaluate.Reference) {
+	order := c.worstSamples()
+	count := min(t.probeSize(), len(order))
+	if len(t.State) > 0 {
+		return c.samples[max(0, order[0]+1-count):][:count]
 	}
-	return tally.Noise(), shares, nil
+	for _, i := range order[:count] {
+		some = append(some, c.samples[i])
+	}
+	return some
+}
+
+// trialEnv returns the environment of the passes over a trial graph, which the user does not watch.
+func (t Trials) trialEnv() passes.Env {
+	return passes.Env{Limits: t.Engine.Env.Limits, Watch: passes.Watch{Verify: t.Engine.Env.Watch.Verify}}
+}
+
+// Open takes over a canonical graph, and returns a session of its lowered form. trace may be nil.
+func (t Trials) Open(ctx context.Context, g *graph.Graph, trace func(runtime.Event)) (*runtime.Session, error) {
+	if err := t.Engine.Lower.Run(ctx, g, new(t.trialEnv())); err != nil {
+		return nil, err
+	}
+	options := t.Engine.Runtime
+	options.Trace = trace
+	return runtime.NewSession(ctx, g, options)
+}
+
+// replay takes over a canonical graph, and runs it on references with the source's decisions.
+func (t Trials) replay(ctx context.Context, g *graph.Graph, references []*evaluate.Reference) (Check, error) {
+	if err := t.Cut(g); err != nil {
+		return Check{}, err
+	}
+	var profile measure.Profile
+	session, err := t.Open(ctx, g, profile.Add)
+	if err != nil {
+		return Check{}, err
+	}
+	check, err := measureOn(ctx, t.Judge, session, references)
+	check.MACPercent = profile.IntegerPercent()
+	return check, err
+}
+
+// Check implements [Evaluator].
+func (t Trials) Check(ctx context.Context, c Choice) (Check, error) {
+	g, err := t.Build(ctx, c, t.trialEnv())
+	if err != nil {
+		return Check{}, err
+	}
+	return t.CheckGraph(ctx, g)
+}
+
+// CheckGraph takes over a canonical form of the model, and measures it.
+func (t Trials) CheckGraph(ctx context.Context, g *graph.Graph) (Check, error) {
+	check, err := t.replay(ctx, g, t.checked())
+	if err == nil {
+		check.conclude(t.Samples)
+	}
+	return check, err
+}
+
+// Probe implements [Evaluator].
+func (t Trials) Probe(ctx context.Context, c Choice, worstOf Check) (noise, error) {
+	g, err := t.build(ctx, c, t.trialEnv())
+	if err != nil {
+		return nil, err
+	}
+	probe, err := t.replay(ctx, g, t.probed(worstOf))
+	if err != nil {
+		return nil, err
+	}
+	probed := func(r *evaluate.Reference) bool { return slices.Contains(probe.samples, r) }
+	n := make(noise, len(worstOf.measured))
+	for term, whole := range worstOf.measured {
+		if share := probe.loss(term, probed).Sum / worstOf.loss(term, probed).Sum; share < math.Inf(1) {
+			n[term] = share * whole
+		}
+	}
+	return n, nil
 }

@@ -4,11 +4,9 @@ import (
 	"context"
 
 	"github.com/qcompile/qcompile/calib"
-	"github.com/qcompile/qcompile/internal/evaluate"
 	"github.com/qcompile/qcompile/internal/parallel"
 	"github.com/qcompile/qcompile/internal/rounding"
 	"github.com/qcompile/qcompile/runtime"
-	"github.com/qcompile/qcompile/tensor"
 )
 
 const (
@@ -27,56 +25,31 @@ type Profile struct {
 	moments  map[*matrix]*rounding.Moments // of the vectors that each matrix multiplied
 }
 
-// References are the samples that choices are checked on: those that nothing was fitted to, and some of the others.
-type References struct{ heldOut, seen []*evaluate.Reference }
-
-// Fit runs the float graph. From samples that are not held out it learns how to round each layer's weights and how
-// much work the layer does. For the samples that choices will be checked on, it keeps the outputs.
-func Fit(ctx context.Context, net *Network, data *Data, engine Engine) (*Profile, References, error) {
-	var references References
+// Fit runs the float graph on samples that are not held out. It learns how to round each layer's weights, and how much
+// work the layer does.
+func Fit(ctx context.Context, net *Network, data *Data, engine Engine) (*Profile, error) {
 	others := data.count - data.holding
 	p := &Profile{
 		samples: min(others, maxFitted),
 		macs:    map[*site]int64{}, elements: map[*site]int64{}, moments: map[*matrix]*rounding.Moments{},
 	}
-	pool, fitting := parallel.New(engine.Runtime.Threads), false
-	w, err := net.watch(ctx, engine, func(s *site, e runtime.Event) {
-		if fitting {
-			p.observe(ctx, pool, s, e)
-		}
-	})
+	pool := parallel.New(engine.Runtime.Threads)
+	w, err := net.watch(ctx, engine, func(s *site, e runtime.Event) { p.observe(ctx, pool, s, e) })
 	if err != nil {
-		return nil, references, err
+		return nil, err
 	}
-	var held, other, fit int // samples so far of each kind
-	err = data.each(ctx, func(i int, sample calib.Sample) error {
+	other := 0
+	return p, data.each(ctx, func(i int, sample calib.Sample) error {
 		defer engine.Progress.report("fitting", i+1, data.count)
-		var set *[]*evaluate.Reference
-		fitting = !data.held(i) && spread(other, p.samples, others)
 		if data.held(i) {
-			if spread(held, min(data.holding, data.checked()), data.holding) {
-				set = &references.heldOut
-			}
-			held++
-		} else {
-			other++
-		}
-		if fitting {
-			if spread(fit, min(p.samples, data.checked()), p.samples) {
-				set = &references.seen
-			}
-			fit++
-		}
-		if set == nil && !fitting {
 			return nil
 		}
-		r, err := w.run(ctx, sample)
-		if err == nil && set != nil {
-			*set = append(*set, own(r))
+		other++
+		if !spread(other-1, p.samples, others) {
+			return nil
 		}
-		return err
+		return w.run(ctx, sample, i)
 	})
-	return p, references, err
 }
 
 // observe takes in one step of a run. s is nil if its node is no site.
@@ -111,17 +84,5 @@ const (
 	stepWork    = 20_000 // of each node that runs
 )
 
-// affordable returns how many runs take about that much work: at least two.
-func (p *Profile) affordable(work float64) int {
-	return max(2, int(min(work*float64(p.samples)/(1+p.work), maxChecked)))
-}
-
-// own returns r with a copy of its inputs, since a source of samples may reuse its tensors.
-func own(r evaluate.Reference) *evaluate.Reference {
-	inputs := make(map[string]*tensor.Tensor, len(r.Inputs))
-	for name, t := range r.Inputs {
-		inputs[name] = t.Clone()
-	}
-	r.Inputs = inputs
-	return &r
-}
+// runWork returns the mean work of one float run.
+func (p *Profile) runWork() float64 { return 1 + p.work/float64(max(1, p.samples)) }

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/qcompile/qcompile/calib"
+	"github.com/qcompile/qcompile/internal/evaluate"
 	"github.com/qcompile/qcompile/internal/measure"
 	"github.com/qcompile/qcompile/runtime"
 )
@@ -21,31 +22,40 @@ type LabelScorer struct {
 
 // NewLabelScorer takes a label for each row of each sample's first output, in order.
 func NewLabelScorer(ctx context.Context, t Trials, data *Data, labels []int) (*LabelScorer, error) {
-	w, err := t.watch(ctx, t.Engine, func(*site, runtime.Event) {})
+	session, err := t.session(ctx, t.Float())
 	if err != nil {
 		return nil, err
 	}
 	e, rows := &LabelScorer{Trials: t, data: data, answers: map[int][]int{}}, 0
 	var predictions []int
 	err = data.each(ctx, func(i int, sample calib.Sample) error {
-		classes, err := classify(ctx, w.session, sample)
+		classes, err := classify(ctx, session, sample, i)
 		predictions = append(predictions, classes...)
 		rows += len(classes)
 		if rows <= len(labels) && (data.held(i) || data.holding == 0) {
 			e.answers[i] = labels[rows-len(classes) : rows]
 			e.rows, e.right = e.rows+len(classes), e.right+measure.Agreeing(classes, e.answers[i])
 		}
-		t.Progress.report("scoring", i+1, data.count)
+		t.Engine.Progress.report("scoring", i+1, data.count)
 		return err
 	})
 	if err == nil {
-		err = measure.CheckLabels(t.Outputs()[0].Name, predictions, labels)
+		err = measure.CheckLabels(t.Outputs()[0], predictions, labels)
 	}
 	return e, err
 }
 
-func classify(ctx context.Context, session *runtime.Session, sample calib.Sample) ([]int, error) {
-	outputs, err := session.Run(ctx, sample.Inputs)
+// session returns one of the graph that c describes, which takes its own decisions.
+func (t Trials) session(ctx context.Context, c Choice) (*runtime.Session, error) {
+	g, err := t.Build(ctx, c, t.trialEnv())
+	if err != nil {
+		return nil, err
+	}
+	return t.Open(ctx, g, nil)
+}
+
+func classify(ctx context.Context, session *runtime.Session, sample calib.Sample, index int) ([]int, error) {
+	outputs, err := session.Run(evaluate.Seeded(ctx, index), sample.Inputs)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", sample.Name, err)
 	}
@@ -57,7 +67,7 @@ func (e *LabelScorer) Rows() int { return e.rows }
 
 // Drop returns the points of accuracy that c loses against the float model.
 func (e *LabelScorer) Drop(ctx context.Context, c Choice) (float64, error) {
-	session, err := e.open(ctx, e.connect(c), e.Runtime)
+	session, err := e.session(ctx, c)
 	if err != nil {
 		return 0, err
 	}
@@ -66,7 +76,7 @@ func (e *LabelScorer) Drop(ctx context.Context, c Choice) (float64, error) {
 		if e.answers[i] == nil {
 			return nil
 		}
-		classes, err := classify(ctx, session, sample)
+		classes, err := classify(ctx, session, sample, i)
 		right += measure.Agreeing(classes, e.answers[i])
 		return err
 	})

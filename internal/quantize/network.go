@@ -39,6 +39,7 @@ func Survey(g *graph.Graph, target plan.Target) *Network {
 		})
 		net.index[n], net.sites = len(net.sites), append(net.sites, s)
 	}
+	net.markOpenEnded()
 	return net
 }
 
@@ -76,8 +77,8 @@ func (net *Network) suits(s *site, c *plan.Candidate) bool {
 	return s.multiplies() || !c.Integer()
 }
 
-// Outputs returns the graph's outputs.
-func (net *Network) Outputs() []graph.Output { return net.graph.Outputs() }
+// Graph returns the float graph, which the caller must not change.
+func (net *Network) Graph() *graph.Graph { return net.graph }
 
 // absorbs reports whether the clamp s is all that reads the result of a site that can apply it as it requantizes.
 func (net *Network) absorbs(s *site) bool {

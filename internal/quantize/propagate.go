@@ -21,7 +21,7 @@ func (in *inserter) params(s *site, input int) (quant.Params, error) {
 	}
 	switch reader, at := in.resultReader(s); {
 	case reader == nil || v.Consumer() != s.node:
-	case s.node.Is("Concat"):
+	case s.node.Moves() == graph.Joins:
 		return in.params(reader, at)
 	case s.node.Is("Add"):
 		if p, err := in.paramsOf(in.visible(s, input, reader.key(at))); err == nil {

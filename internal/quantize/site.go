@@ -20,13 +20,15 @@ type site struct {
 	matrices []*matrix // one for each of Weights
 	// candidates are the ways in which the operator and the target let it run, cheapest first. The last is float.
 	candidates []*plan.Candidate
+	// openEnded says that new data may take its input far past what any samples show: see [Network.markOpenEnded].
+	openEnded bool
 }
 
 // weighted reports whether n is a product with constant floats, which a user expects to see quantized.
 func weighted(n *graph.Node) bool { return productWeights(n) != nil }
 
 func productWeights(n *graph.Node) *tensor.Tensor {
-	for i := 0; i < 2 && n.Is("MatMul", "Gemm", "Einsum", "Conv", "ConvTranspose"); i++ {
+	for i := 0; i < 2 && (n.Op().Filter != nil || n.Is("MatMul", "Gemm", "Einsum")); i++ {
 		if t := n.Input(i).Const(); t != nil && t.DType().IsFloat() {
 			return t
 		}
@@ -112,4 +114,10 @@ func (s *site) key(input int) string { return layer.Key(s.node, s.Quantization, 
 // dearerThan returns the candidates of s that cost more than c, which is one of them.
 func (s *site) dearerThan(c *plan.Candidate) []*plan.Candidate {
 	return s.candidates[slices.Index(s.candidates, c)+1:]
+}
+
+// costingAtLeast returns the candidates of s that have that cost or more.
+func (s *site) costingAtLeast(cost plan.Cost) []*plan.Candidate {
+	first := slices.IndexFunc(s.candidates, func(c *plan.Candidate) bool { return c.Cost.Of(1, 1) >= cost.Of(1, 1) })
+	return s.candidates[first:]
 }

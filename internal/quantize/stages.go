@@ -2,12 +2,14 @@
 // from those before it, and returns one:
 //
 //	Survey      graph                    the Network: the nodes that could be quantized, and their candidates
+//	Collect     source model, Data       the References that choices are checked on
 //	Calibrate   Network, Data            a table with the statistics of their inputs
 //	Balance     Network, table           a Network that is easier to quantize, and its Ranges
 //	Fit         Network, Data            a Profile: each layer's work, and what rounding needs to know of its inputs
 //	Start       Network, Ranges          the cheapest Choice of a candidate for each node
 //	Search      Choice, Evaluator        a Choice that is within the accuracy budget
 //	Build       Choice, Profile          the quantized graph
+//	Verify      file, References         the Verdict on the file, as it is read back
 package quantize
 
 import (
@@ -45,6 +47,7 @@ func Balance(
 ) (*Network, *Ranges, error) {
 	own := &calib.Table{Samples: table.Samples, Values: maps.Clone(table.Values), Overrides: map[string]calib.Range{}}
 	maps.Copy(own.Overrides, table.Overrides)
+	net.distrustIdleChannels(own)
 	env := e.Env
 	env.Table, env.Observer = own, observer
 	if err := balancing.Run(ctx, net.graph, &env); err != nil {

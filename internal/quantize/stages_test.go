@@ -52,7 +52,7 @@ func calibrated(t *testing.T, text string, target plan.Target) *Builder {
 	net := Survey(opstest.Parse(t, text), target)
 	data := noiseData(t, net.graph, 1, 1, 1, 1)
 	ranges := NewRanges(must(Calibrate(t.Context(), net, data, Engine{})), calib.Auto(), target)
-	profile, _, err := Fit(t.Context(), net, data, Engine{})
+	profile, err := Fit(t.Context(), net, data, Engine{})
 	if err != nil {
 		t.Fatal(err)
 	}

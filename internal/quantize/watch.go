@@ -18,11 +18,12 @@ import (
 type watcher struct {
 	finder  *tokens.Finder
 	session *runtime.Session
+	outputs evaluate.Tensors
 	mask    *tokens.Mask // of the run in progress
 }
 
 func (net *Network) watch(ctx context.Context, engine Engine, see func(s *site, e runtime.Event)) (*watcher, error) {
-	g, w := net.graph.Clone(), &watcher{finder: engine.Padding}
+	g, w := net.graph.Clone(), &watcher{finder: engine.Padding, outputs: evaluate.Tensors{}}
 	sites := net.locate(g)
 	if layer.Large(g) {
 		unpack(g, sites)
@@ -61,13 +62,13 @@ func unpack(g *graph.Graph, sites map[*graph.Node]*site) {
 	}
 }
 
-func (w *watcher) run(ctx context.Context, sample calib.Sample) (r evaluate.Reference, err error) {
+// run runs the sample that has that index among all.
+func (w *watcher) run(ctx context.Context, sample calib.Sample, index int) (err error) {
 	if w.mask, err = w.finder.Find(ctx, sample.Inputs); err == nil {
-		r = evaluate.Reference{Sample: sample, Mask: w.mask}
-		r.Outputs, err = w.session.Run(ctx, sample.Inputs)
+		err = w.session.RunInto(evaluate.Seeded(ctx, index), sample.Inputs, w.outputs)
 	}
 	if err != nil {
-		return r, fmt.Errorf("%s: %w", sample.Name, err)
+		return fmt.Errorf("%s: %w", sample.Name, err)
 	}
-	return r, nil
+	return nil
 }

@@ -105,7 +105,7 @@ func (in *inserter) bias(b graph.Builder, n *graph.Node, w graph.Weight, r *roun
 
 // correct adds shift to the bias of a convolution or a Linear node.
 func correct(n *graph.Node, shift []float32) {
-	if !n.Is("Conv", "ConvTranspose", "qcompile.Linear") || n.Input(2) != nil && n.Input(2).Const() == nil {
+	if n.Op().Filter == nil || n.Input(2) != nil && n.Input(2).Const() == nil {
 		return
 	}
 	if channels, _, _ := layer.Outputs(n); channels != len(shift) {

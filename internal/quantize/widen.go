@@ -13,6 +13,8 @@ const (
 	// minWidened is the least length of a row, and share of the model's work, for which a wider group saves time.
 	minWidenedColumns = 32
 	minWidenedShare   = 0.001
+	// minSpare is the least room, in dB, that is worth rounding the weights again for.
+	minSpare = 1
 )
 
 // A widening gives one layer wider safe groups.
@@ -25,7 +27,7 @@ type widening struct {
 // lose the least first, and bisects for how many that allows.
 func (s *Search) Widen(ctx context.Context, c Choice, check Check, minSQNR float64) (Choice, Check, error) {
 	reached := measure.Decibels(slices.Max(check.bound))
-	if reached <= minSQNR || layer.Large(s.graph) {
+	if reached < minSQNR+minSpare || layer.Large(s.graph) || !s.mayImprove() {
 		return c, check, nil
 	}
 	widenings, err := s.widenings(ctx, c)
@@ -35,12 +37,12 @@ func (s *Search) Widen(ctx context.Context, c Choice, check Check, minSQNR float
 	budget, best := measure.FromDecibels((reached+minSQNR)/2), c
 	const bisections = 5
 	low, high := 0, len(widenings)+1 // so many are known to hold, and known not to
-	for try, count := 0, len(widenings); try < bisections && low < count; try, count = try+1, (low+high)/2 {
+	for try, count := 0, len(widenings); try < bisections && low < count && s.mayImprove(); try, count = try+1, (low+high)/2 {
 		trial := slices.Clone(c)
 		for _, w := range widenings[:count] {
 			trial[w.site].group = w.group
 		}
-		result, err := s.evaluator.Check(ctx, trial)
+		result, err := s.try(ctx, trial)
 		if err != nil {
 			return nil, check, err
 		}
@@ -58,6 +60,9 @@ func (s *Search) widenings(ctx context.Context, c Choice) ([]widening, error) {
 	var all []widening
 	for i, site := range s.sites {
 		s.progress.report("widening groups", i+1, len(s.sites))
+		if s.hurried() {
+			return nil, nil
+		}
 		d, share := c[i], float64(s.profile.macs[site])/s.macs
 		if d.pinned || d.group == 0 || !d.Integer() || !site.multiplies() || share < minWidenedShare ||
 			site.matrices[0].layout.Unpaired || site.matrices[0].columns < minWidenedColumns {

@@ -44,6 +44,7 @@ type page struct {
 	qcompile.Summary
 	Model            string
 	MACPercent       float64
+	Described        []qcompile.OutputError // the first few outputs that have figures of their own
 	LayerSamples     int
 	MS, LayerPercent float64 // of one run, and the layers' share of it
 	Layers           []*row
@@ -68,6 +69,11 @@ func (r Report) page() *page {
 	c := r.Comparison
 	p := &page{Summary: r.Result.Summary, Model: r.Model, LayerSamples: c.LayerSamples, MS: c.MS}
 	p.MACPercent = *cmp.Or(p.Int8MACPercent, new(0.0))
+	for _, o := range p.Outputs {
+		if len(o.Figures) > 0 && len(p.Described) < listed {
+			p.Described = append(p.Described, o)
+		}
+	}
 	for i, l := range c.Layers {
 		row := &row{Layer: l, Number: i + 1, Label: "unmatched", Share: 100 * l.MS / max(c.MS, 1e-9)}
 		row.Op = strings.TrimPrefix(l.Op, "qcompile.")

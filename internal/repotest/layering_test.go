@@ -25,7 +25,7 @@ var layers = [][]string{
 	{"models", "internal/randomgraph"},
 	{"runtime"},
 	{"calib", "internal/textmodel", "internal/measure", "ops/opstest", "internal/tokens"},
-	{"passes"},
+	{"metric", "passes"},
 	{"internal/evaluate"},
 	{"internal/quantize", "internal/diagnose", "tune"},
 	{"."},

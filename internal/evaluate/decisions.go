@@ -1,0 +1,173 @@
+package evaluate
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"reflect"
+	"slices"
+
+	"github.com/qcompile/qcompile/graph"
+	"github.com/qcompile/qcompile/quant"
+)
+
+// A decision is a node whose result jumps when its input moves a little, such as an ArgMax. One near tie that falls the
+// other way changes all that follows, shapes included, and says little of the error that caused it. So the other model
+// is given the source's result, and is judged by what it would have decided on.
+type decision struct {
+	name     string // of its first result, by which it is found in other graphs
+	op, node string
+	operands []operand
+}
+
+// An operand is a float value that a decision reads, and that quantization can change.
+type operand struct {
+	output       // its name is one that begins with readPrefix
+	index    int // among the node's inputs; or -1 if its bodies read the value, which then has the name captured
+	captured string
+}
+
+// The names of the inputs and outputs that are added to graphs begin with these.
+const (
+	decidedPrefix = "qcompile.decided/"
+	readPrefix    = "qcompile.read/"
+)
+
+func (d decision) result(i int) string { return fmt.Sprintf("%s%s/%d", decidedPrefix, d.name, i) }
+
+// Decisions returns the number of nodes whose results are replayed.
+func (j *Judge) Decisions() int { return len(j.decisions) }
+
+// exposeDecisions finds the decisions that source and other share, and makes outputs of source of what each reads and
+// gives. Those before an output that has the user's own metric are left out, since that metric is for the real result.
+func (j *Judge) exposeDecisions(source, other *graph.Graph) (decisions []decision) {
+	inexact, counterparts := inexactValues(source), producers(other)
+	ownMetric := func(output string) bool { return j.Metrics[output].New != nil }
+	needed, free := ancestors(source, j.matters), ancestors(source, ownMetric)
+	for n := range source.Nodes() {
+		if !needed[n] || free[n] || !decides(n) || !alike(n, counterparts[n.Output(0).Name()]) {
+			continue
+		}
+		d := decision{name: n.Output(0).Name(), op: n.Op().Name, node: cmp.Or(n.Name(), n.Output(0).Name())}
+		for i, v := range slices.Concat(n.Inputs(), n.Captures()) {
+			if !inexact[v] || !v.Type().DType.IsFloat() {
+				continue
+			}
+			read := graph.Output{Name: fmt.Sprintf("%s%s/%d", readPrefix, d.name, i), Value: v}
+			o := operand{output: describe(read), index: i}
+			if i >= len(n.Inputs()) {
+				o.index, o.captured = -1, v.Name()
+			}
+			source.AddOutput(read)
+			d.operands = append(d.operands, o)
+		}
+		if len(d.operands) == 0 {
+			continue
+		}
+		for i, v := range n.Outputs() {
+			source.AddOutput(graph.Output{Name: d.result(i), Value: v})
+		}
+		decisions = append(decisions, d)
+	}
+	return decisions
+}
+
+// Cut makes g, a canonical form of the model, take the result of each decision as an input, and give what the decision
+// would have read as an output.
+func (j *Judge) Cut(g *graph.Graph) error {
+	if len(j.decisions) == 0 {
+		return nil
+	}
+	nodes := producers(g)
+	for _, d := range j.decisions {
+		if n := nodes[d.name]; n.Is(d.op) {
+			if err := d.cut(n); err != nil {
+				return err
+			}
+		}
+	}
+	g.Prune()
+	return g.Infer()
+}
+
+func (d decision) cut(n *graph.Node) error {
+	g, b := n.Graph(), graph.Before(n)
+	for _, o := range d.operands {
+		if v := o.of(n); v != nil {
+			g.AddOutput(graph.Output{Name: o.name, Value: v})
+		}
+	}
+	if n.Is("TopK") { // its values are amounts, and only its indices are decided
+		indices := g.AddInput(d.result(1), n.Output(1).Type())
+		values := b.With(graph.Attrs{"axis": n.Int("axis")}).Op("GatherElements", n.Input(0), indices)
+		n.Output(0).ReplaceWith(values)
+		n.Output(1).ReplaceWith(indices)
+		return b.Err()
+	}
+	for i, v := range n.Outputs() {
+		v.ReplaceWith(g.AddInput(d.result(i), v.Type()))
+	}
+	return nil
+}
+
+// of returns the operand of n, or nil if n lacks it.
+func (o operand) of(n *graph.Node) *graph.Value {
+	if o.index >= 0 {
+		return n.Input(o.index)
+	}
+	for _, v := range n.Captures() {
+		if v.Name() == o.captured {
+			return v
+		}
+	}
+	return nil
+}
+
+// decides reports whether n's result is a step function of a float input. A node with bodies is one decision if they
+// have any, and no layer.
+func decides(n *graph.Node) bool {
+	if len(n.Bodies()) > 0 {
+		return anyInside(n, decides) && !anyInside(n, hasWeights)
+	}
+	isFloat := func(v *graph.Value) bool { return v != nil && v.Type().DType.IsFloat() }
+	switch {
+	case n.Op().ShapeOnly || quant.Quantizes(n) || !slices.ContainsFunc(n.Inputs(), isFloat) || joinsPieces(n):
+		return false
+	case n.Is("Round", "Floor", "Ceil", "Sign", "Hardmax", "TopK"):
+		return true
+	}
+	return !isFloat(n.Output(0)) && !n.Is("DynamicQuantizeLinear")
+}
+
+func anyInside(n *graph.Node, found func(*graph.Node) bool) bool {
+	return slices.ContainsFunc(n.Bodies(), func(body *graph.Graph) bool {
+		return slices.ContainsFunc(slices.Collect(body.Walk()), found)
+	})
+}
+
+// joinsPieces reports whether n is only the test of a function that is written in pieces, such as
+// Where(x > 0, x, x/10), and whose error therefore shows in its result.
+func joinsPieces(n *graph.Node) bool {
+	return !slices.ContainsFunc(n.Output(0).Uses(), func(u graph.Use) bool {
+		return !u.Node.Is("Where") || u.Index != 0 || u.Node.Input(1).Const() != nil && u.Node.Input(2).Const() != nil
+	}) && !n.Is("TopK")
+}
+
+// alike reports whether other, which may be nil, decides as n does. If it doesn't, a replay would hide the difference.
+func alike(n, other *graph.Node) bool {
+	if !other.Is(n.Op().Name) || len(n.Outputs()) != len(other.Outputs()) {
+		return false
+	}
+	for i, v := range n.Inputs() {
+		if a, b := v.Const(), other.Input(i).Const(); a != nil && b != nil && !a.Equal(b) {
+			return false
+		}
+	}
+	settings := func(n *graph.Node) graph.Attrs {
+		attrs := graph.Attrs{}
+		maps.Copy(attrs, n.Op().Attrs)
+		maps.Copy(attrs, n.Attrs())
+		return attrs
+	}
+	return len(n.Bodies()) > 0 || reflect.DeepEqual(settings(n), settings(other))
+}

@@ -1,0 +1,54 @@
+package evaluate
+
+import (
+	"slices"
+
+	"github.com/qcompile/qcompile/graph"
+	"github.com/qcompile/qcompile/internal/layer"
+)
+
+// producers returns g's own nodes by the names of their first results.
+func producers(g *graph.Graph) map[string]*graph.Node {
+	nodes := map[string]*graph.Node{}
+	for n := range g.Nodes() {
+		nodes[n.Output(0).Name()] = n
+	}
+	delete(nodes, "")
+	return nodes
+}
+
+// ancestors returns the nodes that some of g's outputs depend on.
+func ancestors(g *graph.Graph, wanted func(output string) bool) map[*graph.Node]bool {
+	found := map[*graph.Node]bool{}
+	for _, o := range g.Outputs() {
+		if wanted(o.Name) {
+			found[o.Value.Producer()] = true
+		}
+	}
+	for _, n := range slices.Backward(slices.Collect(g.Nodes())) {
+		if found[n] {
+			for _, v := range slices.Concat(n.Inputs(), n.Captures()) {
+				found[v.Producer()] = true
+			}
+		}
+	}
+	return found
+}
+
+// inexactValues returns the values of g that quantization can change: those whose elements depend on a layer's.
+func inexactValues(g *graph.Graph) map[*graph.Value]bool {
+	inexact := map[*graph.Value]bool{}
+	for n := range g.Nodes() {
+		inherits := !n.Op().ShapeOnly &&
+			slices.ContainsFunc(slices.Concat(n.Inputs(), n.Captures()), func(v *graph.Value) bool { return inexact[v] })
+		for _, v := range n.Outputs() {
+			inexact[v] = inherits || hasWeights(n) || anyInside(n, hasWeights)
+		}
+	}
+	return inexact
+}
+
+// hasWeights reports whether n, a node of a source graph, may become a layer.
+func hasWeights(n *graph.Node) bool {
+	return n.Op().Filter != nil || n.Is("MatMul", "Gemm", "Einsum") || layer.Rule(n).Role == graph.Layer
+}

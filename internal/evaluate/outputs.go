@@ -1,0 +1,118 @@
+package evaluate
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/qcompile/qcompile/graph"
+	"github.com/qcompile/qcompile/metric"
+)
+
+// An output is a result of the source graph, with what the graph shows of its meaning.
+type output struct {
+	name string
+	kind kind
+	// axis and sizes give the operands of the Concat that made it, if any. The axis counts from the end, and one size
+	// may be -1, for the rest. copied marks the operands that are the graph's own inputs.
+	axis   int
+	sizes  []int
+	copied []bool
+}
+
+// A kind is what an output holds. It chooses the figures that describe the output, and adds a term for logits.
+type kind uint8
+
+const (
+	amounts kind = iota
+	logits
+	scores // of classes, along the last axis
+	classes
+	embeddings
+	boxes
+)
+
+func describe(o graph.Output) output {
+	described := output{name: o.Name, kind: kindOf(o)}
+	axis, operands := joined(o.Value)
+	for _, v := range operands {
+		size, fixed := v.Type().Dim(axis).Size()
+		if !fixed && slices.Contains(described.sizes, -1) {
+			return output{name: o.Name, kind: described.kind}
+		} else if !fixed {
+			size = -1
+		}
+		described.axis, described.sizes = axis, append(described.sizes, size)
+		described.copied = append(described.copied, origin(v).Producer() == nil)
+	}
+	return described
+}
+
+// origin returns the value that v is a view or a cast of.
+func origin(v *graph.Value) *graph.Value {
+	for n := v.Producer(); n != nil && (n.Op().View || n.Is("Cast")); n = v.Producer() {
+		v = n.Input(0)
+	}
+	return v
+}
+
+// joined returns the values that lie side by side in v, and along which of its axes, counted from the end.
+func joined(v *graph.Value) (axis int, operands []*graph.Value) {
+	n, rank := v.Producer(), v.Type().Rank()
+	switch {
+	case n == nil || rank < 1:
+		return 0, nil
+	case n.Is("Concat"):
+		return (n.Int("axis")+rank)%rank - rank, n.Inputs()
+	case n.Op().View || n.Op().Pointwise && len(n.Inputs()) == 1 || n.Is("Cast"):
+		axis, operands = joined(n.Input(0))
+		for i := axis; i < 0; i++ {
+			if v.Type().Dim(i) != n.Input(0).Type().Dim(i) {
+				return 0, nil
+			}
+		}
+		return axis, operands
+	}
+	return 0, nil
+}
+
+func kindOf(o graph.Output) kind {
+	t, n := o.Value.Type(), origin(o.Value).Producer()
+	if n.Is("Add") && origin(n.Input(0)).Producer().Is("MatMul") {
+		n = origin(n.Input(0)).Producer() // a bias
+	}
+	width, _ := t.Dim(-1).Size()
+	rows := width > 1 && t.Rank() <= 3
+	named := func(words ...string) bool {
+		return slices.ContainsFunc(words, func(word string) bool { return strings.Contains(strings.ToLower(o.Name), word) })
+	}
+	switch {
+	case !t.DType.IsFloat():
+		return classes
+	case width == 4 && named("box") && n.Moves() == graph.Selects:
+		return boxes
+	case rows && named("logit"):
+		return logits
+	case rows && (named("embed", "hidden", "pooler", "feature") || n.Is("LayerNormalization", "RMSNormalization")):
+		return embeddings
+	case rows && (named("prob", "class") || n.Is("Softmax", "LogSoftmax")):
+		return scores
+	case rows && t.Rank() == 2 && n.Is("MatMul", "Gemm", "GlobalAveragePool") && !named("audio", "wav"):
+		return scores
+	}
+	return amounts
+}
+
+// figures returns the metrics that state an output's error in its own terms.
+func (o output) figures() []metric.Metric {
+	switch o.kind {
+	case logits:
+		return []metric.Metric{metric.KL(), metric.Agreement()}
+	case scores, classes:
+		return []metric.Metric{metric.Agreement()}
+	case embeddings:
+		return []metric.Metric{metric.Cosine()}
+	case boxes:
+		return []metric.Metric{metric.Boxes()}
+	}
+	return nil
+}

@@ -1,0 +1,139 @@
+package evaluate
+
+import (
+	"fmt"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/qcompile/qcompile/metric"
+	"github.com/qcompile/qcompile/tensor"
+)
+
+// A Term is one thing that is held to the budget: an output or a part of it, under a metric.
+type Term struct {
+	// Output is the name of the output, or that of the decision whose input the term is.
+	Output string
+	// Part says which part or aspect of it the term is. It is empty for all of a plain output.
+	Part string
+
+	result    string // the name under which runs give the value
+	metric    metric.Metric
+	partition *partition // nil for all of the value
+	part      int
+}
+
+// String describes t for a message.
+func (t Term) String() string {
+	if t.Part == "" {
+		return strconv.Quote(t.Output)
+	}
+	return fmt.Sprintf("%q (%s)", t.Output, t.Part)
+}
+
+// Of reports whether t judges the named output.
+func (t Term) Of(output string) bool { return t.result == output }
+
+// Terms returns what [Judge.Learn] derived. The caller must not change the slice.
+func (j *Judge) Terms() []Term { return j.terms }
+
+// Learn derives the terms from some references, in order. There is at least one of each.
+func (j *Judge) Learn(references []*Reference) {
+	j.terms = nil
+	for _, o := range j.outputs {
+		m, given := j.Metrics[o.name]
+		switch {
+		case given && m.New != nil:
+			j.terms = append(j.terms, Term{Output: o.name, Part: "by " + m.Name, result: o.name, metric: m})
+		case !given && !j.judgedByEffect(o.name, references):
+			j.terms = append(j.terms, defaultTerms(o, references)...)
+		}
+	}
+	for _, d := range j.decisions {
+		for _, o := range d.operands {
+			for _, t := range defaultTerms(o.output, references) {
+				t.Output, t.Part = d.node, strings.TrimSuffix(fmt.Sprintf("what this %s reads, %s", d.op, t.Part), ", ")
+				j.terms = append(j.terms, t)
+			}
+		}
+	}
+}
+
+// judgedByEffect reports whether an output is state, whose error will show in the other outputs of later frames.
+func (j *Judge) judgedByEffect(name string, references []*Reference) bool {
+	shows := func(output string) bool { return j.State[output] == "" && j.matters(output) }
+	if j.State[name] == "" || !slices.ContainsFunc(j.Outputs(), shows) {
+		return false
+	}
+	for i, r := range references[1:] {
+		if r.Follows(references[i]) {
+			return true
+		}
+	}
+	return false
+}
+
+func defaultTerms(o output, references []*Reference) (terms []Term) {
+	var values []*tensor.Tensor
+	for _, r := range references {
+		values = append(values, r.mask.Real(r.results[o.name]))
+	}
+	whole := Term{Output: o.name, result: o.name, metric: metric.SQNR()}
+	if !values[0].DType().IsFloat() {
+		return []Term{whole}
+	}
+	p := partitionOf(o, values)
+	addPart := func(part int, m metric.Metric) {
+		t := whole
+		t.Part, t.metric, t.partition, t.part = p.describe(part, values[0].Shape()), m, &p, part
+		terms = append(terms, t)
+	}
+	if p.count() == 1 && p.huge == 0 {
+		terms = append(terms, whole)
+	} else {
+		for part := range p.count() {
+			addPart(part, metric.SQNR())
+		}
+	}
+	if p.huge > 0 {
+		addPart(fills, relative())
+	}
+	if o.kind == logits {
+		whole.Part, whole.metric = "as probabilities", metric.KL()
+		terms = append(terms, whole)
+	}
+	return terms
+}
+
+// relative returns the metric for fills. They may have no variance but that of their own rounding.
+func relative() metric.Metric {
+	return metric.Mean("relative", func(want, got *tensor.Tensor) metric.Loss {
+		if want.Len() != got.Len() {
+			return metric.Loss{Sum: 1, Count: 1}
+		}
+		loss, g := metric.Loss{Count: float64(want.Len())}, floats(got)
+		for i, w := range floats(want) {
+			if off := float64(g[i])/float64(w) - 1; off*off < 1 {
+				loss.Sum += off * off
+			} else if g[i] != w {
+				loss.Sum++
+			}
+		}
+		return loss
+	}, func(noise float64) metric.Figure {
+		return metric.Figure{Name: "relative error", Value: math.Sqrt(noise)}
+	})
+}
+
+// add shows a meter the term's part of one run.
+func (t Term) add(m metric.Meter, r *Reference, results Tensors) metric.Loss {
+	if results[t.result] == nil { // the graph was not cut at this decision, whose effect is then in the outputs
+		return metric.Loss{}
+	}
+	want, got := r.mask.Real(r.results[t.result]), r.mask.Real(results[t.result])
+	if t.partition != nil && want.DType() == got.DType() && slices.Equal(want.Shape(), got.Shape()) {
+		want, got = tensor.Of(t.partition.pick(t.part, want, want)), tensor.Of(t.partition.pick(t.part, want, got))
+	}
+	return m.Add(want, got)
+}

@@ -1,0 +1,119 @@
+package quantize
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"math"
+	"slices"
+
+	"gonum.org/v1/gonum/stat"
+
+	"github.com/qcompile/qcompile/internal/evaluate"
+	"github.com/qcompile/qcompile/metric"
+	"github.com/qcompile/qcompile/runtime"
+)
+
+// noise is the ratio of error to signal in each term of the judge.
+type noise []float64
+
+// worst returns the index of the term with the most noise.
+func (n noise) worst() int { return slices.Index(n, slices.Max(n)) }
+
+// A Check is the measured error of one model.
+type Check struct {
+	// Tally has the figures of all the samples together.
+	Tally *evaluate.Tally
+	// MACPercent is the share of the multiply-adds that integer kernels did.
+	MACPercent float64
+	// measured is the worse of the figures on the held-out samples and on the others. The first is honest but, with few
+	// samples, unsteady; the second shows at least the error that no fitting could remove.
+	measured noise
+	// bound is what is held to the budget: the noise that other data is unlikely to pass.
+	bound   noise
+	samples []*evaluate.Reference
+	losses  [][]metric.Loss // by sample, then by term
+}
+
+// Noise returns the measured noise in each term. The caller must not change the slice.
+func (c Check) Noise() []float64 { return c.measured }
+
+// within reports whether no term is over a budget of noise.
+func (c Check) within(budget float64) bool { return slices.Max(c.bound) <= budget }
+
+const (
+	// EnoughSamples is how many it takes to show a model's odd cases. With fewer, more is kept in reserve.
+	EnoughSamples = 32
+	// reserve is the number of standard errors by which the bound exceeds the measured noise.
+	reserve = 2
+	// worstSampleRatio is how far one sample may be over the budget: 10 dB.
+	worstSampleRatio = 10
+)
+
+// measureOn runs a session on references, and returns their tally and the losses of each.
+func measureOn(
+	ctx context.Context, judge *evaluate.Judge, session *runtime.Session, references []*evaluate.Reference,
+) (Check, error) {
+	c, runner := Check{Tally: judge.NewTally(), samples: references}, judge.NewRunner(session)
+	for _, r := range references {
+		results, err := runner.Run(ctx, r)
+		if err != nil {
+			return c, fmt.Errorf("the quantized model: %w", err)
+		}
+		c.losses = append(c.losses, c.Tally.Add(r, results))
+	}
+	return c, nil
+}
+
+// conclude sets the noise and its bound, for a model that was made from so many samples.
+func (c *Check) conclude(samples int) {
+	caution := max(reserve, EnoughSamples/float64(samples))
+	for term := range c.losses[0] {
+		measured := 0.0
+		for _, heldOut := range []bool{true, false} {
+			loss := c.loss(term, func(r *evaluate.Reference) bool { return r.HeldOut == heldOut })
+			measured = max(measured, c.Tally.NoiseOf(term, loss))
+		}
+		_, worstSample := c.Tally.WorstSample(term)
+		c.measured = append(c.measured, measured)
+		c.bound = append(c.bound, max(measured*(1+caution*c.relativeError(term)), worstSample/worstSampleRatio))
+	}
+}
+
+// loss adds up the losses that some of the samples have in a term.
+func (c *Check) loss(term int, counts func(*evaluate.Reference) bool) (total metric.Loss) {
+	for i, r := range c.samples {
+		if counts(r) {
+			total = total.Plus(c.losses[i][term])
+		}
+	}
+	return total
+}
+
+// relativeError returns the standard error of a term's noise, over that noise. The samples' losses vary, and so does the
+// variance of the signal if it has few elements.
+func (c *Check) relativeError(term int) float64 {
+	sums, elements := make([]float64, len(c.losses)), 0.0
+	for i, losses := range c.losses {
+		sums[i], elements = losses[term].Sum, elements+losses[term].Count
+	}
+	mean, deviation := stat.MeanStdDev(sums, nil)
+	relative := math.Hypot(stat.StdErr(deviation, float64(len(sums)))/mean, math.Sqrt(2/elements))
+	if math.IsNaN(relative) {
+		return 0
+	}
+	return min(relative, 1)
+}
+
+// worstSamples returns the indices of the samples, by their part in the noise of all terms, the greatest first.
+func (c *Check) worstSamples() []int {
+	order, weights := make([]int, len(c.samples)), make([]float64, len(c.samples))
+	for term, level := range c.bound {
+		total := math.SmallestNonzeroFloat64 + c.loss(term, func(*evaluate.Reference) bool { return true }).Sum
+		for i := range order {
+			order[i], weights[i] = i, weights[i]+c.losses[i][term].Sum/total*level
+		}
+	}
+	slices.SortStableFunc(order, func(a, b int) int { return cmp.Compare(weights[b], weights[a]) })
+	return order
+}

@@ -1,0 +1,280 @@
+package qcompile_test
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/qcompile/qcompile"
+	"github.com/qcompile/qcompile/graph"
+	"github.com/qcompile/qcompile/metric"
+	"github.com/qcompile/qcompile/passes"
+	"github.com/qcompile/qcompile/passes/canonical"
+	"github.com/qcompile/qcompile/plan"
+	"github.com/qcompile/qcompile/tensor"
+)
+
+// Each test here builds a model for which one SQNR over a whole output would say the wrong thing.
+
+// unevenRows gives the rows of x very different sizes, which a static range serves badly.
+func unevenRows(_ int, in tensors) {
+	apply(in["x"], func(i int, v float32) float32 { return v * float32(math.Pow(3, float64(i/32))) })
+}
+
+// withSensitiveLayer completes a graph in which the layer "small" gives the value unit, and is poor if it is static.
+func withSensitiveLayer(t *testing.T, rest string) *fixture {
+	f := newFixture(t, `graph(x: float32[8,32], z: float32[8,32]) {
+		small = MatMul(x, float32[32,8] {...})
+		unit = LpNormalization(small)
+		`+rest+"\n}", nil)
+	f.shape = unevenRows
+	return f
+}
+
+func TestLargeElementsHideNoErrorInSmallOnes(t *testing.T) {
+	for name, c := range map[string]struct{ rest, part string }{
+		"operands of a Concat": {`
+			other = MatMul(z, float32[32,4] {...})
+			tiny = Mul(unit, 0.01)
+			y = Concat(other, tiny) {axis: 1}
+			return y`, "indices 4 to 11 of axis 1"},
+		"columns": {`
+			y = Add(unit, float32[8] {0, 0, 0, 0, 0, 0, 0, 600})
+			return y`, "of axis 1"},
+		"fills that move": {`
+			chosen = Slice(z, [0], [8], [1])
+			banned = Greater(chosen, 0.8)
+			y = Where(banned, -1e9, unit)
+			return y`, "elements within"},
+		"a cache that grows": {`
+			y = Concat(x, unit) {axis: 1}
+			return y`, "indices 32 to 39 of axis 1"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			f := withSensitiveLayer(t, c.rest)
+			s := f.quantize(qcompile.QuantizeOptions{MinSQNR: qcompile.NoSearch}).Summary
+			if *s.SQNR > 15 || !strings.Contains(s.WorstPart, c.part) || s.WorstSample == "" {
+				t.Errorf("%.1f dB on %s and %q, want a low figure for %q", *s.SQNR, s.Worst(), s.WorstSample, c.part)
+			}
+			r := f.quantize(qcompile.QuantizeOptions{})
+			f.wantPrecision(r, "small", plan.Dynamic, "")
+			f.wantSQNR(r, 20)
+		})
+	}
+}
+
+func TestLogitsCountAsProbabilities(t *testing.T) {
+	f := withSensitiveLayer(t, `
+		sharp = Mul(unit, 10)
+		first = Slice(z, [0], [1], [1])
+		offset = Mul(first, 300)
+		logits = Add(sharp, offset)
+		return logits`)
+	r := f.quantize(qcompile.QuantizeOptions{})
+	f.wantPrecision(r, "small", plan.Dynamic, "as probabilities")
+	if figures := r.Summary.Outputs[0].Figures; figures[0].Name != "KL divergence" || figures[0].Value > 0.02 {
+		t.Errorf("the figures are %v", figures)
+	}
+}
+
+func TestDecisionsAreReplayed(t *testing.T) {
+	for name, rest := range map[string]string{
+		"ArgMax": "y = ArgMax(scores) {axis: 1}\nreturn y",
+		"TopK":   "values, y = TopK(scores, [4])\nreturn values, y",
+		"a shape that depends on the data": `high = Greater(scores, 0)
+			y = NonZero(high)
+			return y`,
+		"rounding": "y = Ceil(scores)\nreturn y",
+		"inside a branch": `peak = ReduceMax(x) {keepdims: 0}
+			always = Greater(peak, 0)
+			y = If(always) {
+				then_branch: graph() { a = ArgMax(scores) return a },
+				else_branch: graph() { b = ArgMin(scores) return b }
+			}
+			return y`,
+	} {
+		t.Run(name, func(t *testing.T) {
+			f := newFixture(t, "graph(x: float32[16,32]) {\nscores = MatMul(x, float32[32,64] {...})\n"+rest+"\n}", nil)
+			r := f.quantize(qcompile.QuantizeOptions{})
+			f.wantAllInteger(r)
+			f.wantSQNR(r, 25)
+			if s := r.Summary; s.Decisions != 1 || *s.SQNR > 60 {
+				t.Errorf("%d decisions were replayed, with %.1f dB on %s", s.Decisions, *s.SQNR, s.Worst())
+			}
+		})
+	}
+}
+
+func TestWhatADecisionReadsIsHeldToTheBudget(t *testing.T) {
+	f := withSensitiveLayer(t, "label = ArgMax(unit) {axis: 1}\nreturn label")
+	r := f.quantize(qcompile.QuantizeOptions{})
+	f.wantPrecision(r, "small", plan.Dynamic, "what this ArgMax reads")
+	if agreement := r.Summary.Outputs[0].Figures[0].Value; agreement < 90 {
+		t.Errorf("the labels agree in %.0f%%", agreement)
+	}
+}
+
+func TestReplayHidesNoOtherDecision(t *testing.T) {
+	const text = "graph(x: float32[8,8]) {\ns = MatMul(x, float32[8,8] {...})\ny = ArgMax(s) {axis: %d, keepdims: 0}\nreturn y\n}"
+	a, b := comparand(t, fmt.Sprintf(text, 0)), comparand(t, fmt.Sprintf(text, 1))
+	c, err := qcompile.Compare(t.Context(), a, b, noiseFor(a, 4, nil), qcompile.CompareOptions{})
+	if err != nil || c.SQNR > 5 || c.Decisions != 0 {
+		t.Errorf("got %+v, %v", c, err)
+	}
+}
+
+func TestUsersMetricTakesTheDefaultsPlace(t *testing.T) {
+	f := withSensitiveLayer(t, "other = MatMul(z, float32[32,8] {...})\nreturn unit, other")
+	with := func(output string, m metric.Metric) qcompile.QuantizeOptions {
+		return qcompile.QuantizeOptions{Metrics: map[string]metric.Metric{output: m}}
+	}
+	f.wantPrecision(f.quantize(with("unit", metric.None())), "small", plan.Static, "")
+	f.wantPrecision(f.quantize(with("unit", metric.Cosine())), "small", plan.Dynamic, "by cosine")
+	_, err := qcompile.Quantize(t.Context(), f.model, f.samples(0, 4), with("uint", metric.KL()))
+	if err == nil || !strings.Contains(err.Error(), `"uint"`) {
+		t.Errorf("got %v, want an error that names the output", err)
+	}
+}
+
+func TestFaultyPassIsCaught(t *testing.T) {
+	f := newFixture(t, "graph(x: float32[4,16]) {\nh = MatMul(x, float32[16,16] {...})\ny = Neg(h)\nreturn y\n}", nil)
+	faulty := passes.Pass{Name: "drop-neg", Run: func(_ context.Context, g *graph.Graph, _ *passes.Env) error {
+		for _, n := range nodes(g, "Neg") {
+			n.Output(0).ReplaceWith(n.Input(0))
+		}
+		return nil
+	}}
+	o := qcompile.QuantizeOptions{Options: qcompile.Options{Canonical: slices.Insert(canonical.Pipeline(), 0, faulty)}}
+	if _, err := qcompile.Quantize(t.Context(), f.model, f.samples(0, 8), o); !errors.Is(err, qcompile.ErrBudget) {
+		t.Errorf("got %v, want a missed budget", err)
+	}
+}
+
+func TestOneBadSampleCounts(t *testing.T) {
+	f := withSensitiveLayer(t, "return unit")
+	f.shape = func(i int, in tensors) {
+		if i == 7 {
+			apply(in["x"], func(_ int, v float32) float32 { return v / 150 })
+		}
+	}
+	run := func(minSQNR float64) *qcompile.Result {
+		r, err := qcompile.Quantize(t.Context(), f.model, f.samples(0, 256), qcompile.QuantizeOptions{MinSQNR: minSQNR})
+		f.must(err)
+		return r
+	}
+	if s := run(qcompile.NoSearch).Summary; *s.SQNR < 20 || *s.WorstSampleSQNR > 7 || !strings.Contains(s.WorstSample, "7") {
+		t.Fatalf("%.1f dB, and %.1f on %q; want only sample 7 poor", *s.SQNR, *s.WorstSampleSQNR, s.WorstSample)
+	}
+	f.wantPrecision(run(17), "small", plan.Dynamic, "")
+}
+
+func TestRareTokenIsNotClipped(t *testing.T) {
+	const rare = 63
+	f := newFixture(t, `graph(ids: int64[1,8]) {
+		table = float32[64,32] {...}
+		up = float32[32,64] {...}
+		bias = float32[64] {...}
+		e = Gather(table, ids)
+		n = LayerNormalization(e, float32[32] {`+strings.Repeat("1, ", 31)+`1})
+		a = MatMul(n, up)
+		b = Add(a, bias)
+		h = Relu(b)
+		y = MatMul(h, float32[64,32] {...})
+		return y
+	}`, edits{ // unit 0 detects the rare token
+		"table": func(i int, v float32) float32 {
+			return map[bool]float32{true: float32(1 - i%2*2), false: v}[i/32 == rare]
+		},
+		"up": func(i int, v float32) float32 {
+			return map[bool]float32{true: float32(4 - i/64%2*8), false: v / 4}[i%64 == 0]
+		},
+		"bias": func(i int, _ float32) float32 { return -90 * float32(1-min(i, 1)) },
+	})
+	f.shape = func(i int, in tensors) {
+		for j := range 8 {
+			tensor.Data[int64](in["ids"])[j] = int64((8*i + j) % rare)
+		}
+		if i >= 100 {
+			tensor.Data[int64](in["ids"])[0] = rare
+		}
+	}
+	r := f.quantize(qcompile.QuantizeOptions{})
+	f.wantPrecision(r, "y", plan.Dynamic, "rare input")
+	f.wantAllInteger(r)
+	f.wantSQNR(r, 22)
+	if len(r.Summary.SteppedDown) > 0 {
+		t.Errorf("these stepped down: %+v", r.Summary.SteppedDown)
+	}
+}
+
+func TestPaddingIsLeftOutOnlyIfProvedOrDeclared(t *testing.T) {
+	const perToken, firstToken = "return a", "y = Gather(a, int64[] {0}) {axis: 1}\nreturn y"
+	for _, c := range []struct {
+		rest              string
+		declared, leftOut bool
+	}{{perToken, false, false}, {perToken, true, true}, {firstToken, false, true}} {
+		f := comparand(t, `graph(x: float32[1,4,8], mask: float32[1,1,1,4]) {
+			k = MatMul(x, float32[8,8] {...})
+			a = qcompile.Attention(k, k, k, mask)
+			`+c.rest+"\n}")
+		samples := noiseFor(f, 8, func(in tensors) {
+			in["mask"] = tensor.Of([]float32{0, 0, 0, -math.MaxFloat32}, 1, 1, 1, 4)
+			tensor.Data[float32](in["x"])[31] = 50
+		})
+		o := qcompile.QuantizeOptions{Options: qcompile.Options{ZeroPadding: c.declared}}
+		r, err := qcompile.Quantize(t.Context(), f, samples, o)
+		if err != nil {
+			t.Fatal(err)
+		}
+		if seen := r.Table.Values["x"].Range().Max; (seen < 50) != c.leftOut {
+			t.Errorf("%+v: calibration saw up to %g", c, seen)
+		}
+	}
+}
+
+func TestStateIsJudgedByItsEffect(t *testing.T) {
+	// Each step's error is small beside the sum that it joins, but a constant input makes it add up.
+	f := newFixture(t, `graph(x: float32[1,32], sum: float32[1,8]) {
+		step = MatMul(x, float32[32,8] {...})
+		next = Add(sum, step)
+		y = Sin(next)
+		return y, next
+	}`, nil)
+	f.shape = func(_ int, in tensors) {
+		apply(in["x"], func(i int, _ float32) float32 { return float32(math.Sin(float64(i))) / 3 })
+	}
+	run := func(state qcompile.State) qcompile.Summary {
+		o := qcompile.QuantizeOptions{MinSQNR: qcompile.NoSearch, State: state, Plan: &plan.Plan{
+			Model: f.model.Hash(), Nodes: []plan.Decision{{Node: "step", Precision: plan.Dynamic}},
+		}}
+		r, err := qcompile.Quantize(t.Context(), f.model, f.samples(0, 128), o)
+		f.must(err)
+		return r.Summary
+	}
+	apart, stream := run(nil), run(qcompile.State{"next": "sum"})
+	if *stream.SQNR > *apart.SQNR-20 || stream.WorstOutput != "y" {
+		t.Errorf("%.1f dB frame by frame, and %.1f on %s as a stream", *apart.SQNR, *stream.SQNR, stream.Worst())
+	}
+}
+
+func TestHurriedSearchIsWithinBudget(t *testing.T) {
+	f := uneven(t)
+	r := f.quantize(qcompile.QuantizeOptions{MinSQNR: 28, Hurry: func() bool { return true }})
+	f.wantWarning(r, "cut short")
+	f.wantAllInteger(r)
+	f.wantSQNR(r, 28)
+}
+
+func TestCompareCountsWhatIsClipped(t *testing.T) {
+	float := comparand(t, "graph(x: float32[16,32]) {\ny = MatMul(x, float32[32,1] {...})\nreturn y\n}")
+	quantized := throughFile(t, float, noiseFor(float, 32, nil))
+	doubled := noiseFor(float, 4, func(in tensors) { apply(in["x"], func(_ int, v float32) float32 { return 2 * v }) })
+	c, err := qcompile.Compare(t.Context(), float, quantized, doubled, qcompile.CompareOptions{Layers: true})
+	if err != nil || math.Abs(*c.ClippedPercent-50) > 5 || c.Agreement != nil {
+		t.Errorf("got %+v, %v; want half clipped, and no classes", c, err)
+	}
+}

@@ -1,0 +1,115 @@
+package qcompile
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/qcompile/qcompile/internal/layer"
+	"github.com/qcompile/qcompile/internal/quantize"
+	"github.com/qcompile/qcompile/models"
+	"github.com/qcompile/qcompile/passes"
+	"github.com/qcompile/qcompile/plan"
+)
+
+// produce completes the result with the fastest model that is within budget.
+func (q *quantizer) produce(ctx context.Context) error {
+	builder := quantize.NewBuilder(quantize.Planner{Network: q.net, Ranges: q.ranges}, q.profile, q.Threads)
+	choice, err := builder.Start(q.Plan, q.KeepFloat)
+	if err != nil {
+		return err
+	}
+	if q.data == nil {
+		return q.build(ctx, builder, choice)
+	}
+	trials := &quantize.Trials{
+		Builder: builder, Judge: q.judge, Engine: q.engine, References: q.references, Samples: q.data.Len(),
+	}
+	search := quantize.NewSearch(builder, trials, q.Progress, q.Hurry)
+	for {
+		if choice, err = q.choose(ctx, search, trials, choice); err != nil {
+			return err
+		}
+		if err := q.build(ctx, builder, choice); err != nil {
+			return err
+		}
+		if err := q.verify(ctx, trials); err != nil {
+			return err
+		}
+		// The file is checked on more samples than the search could afford. If those tell against it, they join in.
+		if err := q.result.Summary.verdict(); err == nil || !trials.CheckAll() {
+			q.result.Summary.qualify(search.Hurried)
+			return err
+		}
+	}
+}
+
+// choose returns the fastest choice that is within budget, starting from the given one.
+func (q *quantizer) choose(
+	ctx context.Context, search *quantize.Search, trials *quantize.Trials, choice quantize.Choice,
+) (_ quantize.Choice, err error) {
+	var check quantize.Check
+	summary := &q.result.Summary
+	if q.MinSQNR > 0 {
+		summary.MinSQNR = q.MinSQNR
+		choice, check, err = search.Meet(ctx, choice, q.MinSQNR)
+	} else if q.Labels != nil {
+		check, err = trials.Check(ctx, choice)
+	}
+	switch {
+	case err != nil:
+	case q.Labels != nil:
+		var scorer *quantize.LabelScorer
+		if scorer, err = quantize.NewLabelScorer(ctx, *trials, q.data, q.Labels); err == nil {
+			summary.Accuracy = &Accuracy{Predictions: scorer.Rows(), MaxDrop: q.MaxDrop}
+			choice, _, summary.Accuracy.Drop, err = search.MeetLabels(ctx, scorer, choice, check, q.MaxDrop)
+		}
+	case q.MinSQNR > 0 && q.judge.Decisions() == 0: // with decisions, each spare dB keeps near ties from flipping
+		choice, _, err = search.Widen(ctx, choice, check, q.MinSQNR)
+	}
+	return choice, err
+}
+
+// build gives the result the graph, the plan and the summary of a choice.
+func (q *quantizer) build(ctx context.Context, builder *quantize.Builder, choice quantize.Choice) (err error) {
+	q.result.Plan = &plan.Plan{Model: q.hash, Nodes: q.net.Plan(choice, q.profile)}
+	q.summarize(choice)
+	q.result.Model.Graph, err = builder.Build(ctx, choice, q.engine.Env)
+	return err
+}
+
+// verify measures the result as a user will get it, and notes in the summary what it reaches.
+func (q *quantizer) verify(ctx context.Context, trials *quantize.Trials) error {
+	model, err := q.readBack()
+	if err != nil {
+		return err
+	}
+	o := q.Options
+	o.Watch = passes.Watch{}
+	g, err := o.canonicalize(ctx, model.Graph)
+	if err != nil {
+		return err
+	}
+	v, err := trials.Verify(ctx, g, q.Labels != nil)
+	if err != nil {
+		return err
+	}
+	findings, sqnr := newFindings(q.judge, v.Noise(), v.Tally, v.Description, v.Times)
+	s := &q.result.Summary
+	s.Findings, s.SQNR, s.Int8MACPercent = findings, &sqnr, &v.MACPercent
+	return nil
+}
+
+// readBack returns what the result's file reads as. A model that is too large for one file stays as it is.
+func (q *quantizer) readBack() (*models.Model, error) {
+	model := q.result.Model
+	file, err := model.Encode(models.WriteOptions{Opset: q.Opset})
+	if err != nil && layer.Large(model.Graph) {
+		return model, nil
+	} else if err != nil {
+		return nil, fmt.Errorf("writing the result: %w", err)
+	}
+	if model, err = models.Decode(file, models.ReadOptions{Ops: model.Graph.Ops(), Limits: q.Limits}); err != nil {
+		return nil, fmt.Errorf("reading the result back: %w", err)
+	}
+	return model, nil
+}
