@@ -30,6 +30,8 @@ var unaries = []struct {
 	{"Log", Log, math.Log, fewUlps},
 	{"Sigmoid", Sigmoid, sigmoid64, fewUlps},
 	{"Tanh", Tanh, math.Tanh, fewUlps},
+	{"Sin", Sin, math.Sin, fewUlps},
+	{"Cos", Cos, math.Cos, fewUlps},
 	{"Erf", Erf, math.Erf, fewUlps},
 	{"Gelu", Gelu, func(x float64) float64 { return gated(x, (1+math.Erf(x/math.Sqrt2))/2) }, near},
 	{"GeluTanh", GeluTanh, func(x float64) float64 {

@@ -75,6 +75,40 @@ func tanh(dst []float32, src []float32) {
 }
 
 //go:noescape
+func sinAVX2(dst []float32, src []float32)
+
+//go:noescape
+func sinAVX512(dst []float32, src []float32)
+
+func sin(dst []float32, src []float32) {
+	switch tier {
+	case isa.AVX2, isa.AVXVNNI:
+		sinAVX2(dst, src)
+	case isa.AVX512, isa.AVX512VNNI:
+		sinAVX512(dst, src)
+	default:
+		sinGo(dst, src)
+	}
+}
+
+//go:noescape
+func cosAVX2(dst []float32, src []float32)
+
+//go:noescape
+func cosAVX512(dst []float32, src []float32)
+
+func cos(dst []float32, src []float32) {
+	switch tier {
+	case isa.AVX2, isa.AVXVNNI:
+		cosAVX2(dst, src)
+	case isa.AVX512, isa.AVX512VNNI:
+		cosAVX512(dst, src)
+	default:
+		cosGo(dst, src)
+	}
+}
+
+//go:noescape
 func erfAVX2(dst []float32, src []float32)
 
 //go:noescape

@@ -55,6 +55,30 @@ func tanh(dst []float32, src []float32) {
 }
 
 //go:noescape
+func sinNEON(dst []float32, src []float32)
+
+func sin(dst []float32, src []float32) {
+	switch tier {
+	case isa.NEON:
+		sinNEON(dst, src)
+	default:
+		sinGo(dst, src)
+	}
+}
+
+//go:noescape
+func cosNEON(dst []float32, src []float32)
+
+func cos(dst []float32, src []float32) {
+	switch tier {
+	case isa.NEON:
+		cosNEON(dst, src)
+	default:
+		cosGo(dst, src)
+	}
+}
+
+//go:noescape
 func erfNEON(dst []float32, src []float32)
 
 func erf(dst []float32, src []float32) {

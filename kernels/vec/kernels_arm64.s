@@ -1387,6 +1387,564 @@ element2:
 skip5:
 	RET
 
+// func sinNEON(dst []float32, src []float32)
+TEXT ·sinNEON(SB), NOSPLIT, $0-48
+	MOVD $constants<>(SB), R19
+	MOVD dst_base+0(FP), R0
+	MOVD src_base+24(FP), R1
+	MOVD dst_len+8(FP), R2
+	MOVD $0, R3
+	CMP $16, R2
+	BLT skip1
+loop2:
+	ADD R3<<2, R1, R16
+	WORD $0x3dc00200 // ldr q0, [x16, #0]
+	WORD $0x3dc00601 // ldr q1, [x16, #16]
+	WORD $0x3dc00a02 // ldr q2, [x16, #32]
+	WORD $0x3dc00e03 // ldr q3, [x16, #48]
+	WORD $0x3dc08a64 // ldr q4, [x19, #544]
+	WORD $0x3dc08e65 // ldr q5, [x19, #560]
+	WORD $0x4ea51ca6 // orr v6.16b, v5.16b, v5.16b
+	WORD $0x4e24cc06 // fmla v6.4s, v0.4s, v4.4s
+	WORD $0x4ea51ca7 // orr v7.16b, v5.16b, v5.16b
+	WORD $0x4e24cc27 // fmla v7.4s, v1.4s, v4.4s
+	WORD $0x4ea51ca8 // orr v8.16b, v5.16b, v5.16b
+	WORD $0x4e24cc48 // fmla v8.4s, v2.4s, v4.4s
+	WORD $0x4ea51cbd // orr v29.16b, v5.16b, v5.16b
+	WORD $0x4e24cc7d // fmla v29.4s, v3.4s, v4.4s
+	WORD $0x4ebd1fa4 // orr v4.16b, v29.16b, v29.16b
+	WORD $0x3dc08e65 // ldr q5, [x19, #560]
+	WORD $0x4ea5d4c9 // fsub v9.4s, v6.4s, v5.4s
+	WORD $0x4ea5d4ea // fsub v10.4s, v7.4s, v5.4s
+	WORD $0x4ea5d50b // fsub v11.4s, v8.4s, v5.4s
+	WORD $0x4ea5d485 // fsub v5.4s, v4.4s, v5.4s
+	WORD $0x3dc0926c // ldr q12, [x19, #576]
+	WORD $0x4e2ccd20 // fmla v0.4s, v9.4s, v12.4s
+	WORD $0x4e2ccd41 // fmla v1.4s, v10.4s, v12.4s
+	WORD $0x4e2ccd62 // fmla v2.4s, v11.4s, v12.4s
+	WORD $0x4ea31c7d // orr v29.16b, v3.16b, v3.16b
+	WORD $0x4e2cccbd // fmla v29.4s, v5.4s, v12.4s
+	WORD $0x4ebd1fac // orr v12.16b, v29.16b, v29.16b
+	WORD $0x3dc09663 // ldr q3, [x19, #592]
+	WORD $0x4e23cd20 // fmla v0.4s, v9.4s, v3.4s
+	WORD $0x4e23cd41 // fmla v1.4s, v10.4s, v3.4s
+	WORD $0x4e23cd62 // fmla v2.4s, v11.4s, v3.4s
+	WORD $0x4eac1d9d // orr v29.16b, v12.16b, v12.16b
+	WORD $0x4e23ccbd // fmla v29.4s, v5.4s, v3.4s
+	WORD $0x4ebd1fa3 // orr v3.16b, v29.16b, v29.16b
+	WORD $0x3dc09a6c // ldr q12, [x19, #608]
+	WORD $0x4ea01c1d // orr v29.16b, v0.16b, v0.16b
+	WORD $0x4e2ccd3d // fmla v29.4s, v9.4s, v12.4s
+	WORD $0x4ebd1fa9 // orr v9.16b, v29.16b, v29.16b
+	WORD $0x4ea11c3d // orr v29.16b, v1.16b, v1.16b
+	WORD $0x4e2ccd5d // fmla v29.4s, v10.4s, v12.4s
+	WORD $0x4ebd1faa // orr v10.16b, v29.16b, v29.16b
+	WORD $0x4ea21c5d // orr v29.16b, v2.16b, v2.16b
+	WORD $0x4e2ccd7d // fmla v29.4s, v11.4s, v12.4s
+	WORD $0x4ebd1fab // orr v11.16b, v29.16b, v29.16b
+	WORD $0x4ea31c7d // orr v29.16b, v3.16b, v3.16b
+	WORD $0x4e2cccbd // fmla v29.4s, v5.4s, v12.4s
+	WORD $0x4ebd1fa5 // orr v5.16b, v29.16b, v29.16b
+	WORD $0x6e29dd20 // fmul v0.4s, v9.4s, v9.4s
+	WORD $0x6e2add41 // fmul v1.4s, v10.4s, v10.4s
+	WORD $0x6e2bdd62 // fmul v2.4s, v11.4s, v11.4s
+	WORD $0x6e25dca3 // fmul v3.4s, v5.4s, v5.4s
+	WORD $0x3dc09e6c // ldr q12, [x19, #624]
+	WORD $0x3dc0a26d // ldr q13, [x19, #640]
+	WORD $0x4ead1dae // orr v14.16b, v13.16b, v13.16b
+	WORD $0x4e20cd8e // fmla v14.4s, v12.4s, v0.4s
+	WORD $0x4ead1daf // orr v15.16b, v13.16b, v13.16b
+	WORD $0x4e21cd8f // fmla v15.4s, v12.4s, v1.4s
+	WORD $0x4ead1db0 // orr v16.16b, v13.16b, v13.16b
+	WORD $0x4e22cd90 // fmla v16.4s, v12.4s, v2.4s
+	WORD $0x4ead1dbd // orr v29.16b, v13.16b, v13.16b
+	WORD $0x4e23cd9d // fmla v29.4s, v12.4s, v3.4s
+	WORD $0x4ebd1fac // orr v12.16b, v29.16b, v29.16b
+	WORD $0x3dc0a66d // ldr q13, [x19, #656]
+	WORD $0x4ead1dbd // orr v29.16b, v13.16b, v13.16b
+	WORD $0x4e20cddd // fmla v29.4s, v14.4s, v0.4s
+	WORD $0x4ebd1fae // orr v14.16b, v29.16b, v29.16b
+	WORD $0x4ead1dbd // orr v29.16b, v13.16b, v13.16b
+	WORD $0x4e21cdfd // fmla v29.4s, v15.4s, v1.4s
+	WORD $0x4ebd1faf // orr v15.16b, v29.16b, v29.16b
+	WORD $0x4ead1dbd // orr v29.16b, v13.16b, v13.16b
+	WORD $0x4e22ce1d // fmla v29.4s, v16.4s, v2.4s
+	WORD $0x4ebd1fb0 // orr v16.16b, v29.16b, v29.16b
+	WORD $0x4ead1dbd // orr v29.16b, v13.16b, v13.16b
+	WORD $0x4e23cd9d // fmla v29.4s, v12.4s, v3.4s
+	WORD $0x4ebd1fac // orr v12.16b, v29.16b, v29.16b
+	WORD $0x3dc0aa6d // ldr q13, [x19, #672]
+	WORD $0x4ead1dbd // orr v29.16b, v13.16b, v13.16b
+	WORD $0x4e20cddd // fmla v29.4s, v14.4s, v0.4s
+	WORD $0x4ebd1fae // orr v14.16b, v29.16b, v29.16b
+	WORD $0x4ead1dbd // orr v29.16b, v13.16b, v13.16b
+	WORD $0x4e21cdfd // fmla v29.4s, v15.4s, v1.4s
+	WORD $0x4ebd1faf // orr v15.16b, v29.16b, v29.16b
+	WORD $0x4ead1dbd // orr v29.16b, v13.16b, v13.16b
+	WORD $0x4e22ce1d // fmla v29.4s, v16.4s, v2.4s
+	WORD $0x4ebd1fb0 // orr v16.16b, v29.16b, v29.16b
+	WORD $0x4ead1dbd // orr v29.16b, v13.16b, v13.16b
+	WORD $0x4e23cd9d // fmla v29.4s, v12.4s, v3.4s
+	WORD $0x4ebd1fac // orr v12.16b, v29.16b, v29.16b
+	WORD $0x3dc0ae6d // ldr q13, [x19, #688]
+	WORD $0x4ead1dbd // orr v29.16b, v13.16b, v13.16b
+	WORD $0x4e20cddd // fmla v29.4s, v14.4s, v0.4s
+	WORD $0x4ebd1fae // orr v14.16b, v29.16b, v29.16b
+	WORD $0x4ead1dbd // orr v29.16b, v13.16b, v13.16b
+	WORD $0x4e21cdfd // fmla v29.4s, v15.4s, v1.4s
+	WORD $0x4ebd1faf // orr v15.16b, v29.16b, v29.16b
+	WORD $0x4ead1dbd // orr v29.16b, v13.16b, v13.16b
+	WORD $0x4e22ce1d // fmla v29.4s, v16.4s, v2.4s
+	WORD $0x4ebd1fb0 // orr v16.16b, v29.16b, v29.16b
+	WORD $0x4ead1dbd // orr v29.16b, v13.16b, v13.16b
+	WORD $0x4e23cd9d // fmla v29.4s, v12.4s, v3.4s
+	WORD $0x4ebd1fac // orr v12.16b, v29.16b, v29.16b
+	WORD $0x6e20ddce // fmul v14.4s, v14.4s, v0.4s
+	WORD $0x6e21ddef // fmul v15.4s, v15.4s, v1.4s
+	WORD $0x6e22de10 // fmul v16.4s, v16.4s, v2.4s
+	WORD $0x6e23dd8c // fmul v12.4s, v12.4s, v3.4s
+	WORD $0x4ea91d3d // orr v29.16b, v9.16b, v9.16b
+	WORD $0x4e29cddd // fmla v29.4s, v14.4s, v9.4s
+	WORD $0x4ebd1fae // orr v14.16b, v29.16b, v29.16b
+	WORD $0x4eaa1d5d // orr v29.16b, v10.16b, v10.16b
+	WORD $0x4e2acdfd // fmla v29.4s, v15.4s, v10.4s
+	WORD $0x4ebd1faf // orr v15.16b, v29.16b, v29.16b
+	WORD $0x4eab1d7d // orr v29.16b, v11.16b, v11.16b
+	WORD $0x4e2bce1d // fmla v29.4s, v16.4s, v11.4s
+	WORD $0x4ebd1fb0 // orr v16.16b, v29.16b, v29.16b
+	WORD $0x4ea51cbd // orr v29.16b, v5.16b, v5.16b
+	WORD $0x4e25cd9d // fmla v29.4s, v12.4s, v5.4s
+	WORD $0x4ebd1fac // orr v12.16b, v29.16b, v29.16b
+	WORD $0x4f3f54c6 // shl v6.4s, v6.4s, #31
+	WORD $0x4f3f54e7 // shl v7.4s, v7.4s, #31
+	WORD $0x4f3f5508 // shl v8.4s, v8.4s, #31
+	WORD $0x4f3f5484 // shl v4.4s, v4.4s, #31
+	WORD $0x6e261dce // eor v14.16b, v14.16b, v6.16b
+	WORD $0x6e271def // eor v15.16b, v15.16b, v7.16b
+	WORD $0x6e281e10 // eor v16.16b, v16.16b, v8.16b
+	WORD $0x6e241d8c // eor v12.16b, v12.16b, v4.16b
+	ADD R3<<2, R0, R16
+	WORD $0x3d80020e // str q14, [x16, #0]
+	WORD $0x3d80060f // str q15, [x16, #16]
+	WORD $0x3d800a10 // str q16, [x16, #32]
+	WORD $0x3d800e0c // str q12, [x16, #48]
+	ADD $16, R3
+	ADD $-16, R2
+	CMP $16, R2
+	BGE loop2
+skip1:
+	CMP $4, R2
+	BLT skip3
+loop4:
+	ADD R3<<2, R1, R16
+	WORD $0x3dc00200 // ldr q0, [x16, #0]
+	WORD $0x3dc08a61 // ldr q1, [x19, #544]
+	WORD $0x3dc08e62 // ldr q2, [x19, #560]
+	WORD $0x4ea21c5d // orr v29.16b, v2.16b, v2.16b
+	WORD $0x4e21cc1d // fmla v29.4s, v0.4s, v1.4s
+	WORD $0x4ebd1fa1 // orr v1.16b, v29.16b, v29.16b
+	WORD $0x3dc08e62 // ldr q2, [x19, #560]
+	WORD $0x4ea2d422 // fsub v2.4s, v1.4s, v2.4s
+	WORD $0x3dc09263 // ldr q3, [x19, #576]
+	WORD $0x4ea01c1d // orr v29.16b, v0.16b, v0.16b
+	WORD $0x4e23cc5d // fmla v29.4s, v2.4s, v3.4s
+	WORD $0x4ebd1fa3 // orr v3.16b, v29.16b, v29.16b
+	WORD $0x3dc09660 // ldr q0, [x19, #592]
+	WORD $0x4ea31c7d // orr v29.16b, v3.16b, v3.16b
+	WORD $0x4e20cc5d // fmla v29.4s, v2.4s, v0.4s
+	WORD $0x4ebd1fa0 // orr v0.16b, v29.16b, v29.16b
+	WORD $0x3dc09a63 // ldr q3, [x19, #608]
+	WORD $0x4ea01c1d // orr v29.16b, v0.16b, v0.16b
+	WORD $0x4e23cc5d // fmla v29.4s, v2.4s, v3.4s
+	WORD $0x4ebd1fa2 // orr v2.16b, v29.16b, v29.16b
+	WORD $0x6e22dc40 // fmul v0.4s, v2.4s, v2.4s
+	WORD $0x3dc09e63 // ldr q3, [x19, #624]
+	WORD $0x3dc0a264 // ldr q4, [x19, #640]
+	WORD $0x4ea41c9d // orr v29.16b, v4.16b, v4.16b
+	WORD $0x4e20cc7d // fmla v29.4s, v3.4s, v0.4s
+	WORD $0x4ebd1fa3 // orr v3.16b, v29.16b, v29.16b
+	WORD $0x3dc0a664 // ldr q4, [x19, #656]
+	WORD $0x4ea41c9d // orr v29.16b, v4.16b, v4.16b
+	WORD $0x4e20cc7d // fmla v29.4s, v3.4s, v0.4s
+	WORD $0x4ebd1fa3 // orr v3.16b, v29.16b, v29.16b
+	WORD $0x3dc0aa64 // ldr q4, [x19, #672]
+	WORD $0x4ea41c9d // orr v29.16b, v4.16b, v4.16b
+	WORD $0x4e20cc7d // fmla v29.4s, v3.4s, v0.4s
+	WORD $0x4ebd1fa3 // orr v3.16b, v29.16b, v29.16b
+	WORD $0x3dc0ae64 // ldr q4, [x19, #688]
+	WORD $0x4ea41c9d // orr v29.16b, v4.16b, v4.16b
+	WORD $0x4e20cc7d // fmla v29.4s, v3.4s, v0.4s
+	WORD $0x4ebd1fa3 // orr v3.16b, v29.16b, v29.16b
+	WORD $0x6e20dc63 // fmul v3.4s, v3.4s, v0.4s
+	WORD $0x4ea21c5d // orr v29.16b, v2.16b, v2.16b
+	WORD $0x4e22cc7d // fmla v29.4s, v3.4s, v2.4s
+	WORD $0x4ebd1fa3 // orr v3.16b, v29.16b, v29.16b
+	WORD $0x4f3f5421 // shl v1.4s, v1.4s, #31
+	WORD $0x6e211c63 // eor v3.16b, v3.16b, v1.16b
+	ADD R3<<2, R0, R16
+	WORD $0x3d800203 // str q3, [x16, #0]
+	ADD $4, R3
+	ADD $-4, R2
+	CMP $4, R2
+	BGE loop4
+skip3:
+	CMP $0, R2
+	BEQ skip5
+	SUB R2<<2, R19, R16
+	WORD $0x3dc0061f // ldr q31, [x16, #16]
+	ADD R3<<2, R1, R16
+	WORD $0x6e201c00 // eor v0.16b, v0.16b, v0.16b
+	ADD R2<<2, R16
+	MOVD R2, R17
+element1:
+	ADD $-4, R16
+	WORD $0x6e006000 // ext v0.16b, v0.16b, v0.16b, #12
+	WORD $0x0d408200 // ld1 {v0.s}[0], [x16]
+	ADD $-1, R17
+	CBNZ R17, element1
+	WORD $0x3dc08a61 // ldr q1, [x19, #544]
+	WORD $0x3dc08e62 // ldr q2, [x19, #560]
+	WORD $0x4ea21c5d // orr v29.16b, v2.16b, v2.16b
+	WORD $0x4e21cc1d // fmla v29.4s, v0.4s, v1.4s
+	WORD $0x4ebd1fa1 // orr v1.16b, v29.16b, v29.16b
+	WORD $0x3dc08e62 // ldr q2, [x19, #560]
+	WORD $0x4ea2d422 // fsub v2.4s, v1.4s, v2.4s
+	WORD $0x3dc09263 // ldr q3, [x19, #576]
+	WORD $0x4ea01c1d // orr v29.16b, v0.16b, v0.16b
+	WORD $0x4e23cc5d // fmla v29.4s, v2.4s, v3.4s
+	WORD $0x4ebd1fa3 // orr v3.16b, v29.16b, v29.16b
+	WORD $0x3dc09660 // ldr q0, [x19, #592]
+	WORD $0x4ea31c7d // orr v29.16b, v3.16b, v3.16b
+	WORD $0x4e20cc5d // fmla v29.4s, v2.4s, v0.4s
+	WORD $0x4ebd1fa0 // orr v0.16b, v29.16b, v29.16b
+	WORD $0x3dc09a63 // ldr q3, [x19, #608]
+	WORD $0x4ea01c1d // orr v29.16b, v0.16b, v0.16b
+	WORD $0x4e23cc5d // fmla v29.4s, v2.4s, v3.4s
+	WORD $0x4ebd1fa2 // orr v2.16b, v29.16b, v29.16b
+	WORD $0x6e22dc40 // fmul v0.4s, v2.4s, v2.4s
+	WORD $0x3dc09e63 // ldr q3, [x19, #624]
+	WORD $0x3dc0a264 // ldr q4, [x19, #640]
+	WORD $0x4ea41c9d // orr v29.16b, v4.16b, v4.16b
+	WORD $0x4e20cc7d // fmla v29.4s, v3.4s, v0.4s
+	WORD $0x4ebd1fa3 // orr v3.16b, v29.16b, v29.16b
+	WORD $0x3dc0a664 // ldr q4, [x19, #656]
+	WORD $0x4ea41c9d // orr v29.16b, v4.16b, v4.16b
+	WORD $0x4e20cc7d // fmla v29.4s, v3.4s, v0.4s
+	WORD $0x4ebd1fa3 // orr v3.16b, v29.16b, v29.16b
+	WORD $0x3dc0aa64 // ldr q4, [x19, #672]
+	WORD $0x4ea41c9d // orr v29.16b, v4.16b, v4.16b
+	WORD $0x4e20cc7d // fmla v29.4s, v3.4s, v0.4s
+	WORD $0x4ebd1fa3 // orr v3.16b, v29.16b, v29.16b
+	WORD $0x3dc0ae64 // ldr q4, [x19, #688]
+	WORD $0x4ea41c9d // orr v29.16b, v4.16b, v4.16b
+	WORD $0x4e20cc7d // fmla v29.4s, v3.4s, v0.4s
+	WORD $0x4ebd1fa3 // orr v3.16b, v29.16b, v29.16b
+	WORD $0x6e20dc63 // fmul v3.4s, v3.4s, v0.4s
+	WORD $0x4ea21c5d // orr v29.16b, v2.16b, v2.16b
+	WORD $0x4e22cc7d // fmla v29.4s, v3.4s, v2.4s
+	WORD $0x4ebd1fa3 // orr v3.16b, v29.16b, v29.16b
+	WORD $0x4f3f5421 // shl v1.4s, v1.4s, #31
+	WORD $0x6e211c63 // eor v3.16b, v3.16b, v1.16b
+	ADD R3<<2, R0, R16
+	WORD $0x4ea31c7d // orr v29.16b, v3.16b, v3.16b
+	MOVD R2, R17
+element2:
+	WORD $0xbd00021d // str s29, [x16, #0]
+	WORD $0x6e1d23bd // ext v29.16b, v29.16b, v29.16b, #4
+	ADD $4, R16
+	ADD $-1, R17
+	CBNZ R17, element2
+skip5:
+	RET
+
+// func cosNEON(dst []float32, src []float32)
+TEXT ·cosNEON(SB), NOSPLIT, $0-48
+	MOVD $constants<>(SB), R19
+	MOVD dst_base+0(FP), R0
+	MOVD src_base+24(FP), R1
+	MOVD dst_len+8(FP), R2
+	MOVD $0, R3
+	CMP $16, R2
+	BLT skip1
+loop2:
+	ADD R3<<2, R1, R16
+	WORD $0x3dc00200 // ldr q0, [x16, #0]
+	WORD $0x3dc00601 // ldr q1, [x16, #16]
+	WORD $0x3dc00a02 // ldr q2, [x16, #32]
+	WORD $0x3dc00e03 // ldr q3, [x16, #48]
+	WORD $0x3dc08a64 // ldr q4, [x19, #544]
+	WORD $0x3dc0b265 // ldr q5, [x19, #704]
+	WORD $0x4ea51ca6 // orr v6.16b, v5.16b, v5.16b
+	WORD $0x4e24cc06 // fmla v6.4s, v0.4s, v4.4s
+	WORD $0x4ea51ca7 // orr v7.16b, v5.16b, v5.16b
+	WORD $0x4e24cc27 // fmla v7.4s, v1.4s, v4.4s
+	WORD $0x4ea51ca8 // orr v8.16b, v5.16b, v5.16b
+	WORD $0x4e24cc48 // fmla v8.4s, v2.4s, v4.4s
+	WORD $0x4ea51cbd // orr v29.16b, v5.16b, v5.16b
+	WORD $0x4e24cc7d // fmla v29.4s, v3.4s, v4.4s
+	WORD $0x4ebd1fa4 // orr v4.16b, v29.16b, v29.16b
+	WORD $0x3dc08e65 // ldr q5, [x19, #560]
+	WORD $0x4e25d4c6 // fadd v6.4s, v6.4s, v5.4s
+	WORD $0x4e25d4e7 // fadd v7.4s, v7.4s, v5.4s
+	WORD $0x4e25d508 // fadd v8.4s, v8.4s, v5.4s
+	WORD $0x4e25d484 // fadd v4.4s, v4.4s, v5.4s
+	WORD $0x3dc08e65 // ldr q5, [x19, #560]
+	WORD $0x4ea5d4c9 // fsub v9.4s, v6.4s, v5.4s
+	WORD $0x4ea5d4ea // fsub v10.4s, v7.4s, v5.4s
+	WORD $0x4ea5d50b // fsub v11.4s, v8.4s, v5.4s
+	WORD $0x4ea5d485 // fsub v5.4s, v4.4s, v5.4s
+	WORD $0x3dc0b26c // ldr q12, [x19, #704]
+	WORD $0x4eacd529 // fsub v9.4s, v9.4s, v12.4s
+	WORD $0x4eacd54a // fsub v10.4s, v10.4s, v12.4s
+	WORD $0x4eacd56b // fsub v11.4s, v11.4s, v12.4s
+	WORD $0x4eacd4a5 // fsub v5.4s, v5.4s, v12.4s
+	WORD $0x3dc0926c // ldr q12, [x19, #576]
+	WORD $0x4e2ccd20 // fmla v0.4s, v9.4s, v12.4s
+	WORD $0x4e2ccd41 // fmla v1.4s, v10.4s, v12.4s
+	WORD $0x4e2ccd62 // fmla v2.4s, v11.4s, v12.4s
+	WORD $0x4ea31c7d // orr v29.16b, v3.16b, v3.16b
+	WORD $0x4e2cccbd // fmla v29.4s, v5.4s, v12.4s
+	WORD $0x4ebd1fac // orr v12.16b, v29.16b, v29.16b
+	WORD $0x3dc09663 // ldr q3, [x19, #592]
+	WORD $0x4e23cd20 // fmla v0.4s, v9.4s, v3.4s
+	WORD $0x4e23cd41 // fmla v1.4s, v10.4s, v3.4s
+	WORD $0x4e23cd62 // fmla v2.4s, v11.4s, v3.4s
+	WORD $0x4eac1d9d // orr v29.16b, v12.16b, v12.16b
+	WORD $0x4e23ccbd // fmla v29.4s, v5.4s, v3.4s
+	WORD $0x4ebd1fa3 // orr v3.16b, v29.16b, v29.16b
+	WORD $0x3dc09a6c // ldr q12, [x19, #608]
+	WORD $0x4ea01c1d // orr v29.16b, v0.16b, v0.16b
+	WORD $0x4e2ccd3d // fmla v29.4s, v9.4s, v12.4s
+	WORD $0x4ebd1fa9 // orr v9.16b, v29.16b, v29.16b
+	WORD $0x4ea11c3d // orr v29.16b, v1.16b, v1.16b
+	WORD $0x4e2ccd5d // fmla v29.4s, v10.4s, v12.4s
+	WORD $0x4ebd1faa // orr v10.16b, v29.16b, v29.16b
+	WORD $0x4ea21c5d // orr v29.16b, v2.16b, v2.16b
+	WORD $0x4e2ccd7d // fmla v29.4s, v11.4s, v12.4s
+	WORD $0x4ebd1fab // orr v11.16b, v29.16b, v29.16b
+	WORD $0x4ea31c7d // orr v29.16b, v3.16b, v3.16b
+	WORD $0x4e2cccbd // fmla v29.4s, v5.4s, v12.4s
+	WORD $0x4ebd1fa5 // orr v5.16b, v29.16b, v29.16b
+	WORD $0x6e29dd20 // fmul v0.4s, v9.4s, v9.4s
+	WORD $0x6e2add41 // fmul v1.4s, v10.4s, v10.4s
+	WORD $0x6e2bdd62 // fmul v2.4s, v11.4s, v11.4s
+	WORD $0x6e25dca3 // fmul v3.4s, v5.4s, v5.4s
+	WORD $0x3dc09e6c // ldr q12, [x19, #624]
+	WORD $0x3dc0a26d // ldr q13, [x19, #640]
+	WORD $0x4ead1dae // orr v14.16b, v13.16b, v13.16b
+	WORD $0x4e20cd8e // fmla v14.4s, v12.4s, v0.4s
+	WORD $0x4ead1daf // orr v15.16b, v13.16b, v13.16b
+	WORD $0x4e21cd8f // fmla v15.4s, v12.4s, v1.4s
+	WORD $0x4ead1db0 // orr v16.16b, v13.16b, v13.16b
+	WORD $0x4e22cd90 // fmla v16.4s, v12.4s, v2.4s
+	WORD $0x4ead1dbd // orr v29.16b, v13.16b, v13.16b
+	WORD $0x4e23cd9d // fmla v29.4s, v12.4s, v3.4s
+	WORD $0x4ebd1fac // orr v12.16b, v29.16b, v29.16b
+	WORD $0x3dc0a66d // ldr q13, [x19, #656]
+	WORD $0x4ead1dbd // orr v29.16b, v13.16b, v13.16b
+	WORD $0x4e20cddd // fmla v29.4s, v14.4s, v0.4s
+	WORD $0x4ebd1fae // orr v14.16b, v29.16b, v29.16b
+	WORD $0x4ead1dbd // orr v29.16b, v13.16b, v13.16b
+	WORD $0x4e21cdfd // fmla v29.4s, v15.4s, v1.4s
+	WORD $0x4ebd1faf // orr v15.16b, v29.16b, v29.16b
+	WORD $0x4ead1dbd // orr v29.16b, v13.16b, v13.16b
+	WORD $0x4e22ce1d // fmla v29.4s, v16.4s, v2.4s
+	WORD $0x4ebd1fb0 // orr v16.16b, v29.16b, v29.16b
+	WORD $0x4ead1dbd // orr v29.16b, v13.16b, v13.16b
+	WORD $0x4e23cd9d // fmla v29.4s, v12.4s, v3.4s
+	WORD $0x4ebd1fac // orr v12.16b, v29.16b, v29.16b
+	WORD $0x3dc0aa6d // ldr q13, [x19, #672]
+	WORD $0x4ead1dbd // orr v29.16b, v13.16b, v13.16b
+	WORD $0x4e20cddd // fmla v29.4s, v14.4s, v0.4s
+	WORD $0x4ebd1fae // orr v14.16b, v29.16b, v29.16b
+	WORD $0x4ead1dbd // orr v29.16b, v13.16b, v13.16b
+	WORD $0x4e21cdfd // fmla v29.4s, v15.4s, v1.4s
+	WORD $0x4ebd1faf // orr v15.16b, v29.16b, v29.16b
+	WORD $0x4ead1dbd // orr v29.16b, v13.16b, v13.16b
+	WORD $0x4e22ce1d // fmla v29.4s, v16.4s, v2.4s
+	WORD $0x4ebd1fb0 // orr v16.16b, v29.16b, v29.16b
+	WORD $0x4ead1dbd // orr v29.16b, v13.16b, v13.16b
+	WORD $0x4e23cd9d // fmla v29.4s, v12.4s, v3.4s
+	WORD $0x4ebd1fac // orr v12.16b, v29.16b, v29.16b
+	WORD $0x3dc0ae6d // ldr q13, [x19, #688]
+	WORD $0x4ead1dbd // orr v29.16b, v13.16b, v13.16b
+	WORD $0x4e20cddd // fmla v29.4s, v14.4s, v0.4s
+	WORD $0x4ebd1fae // orr v14.16b, v29.16b, v29.16b
+	WORD $0x4ead1dbd // orr v29.16b, v13.16b, v13.16b
+	WORD $0x4e21cdfd // fmla v29.4s, v15.4s, v1.4s
+	WORD $0x4ebd1faf // orr v15.16b, v29.16b, v29.16b
+	WORD $0x4ead1dbd // orr v29.16b, v13.16b, v13.16b
+	WORD $0x4e22ce1d // fmla v29.4s, v16.4s, v2.4s
+	WORD $0x4ebd1fb0 // orr v16.16b, v29.16b, v29.16b
+	WORD $0x4ead1dbd // orr v29.16b, v13.16b, v13.16b
+	WORD $0x4e23cd9d // fmla v29.4s, v12.4s, v3.4s
+	WORD $0x4ebd1fac // orr v12.16b, v29.16b, v29.16b
+	WORD $0x6e20ddce // fmul v14.4s, v14.4s, v0.4s
+	WORD $0x6e21ddef // fmul v15.4s, v15.4s, v1.4s
+	WORD $0x6e22de10 // fmul v16.4s, v16.4s, v2.4s
+	WORD $0x6e23dd8c // fmul v12.4s, v12.4s, v3.4s
+	WORD $0x4ea91d3d // orr v29.16b, v9.16b, v9.16b
+	WORD $0x4e29cddd // fmla v29.4s, v14.4s, v9.4s
+	WORD $0x4ebd1fae // orr v14.16b, v29.16b, v29.16b
+	WORD $0x4eaa1d5d // orr v29.16b, v10.16b, v10.16b
+	WORD $0x4e2acdfd // fmla v29.4s, v15.4s, v10.4s
+	WORD $0x4ebd1faf // orr v15.16b, v29.16b, v29.16b
+	WORD $0x4eab1d7d // orr v29.16b, v11.16b, v11.16b
+	WORD $0x4e2bce1d // fmla v29.4s, v16.4s, v11.4s
+	WORD $0x4ebd1fb0 // orr v16.16b, v29.16b, v29.16b
+	WORD $0x4ea51cbd // orr v29.16b, v5.16b, v5.16b
+	WORD $0x4e25cd9d // fmla v29.4s, v12.4s, v5.4s
+	WORD $0x4ebd1fac // orr v12.16b, v29.16b, v29.16b
+	WORD $0x4f3f54c6 // shl v6.4s, v6.4s, #31
+	WORD $0x4f3f54e7 // shl v7.4s, v7.4s, #31
+	WORD $0x4f3f5508 // shl v8.4s, v8.4s, #31
+	WORD $0x4f3f5484 // shl v4.4s, v4.4s, #31
+	WORD $0x6e261dce // eor v14.16b, v14.16b, v6.16b
+	WORD $0x6e271def // eor v15.16b, v15.16b, v7.16b
+	WORD $0x6e281e10 // eor v16.16b, v16.16b, v8.16b
+	WORD $0x6e241d8c // eor v12.16b, v12.16b, v4.16b
+	ADD R3<<2, R0, R16
+	WORD $0x3d80020e // str q14, [x16, #0]
+	WORD $0x3d80060f // str q15, [x16, #16]
+	WORD $0x3d800a10 // str q16, [x16, #32]
+	WORD $0x3d800e0c // str q12, [x16, #48]
+	ADD $16, R3
+	ADD $-16, R2
+	CMP $16, R2
+	BGE loop2
+skip1:
+	CMP $4, R2
+	BLT skip3
+loop4:
+	ADD R3<<2, R1, R16
+	WORD $0x3dc00200 // ldr q0, [x16, #0]
+	WORD $0x3dc08a61 // ldr q1, [x19, #544]
+	WORD $0x3dc0b262 // ldr q2, [x19, #704]
+	WORD $0x4ea21c5d // orr v29.16b, v2.16b, v2.16b
+	WORD $0x4e21cc1d // fmla v29.4s, v0.4s, v1.4s
+	WORD $0x4ebd1fa1 // orr v1.16b, v29.16b, v29.16b
+	WORD $0x3dc08e62 // ldr q2, [x19, #560]
+	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
+	WORD $0x3dc08e62 // ldr q2, [x19, #560]
+	WORD $0x4ea2d422 // fsub v2.4s, v1.4s, v2.4s
+	WORD $0x3dc0b263 // ldr q3, [x19, #704]
+	WORD $0x4ea3d442 // fsub v2.4s, v2.4s, v3.4s
+	WORD $0x3dc09263 // ldr q3, [x19, #576]
+	WORD $0x4ea01c1d // orr v29.16b, v0.16b, v0.16b
+	WORD $0x4e23cc5d // fmla v29.4s, v2.4s, v3.4s
+	WORD $0x4ebd1fa3 // orr v3.16b, v29.16b, v29.16b
+	WORD $0x3dc09660 // ldr q0, [x19, #592]
+	WORD $0x4ea31c7d // orr v29.16b, v3.16b, v3.16b
+	WORD $0x4e20cc5d // fmla v29.4s, v2.4s, v0.4s
+	WORD $0x4ebd1fa0 // orr v0.16b, v29.16b, v29.16b
+	WORD $0x3dc09a63 // ldr q3, [x19, #608]
+	WORD $0x4ea01c1d // orr v29.16b, v0.16b, v0.16b
+	WORD $0x4e23cc5d // fmla v29.4s, v2.4s, v3.4s
+	WORD $0x4ebd1fa2 // orr v2.16b, v29.16b, v29.16b
+	WORD $0x6e22dc40 // fmul v0.4s, v2.4s, v2.4s
+	WORD $0x3dc09e63 // ldr q3, [x19, #624]
+	WORD $0x3dc0a264 // ldr q4, [x19, #640]
+	WORD $0x4ea41c9d // orr v29.16b, v4.16b, v4.16b
+	WORD $0x4e20cc7d // fmla v29.4s, v3.4s, v0.4s
+	WORD $0x4ebd1fa3 // orr v3.16b, v29.16b, v29.16b
+	WORD $0x3dc0a664 // ldr q4, [x19, #656]
+	WORD $0x4ea41c9d // orr v29.16b, v4.16b, v4.16b
+	WORD $0x4e20cc7d // fmla v29.4s, v3.4s, v0.4s
+	WORD $0x4ebd1fa3 // orr v3.16b, v29.16b, v29.16b
+	WORD $0x3dc0aa64 // ldr q4, [x19, #672]
+	WORD $0x4ea41c9d // orr v29.16b, v4.16b, v4.16b
+	WORD $0x4e20cc7d // fmla v29.4s, v3.4s, v0.4s
+	WORD $0x4ebd1fa3 // orr v3.16b, v29.16b, v29.16b
+	WORD $0x3dc0ae64 // ldr q4, [x19, #688]
+	WORD $0x4ea41c9d // orr v29.16b, v4.16b, v4.16b
+	WORD $0x4e20cc7d // fmla v29.4s, v3.4s, v0.4s
+	WORD $0x4ebd1fa3 // orr v3.16b, v29.16b, v29.16b
+	WORD $0x6e20dc63 // fmul v3.4s, v3.4s, v0.4s
+	WORD $0x4ea21c5d // orr v29.16b, v2.16b, v2.16b
+	WORD $0x4e22cc7d // fmla v29.4s, v3.4s, v2.4s
+	WORD $0x4ebd1fa3 // orr v3.16b, v29.16b, v29.16b
+	WORD $0x4f3f5421 // shl v1.4s, v1.4s, #31
+	WORD $0x6e211c63 // eor v3.16b, v3.16b, v1.16b
+	ADD R3<<2, R0, R16
+	WORD $0x3d800203 // str q3, [x16, #0]
+	ADD $4, R3
+	ADD $-4, R2
+	CMP $4, R2
+	BGE loop4
+skip3:
+	CMP $0, R2
+	BEQ skip5
+	SUB R2<<2, R19, R16
+	WORD $0x3dc0061f // ldr q31, [x16, #16]
+	ADD R3<<2, R1, R16
+	WORD $0x6e201c00 // eor v0.16b, v0.16b, v0.16b
+	ADD R2<<2, R16
+	MOVD R2, R17
+element1:
+	ADD $-4, R16
+	WORD $0x6e006000 // ext v0.16b, v0.16b, v0.16b, #12
+	WORD $0x0d408200 // ld1 {v0.s}[0], [x16]
+	ADD $-1, R17
+	CBNZ R17, element1
+	WORD $0x3dc08a61 // ldr q1, [x19, #544]
+	WORD $0x3dc0b262 // ldr q2, [x19, #704]
+	WORD $0x4ea21c5d // orr v29.16b, v2.16b, v2.16b
+	WORD $0x4e21cc1d // fmla v29.4s, v0.4s, v1.4s
+	WORD $0x4ebd1fa1 // orr v1.16b, v29.16b, v29.16b
+	WORD $0x3dc08e62 // ldr q2, [x19, #560]
+	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
+	WORD $0x3dc08e62 // ldr q2, [x19, #560]
+	WORD $0x4ea2d422 // fsub v2.4s, v1.4s, v2.4s
+	WORD $0x3dc0b263 // ldr q3, [x19, #704]
+	WORD $0x4ea3d442 // fsub v2.4s, v2.4s, v3.4s
+	WORD $0x3dc09263 // ldr q3, [x19, #576]
+	WORD $0x4ea01c1d // orr v29.16b, v0.16b, v0.16b
+	WORD $0x4e23cc5d // fmla v29.4s, v2.4s, v3.4s
+	WORD $0x4ebd1fa3 // orr v3.16b, v29.16b, v29.16b
+	WORD $0x3dc09660 // ldr q0, [x19, #592]
+	WORD $0x4ea31c7d // orr v29.16b, v3.16b, v3.16b
+	WORD $0x4e20cc5d // fmla v29.4s, v2.4s, v0.4s
+	WORD $0x4ebd1fa0 // orr v0.16b, v29.16b, v29.16b
+	WORD $0x3dc09a63 // ldr q3, [x19, #608]
+	WORD $0x4ea01c1d // orr v29.16b, v0.16b, v0.16b
+	WORD $0x4e23cc5d // fmla v29.4s, v2.4s, v3.4s
+	WORD $0x4ebd1fa2 // orr v2.16b, v29.16b, v29.16b
+	WORD $0x6e22dc40 // fmul v0.4s, v2.4s, v2.4s
+	WORD $0x3dc09e63 // ldr q3, [x19, #624]
+	WORD $0x3dc0a264 // ldr q4, [x19, #640]
+	WORD $0x4ea41c9d // orr v29.16b, v4.16b, v4.16b
+	WORD $0x4e20cc7d // fmla v29.4s, v3.4s, v0.4s
+	WORD $0x4ebd1fa3 // orr v3.16b, v29.16b, v29.16b
+	WORD $0x3dc0a664 // ldr q4, [x19, #656]
+	WORD $0x4ea41c9d // orr v29.16b, v4.16b, v4.16b
+	WORD $0x4e20cc7d // fmla v29.4s, v3.4s, v0.4s
+	WORD $0x4ebd1fa3 // orr v3.16b, v29.16b, v29.16b
+	WORD $0x3dc0aa64 // ldr q4, [x19, #672]
+	WORD $0x4ea41c9d // orr v29.16b, v4.16b, v4.16b
+	WORD $0x4e20cc7d // fmla v29.4s, v3.4s, v0.4s
+	WORD $0x4ebd1fa3 // orr v3.16b, v29.16b, v29.16b
+	WORD $0x3dc0ae64 // ldr q4, [x19, #688]
+	WORD $0x4ea41c9d // orr v29.16b, v4.16b, v4.16b
+	WORD $0x4e20cc7d // fmla v29.4s, v3.4s, v0.4s
+	WORD $0x4ebd1fa3 // orr v3.16b, v29.16b, v29.16b
+	WORD $0x6e20dc63 // fmul v3.4s, v3.4s, v0.4s
+	WORD $0x4ea21c5d // orr v29.16b, v2.16b, v2.16b
+	WORD $0x4e22cc7d // fmla v29.4s, v3.4s, v2.4s
+	WORD $0x4ebd1fa3 // orr v3.16b, v29.16b, v29.16b
+	WORD $0x4f3f5421 // shl v1.4s, v1.4s, #31
+	WORD $0x6e211c63 // eor v3.16b, v3.16b, v1.16b
+	ADD R3<<2, R0, R16
+	WORD $0x4ea31c7d // orr v29.16b, v3.16b, v3.16b
+	MOVD R2, R17
+element2:
+	WORD $0xbd00021d // str s29, [x16, #0]
+	WORD $0x6e1d23bd // ext v29.16b, v29.16b, v29.16b, #4
+	ADD $4, R16
+	ADD $-1, R17
+	CBNZ R17, element2
+skip5:
+	RET
+
 // func erfNEON(dst []float32, src []float32)
 TEXT ·erfNEON(SB), NOSPLIT, $0-48
 	MOVD $constants<>(SB), R19
@@ -1407,13 +1965,13 @@ loop2:
 	WORD $0x4e241c26 // and v6.16b, v1.16b, v4.16b
 	WORD $0x4e241c47 // and v7.16b, v2.16b, v4.16b
 	WORD $0x4e241c64 // and v4.16b, v3.16b, v4.16b
-	WORD $0x3dc08a68 // ldr q8, [x19, #544]
+	WORD $0x3dc0b668 // ldr q8, [x19, #720]
 	WORD $0x4ea8f4a5 // fmin v5.4s, v5.4s, v8.4s
 	WORD $0x4ea8f4c6 // fmin v6.4s, v6.4s, v8.4s
 	WORD $0x4ea8f4e7 // fmin v7.4s, v7.4s, v8.4s
 	WORD $0x4ea8f484 // fmin v4.4s, v4.4s, v8.4s
-	WORD $0x3dc08e68 // ldr q8, [x19, #560]
-	WORD $0x3dc09269 // ldr q9, [x19, #576]
+	WORD $0x3dc0ba68 // ldr q8, [x19, #736]
+	WORD $0x3dc0be69 // ldr q9, [x19, #752]
 	WORD $0x4ea91d2a // orr v10.16b, v9.16b, v9.16b
 	WORD $0x4e25cd0a // fmla v10.4s, v8.4s, v5.4s
 	WORD $0x4ea91d2b // orr v11.16b, v9.16b, v9.16b
@@ -1423,7 +1981,7 @@ loop2:
 	WORD $0x4ea91d3d // orr v29.16b, v9.16b, v9.16b
 	WORD $0x4e24cd1d // fmla v29.4s, v8.4s, v4.4s
 	WORD $0x4ebd1fa8 // orr v8.16b, v29.16b, v29.16b
-	WORD $0x3dc09669 // ldr q9, [x19, #592]
+	WORD $0x3dc0c269 // ldr q9, [x19, #768]
 	WORD $0x4ea91d3d // orr v29.16b, v9.16b, v9.16b
 	WORD $0x4e25cd5d // fmla v29.4s, v10.4s, v5.4s
 	WORD $0x4ebd1faa // orr v10.16b, v29.16b, v29.16b
@@ -1436,7 +1994,7 @@ loop2:
 	WORD $0x4ea91d3d // orr v29.16b, v9.16b, v9.16b
 	WORD $0x4e24cd1d // fmla v29.4s, v8.4s, v4.4s
 	WORD $0x4ebd1fa8 // orr v8.16b, v29.16b, v29.16b
-	WORD $0x3dc09a69 // ldr q9, [x19, #608]
+	WORD $0x3dc0c669 // ldr q9, [x19, #784]
 	WORD $0x4ea91d3d // orr v29.16b, v9.16b, v9.16b
 	WORD $0x4e25cd5d // fmla v29.4s, v10.4s, v5.4s
 	WORD $0x4ebd1faa // orr v10.16b, v29.16b, v29.16b
@@ -1449,7 +2007,7 @@ loop2:
 	WORD $0x4ea91d3d // orr v29.16b, v9.16b, v9.16b
 	WORD $0x4e24cd1d // fmla v29.4s, v8.4s, v4.4s
 	WORD $0x4ebd1fa8 // orr v8.16b, v29.16b, v29.16b
-	WORD $0x3dc09e69 // ldr q9, [x19, #624]
+	WORD $0x3dc0ca69 // ldr q9, [x19, #800]
 	WORD $0x4ea91d3d // orr v29.16b, v9.16b, v9.16b
 	WORD $0x4e25cd5d // fmla v29.4s, v10.4s, v5.4s
 	WORD $0x4ebd1faa // orr v10.16b, v29.16b, v29.16b
@@ -1462,7 +2020,7 @@ loop2:
 	WORD $0x4ea91d3d // orr v29.16b, v9.16b, v9.16b
 	WORD $0x4e24cd1d // fmla v29.4s, v8.4s, v4.4s
 	WORD $0x4ebd1fa8 // orr v8.16b, v29.16b, v29.16b
-	WORD $0x3dc0a269 // ldr q9, [x19, #640]
+	WORD $0x3dc0ce69 // ldr q9, [x19, #816]
 	WORD $0x4ea91d3d // orr v29.16b, v9.16b, v9.16b
 	WORD $0x4e25cd5d // fmla v29.4s, v10.4s, v5.4s
 	WORD $0x4ebd1faa // orr v10.16b, v29.16b, v29.16b
@@ -1475,7 +2033,7 @@ loop2:
 	WORD $0x4ea91d3d // orr v29.16b, v9.16b, v9.16b
 	WORD $0x4e24cd1d // fmla v29.4s, v8.4s, v4.4s
 	WORD $0x4ebd1fa8 // orr v8.16b, v29.16b, v29.16b
-	WORD $0x3dc0a669 // ldr q9, [x19, #656]
+	WORD $0x3dc0d269 // ldr q9, [x19, #832]
 	WORD $0x4ea91d3d // orr v29.16b, v9.16b, v9.16b
 	WORD $0x4e25cd5d // fmla v29.4s, v10.4s, v5.4s
 	WORD $0x4ebd1faa // orr v10.16b, v29.16b, v29.16b
@@ -1488,7 +2046,7 @@ loop2:
 	WORD $0x4ea91d3d // orr v29.16b, v9.16b, v9.16b
 	WORD $0x4e24cd1d // fmla v29.4s, v8.4s, v4.4s
 	WORD $0x4ebd1fa8 // orr v8.16b, v29.16b, v29.16b
-	WORD $0x3dc0aa69 // ldr q9, [x19, #672]
+	WORD $0x3dc0d669 // ldr q9, [x19, #848]
 	WORD $0x4ea91d3d // orr v29.16b, v9.16b, v9.16b
 	WORD $0x4e25cd5d // fmla v29.4s, v10.4s, v5.4s
 	WORD $0x4ebd1faa // orr v10.16b, v29.16b, v29.16b
@@ -1660,34 +2218,34 @@ loop4:
 	WORD $0x3dc00200 // ldr q0, [x16, #0]
 	WORD $0x3dc07e61 // ldr q1, [x19, #496]
 	WORD $0x4e211c01 // and v1.16b, v0.16b, v1.16b
-	WORD $0x3dc08a62 // ldr q2, [x19, #544]
+	WORD $0x3dc0b662 // ldr q2, [x19, #720]
 	WORD $0x4ea2f421 // fmin v1.4s, v1.4s, v2.4s
-	WORD $0x3dc08e62 // ldr q2, [x19, #560]
-	WORD $0x3dc09263 // ldr q3, [x19, #576]
+	WORD $0x3dc0ba62 // ldr q2, [x19, #736]
+	WORD $0x3dc0be63 // ldr q3, [x19, #752]
 	WORD $0x4ea31c7d // orr v29.16b, v3.16b, v3.16b
 	WORD $0x4e21cc5d // fmla v29.4s, v2.4s, v1.4s
 	WORD $0x4ebd1fa2 // orr v2.16b, v29.16b, v29.16b
-	WORD $0x3dc09663 // ldr q3, [x19, #592]
+	WORD $0x3dc0c263 // ldr q3, [x19, #768]
 	WORD $0x4ea31c7d // orr v29.16b, v3.16b, v3.16b
 	WORD $0x4e21cc5d // fmla v29.4s, v2.4s, v1.4s
 	WORD $0x4ebd1fa2 // orr v2.16b, v29.16b, v29.16b
-	WORD $0x3dc09a63 // ldr q3, [x19, #608]
+	WORD $0x3dc0c663 // ldr q3, [x19, #784]
 	WORD $0x4ea31c7d // orr v29.16b, v3.16b, v3.16b
 	WORD $0x4e21cc5d // fmla v29.4s, v2.4s, v1.4s
 	WORD $0x4ebd1fa2 // orr v2.16b, v29.16b, v29.16b
-	WORD $0x3dc09e63 // ldr q3, [x19, #624]
+	WORD $0x3dc0ca63 // ldr q3, [x19, #800]
 	WORD $0x4ea31c7d // orr v29.16b, v3.16b, v3.16b
 	WORD $0x4e21cc5d // fmla v29.4s, v2.4s, v1.4s
 	WORD $0x4ebd1fa2 // orr v2.16b, v29.16b, v29.16b
-	WORD $0x3dc0a263 // ldr q3, [x19, #640]
+	WORD $0x3dc0ce63 // ldr q3, [x19, #816]
 	WORD $0x4ea31c7d // orr v29.16b, v3.16b, v3.16b
 	WORD $0x4e21cc5d // fmla v29.4s, v2.4s, v1.4s
 	WORD $0x4ebd1fa2 // orr v2.16b, v29.16b, v29.16b
-	WORD $0x3dc0a663 // ldr q3, [x19, #656]
+	WORD $0x3dc0d263 // ldr q3, [x19, #832]
 	WORD $0x4ea31c7d // orr v29.16b, v3.16b, v3.16b
 	WORD $0x4e21cc5d // fmla v29.4s, v2.4s, v1.4s
 	WORD $0x4ebd1fa2 // orr v2.16b, v29.16b, v29.16b
-	WORD $0x3dc0aa63 // ldr q3, [x19, #672]
+	WORD $0x3dc0d663 // ldr q3, [x19, #848]
 	WORD $0x4ea31c7d // orr v29.16b, v3.16b, v3.16b
 	WORD $0x4e21cc5d // fmla v29.4s, v2.4s, v1.4s
 	WORD $0x4ebd1fa2 // orr v2.16b, v29.16b, v29.16b
@@ -1763,34 +2321,34 @@ element1:
 	CBNZ R17, element1
 	WORD $0x3dc07e61 // ldr q1, [x19, #496]
 	WORD $0x4e211c01 // and v1.16b, v0.16b, v1.16b
-	WORD $0x3dc08a62 // ldr q2, [x19, #544]
+	WORD $0x3dc0b662 // ldr q2, [x19, #720]
 	WORD $0x4ea2f421 // fmin v1.4s, v1.4s, v2.4s
-	WORD $0x3dc08e62 // ldr q2, [x19, #560]
-	WORD $0x3dc09263 // ldr q3, [x19, #576]
+	WORD $0x3dc0ba62 // ldr q2, [x19, #736]
+	WORD $0x3dc0be63 // ldr q3, [x19, #752]
 	WORD $0x4ea31c7d // orr v29.16b, v3.16b, v3.16b
 	WORD $0x4e21cc5d // fmla v29.4s, v2.4s, v1.4s
 	WORD $0x4ebd1fa2 // orr v2.16b, v29.16b, v29.16b
-	WORD $0x3dc09663 // ldr q3, [x19, #592]
+	WORD $0x3dc0c263 // ldr q3, [x19, #768]
 	WORD $0x4ea31c7d // orr v29.16b, v3.16b, v3.16b
 	WORD $0x4e21cc5d // fmla v29.4s, v2.4s, v1.4s
 	WORD $0x4ebd1fa2 // orr v2.16b, v29.16b, v29.16b
-	WORD $0x3dc09a63 // ldr q3, [x19, #608]
+	WORD $0x3dc0c663 // ldr q3, [x19, #784]
 	WORD $0x4ea31c7d // orr v29.16b, v3.16b, v3.16b
 	WORD $0x4e21cc5d // fmla v29.4s, v2.4s, v1.4s
 	WORD $0x4ebd1fa2 // orr v2.16b, v29.16b, v29.16b
-	WORD $0x3dc09e63 // ldr q3, [x19, #624]
+	WORD $0x3dc0ca63 // ldr q3, [x19, #800]
 	WORD $0x4ea31c7d // orr v29.16b, v3.16b, v3.16b
 	WORD $0x4e21cc5d // fmla v29.4s, v2.4s, v1.4s
 	WORD $0x4ebd1fa2 // orr v2.16b, v29.16b, v29.16b
-	WORD $0x3dc0a263 // ldr q3, [x19, #640]
+	WORD $0x3dc0ce63 // ldr q3, [x19, #816]
 	WORD $0x4ea31c7d // orr v29.16b, v3.16b, v3.16b
 	WORD $0x4e21cc5d // fmla v29.4s, v2.4s, v1.4s
 	WORD $0x4ebd1fa2 // orr v2.16b, v29.16b, v29.16b
-	WORD $0x3dc0a663 // ldr q3, [x19, #656]
+	WORD $0x3dc0d263 // ldr q3, [x19, #832]
 	WORD $0x4ea31c7d // orr v29.16b, v3.16b, v3.16b
 	WORD $0x4e21cc5d // fmla v29.4s, v2.4s, v1.4s
 	WORD $0x4ebd1fa2 // orr v2.16b, v29.16b, v29.16b
-	WORD $0x3dc0aa63 // ldr q3, [x19, #672]
+	WORD $0x3dc0d663 // ldr q3, [x19, #848]
 	WORD $0x4ea31c7d // orr v29.16b, v3.16b, v3.16b
 	WORD $0x4e21cc5d // fmla v29.4s, v2.4s, v1.4s
 	WORD $0x4ebd1fa2 // orr v2.16b, v29.16b, v29.16b
@@ -1875,7 +2433,7 @@ loop2:
 	WORD $0x4e241c26 // and v6.16b, v1.16b, v4.16b
 	WORD $0x4e241c47 // and v7.16b, v2.16b, v4.16b
 	WORD $0x4e241c64 // and v4.16b, v3.16b, v4.16b
-	WORD $0x3dc0ae68 // ldr q8, [x19, #688]
+	WORD $0x3dc0da68 // ldr q8, [x19, #864]
 	WORD $0x3dc00669 // ldr q9, [x19, #16]
 	WORD $0x6ea5e51d // fcmgt v29.4s, v8.4s, v5.4s
 	WORD $0x6efd1d25 // bif v5.16b, v9.16b, v29.16b
@@ -1885,8 +2443,8 @@ loop2:
 	WORD $0x6efd1d27 // bif v7.16b, v9.16b, v29.16b
 	WORD $0x6ea4e51d // fcmgt v29.4s, v8.4s, v4.4s
 	WORD $0x6efd1d24 // bif v4.16b, v9.16b, v29.16b
-	WORD $0x3dc0b268 // ldr q8, [x19, #704]
-	WORD $0x3dc0b669 // ldr q9, [x19, #720]
+	WORD $0x3dc0de68 // ldr q8, [x19, #880]
+	WORD $0x3dc0e269 // ldr q9, [x19, #896]
 	WORD $0x4ea91d2a // orr v10.16b, v9.16b, v9.16b
 	WORD $0x4e25cd0a // fmla v10.4s, v8.4s, v5.4s
 	WORD $0x4ea91d2b // orr v11.16b, v9.16b, v9.16b
@@ -1896,7 +2454,7 @@ loop2:
 	WORD $0x4ea91d3d // orr v29.16b, v9.16b, v9.16b
 	WORD $0x4e24cd1d // fmla v29.4s, v8.4s, v4.4s
 	WORD $0x4ebd1fa8 // orr v8.16b, v29.16b, v29.16b
-	WORD $0x3dc0ba69 // ldr q9, [x19, #736]
+	WORD $0x3dc0e669 // ldr q9, [x19, #912]
 	WORD $0x4ea91d3d // orr v29.16b, v9.16b, v9.16b
 	WORD $0x4e25cd5d // fmla v29.4s, v10.4s, v5.4s
 	WORD $0x4ebd1faa // orr v10.16b, v29.16b, v29.16b
@@ -1909,7 +2467,7 @@ loop2:
 	WORD $0x4ea91d3d // orr v29.16b, v9.16b, v9.16b
 	WORD $0x4e24cd1d // fmla v29.4s, v8.4s, v4.4s
 	WORD $0x4ebd1fa8 // orr v8.16b, v29.16b, v29.16b
-	WORD $0x3dc0be69 // ldr q9, [x19, #752]
+	WORD $0x3dc0ea69 // ldr q9, [x19, #928]
 	WORD $0x4ea91d3d // orr v29.16b, v9.16b, v9.16b
 	WORD $0x4e25cd5d // fmla v29.4s, v10.4s, v5.4s
 	WORD $0x4ebd1faa // orr v10.16b, v29.16b, v29.16b
@@ -1922,7 +2480,7 @@ loop2:
 	WORD $0x4ea91d3d // orr v29.16b, v9.16b, v9.16b
 	WORD $0x4e24cd1d // fmla v29.4s, v8.4s, v4.4s
 	WORD $0x4ebd1fa8 // orr v8.16b, v29.16b, v29.16b
-	WORD $0x3dc0c269 // ldr q9, [x19, #768]
+	WORD $0x3dc0ee69 // ldr q9, [x19, #944]
 	WORD $0x4ea91d3d // orr v29.16b, v9.16b, v9.16b
 	WORD $0x4e25cd5d // fmla v29.4s, v10.4s, v5.4s
 	WORD $0x4ebd1faa // orr v10.16b, v29.16b, v29.16b
@@ -1935,7 +2493,7 @@ loop2:
 	WORD $0x4ea91d3d // orr v29.16b, v9.16b, v9.16b
 	WORD $0x4e24cd1d // fmla v29.4s, v8.4s, v4.4s
 	WORD $0x4ebd1fa8 // orr v8.16b, v29.16b, v29.16b
-	WORD $0x3dc0c669 // ldr q9, [x19, #784]
+	WORD $0x3dc0f269 // ldr q9, [x19, #960]
 	WORD $0x4ea91d3d // orr v29.16b, v9.16b, v9.16b
 	WORD $0x4e25cd5d // fmla v29.4s, v10.4s, v5.4s
 	WORD $0x4ebd1faa // orr v10.16b, v29.16b, v29.16b
@@ -1948,7 +2506,7 @@ loop2:
 	WORD $0x4ea91d3d // orr v29.16b, v9.16b, v9.16b
 	WORD $0x4e24cd1d // fmla v29.4s, v8.4s, v4.4s
 	WORD $0x4ebd1fa8 // orr v8.16b, v29.16b, v29.16b
-	WORD $0x3dc0ca69 // ldr q9, [x19, #800]
+	WORD $0x3dc0f669 // ldr q9, [x19, #976]
 	WORD $0x4ea91d3d // orr v29.16b, v9.16b, v9.16b
 	WORD $0x4e25cd5d // fmla v29.4s, v10.4s, v5.4s
 	WORD $0x4ebd1faa // orr v10.16b, v29.16b, v29.16b
@@ -1979,8 +2537,8 @@ loop2:
 	WORD $0x4eb2d56b // fsub v11.4s, v11.4s, v18.4s
 	WORD $0x4eb3d58c // fsub v12.4s, v12.4s, v19.4s
 	WORD $0x4eb0d508 // fsub v8.4s, v8.4s, v16.4s
-	WORD $0x3dc0ce70 // ldr q16, [x19, #816]
-	WORD $0x3dc0d271 // ldr q17, [x19, #832]
+	WORD $0x3dc0fa70 // ldr q16, [x19, #992]
+	WORD $0x3dc0fe71 // ldr q17, [x19, #1008]
 	WORD $0x4eb11e32 // orr v18.16b, v17.16b, v17.16b
 	WORD $0x4e2ace12 // fmla v18.4s, v16.4s, v10.4s
 	WORD $0x4eb11e33 // orr v19.16b, v17.16b, v17.16b
@@ -1990,7 +2548,7 @@ loop2:
 	WORD $0x4eb11e3d // orr v29.16b, v17.16b, v17.16b
 	WORD $0x4e28ce1d // fmla v29.4s, v16.4s, v8.4s
 	WORD $0x4ebd1fb0 // orr v16.16b, v29.16b, v29.16b
-	WORD $0x3dc0d671 // ldr q17, [x19, #848]
+	WORD $0x3dc10271 // ldr q17, [x19, #1024]
 	WORD $0x4eb11e3d // orr v29.16b, v17.16b, v17.16b
 	WORD $0x4e2ace5d // fmla v29.4s, v18.4s, v10.4s
 	WORD $0x4ebd1fb2 // orr v18.16b, v29.16b, v29.16b
@@ -2003,7 +2561,7 @@ loop2:
 	WORD $0x4eb11e3d // orr v29.16b, v17.16b, v17.16b
 	WORD $0x4e28ce1d // fmla v29.4s, v16.4s, v8.4s
 	WORD $0x4ebd1fb0 // orr v16.16b, v29.16b, v29.16b
-	WORD $0x3dc0da71 // ldr q17, [x19, #864]
+	WORD $0x3dc10671 // ldr q17, [x19, #1040]
 	WORD $0x4eb11e3d // orr v29.16b, v17.16b, v17.16b
 	WORD $0x4e2ace5d // fmla v29.4s, v18.4s, v10.4s
 	WORD $0x4ebd1fb2 // orr v18.16b, v29.16b, v29.16b
@@ -2016,7 +2574,7 @@ loop2:
 	WORD $0x4eb11e3d // orr v29.16b, v17.16b, v17.16b
 	WORD $0x4e28ce1d // fmla v29.4s, v16.4s, v8.4s
 	WORD $0x4ebd1fb0 // orr v16.16b, v29.16b, v29.16b
-	WORD $0x3dc0de71 // ldr q17, [x19, #880]
+	WORD $0x3dc10a71 // ldr q17, [x19, #1056]
 	WORD $0x4eb11e3d // orr v29.16b, v17.16b, v17.16b
 	WORD $0x4e2ace5d // fmla v29.4s, v18.4s, v10.4s
 	WORD $0x4ebd1fb2 // orr v18.16b, v29.16b, v29.16b
@@ -2089,32 +2647,32 @@ loop4:
 	WORD $0x3dc00200 // ldr q0, [x16, #0]
 	WORD $0x3dc07e61 // ldr q1, [x19, #496]
 	WORD $0x4e211c01 // and v1.16b, v0.16b, v1.16b
-	WORD $0x3dc0ae62 // ldr q2, [x19, #688]
+	WORD $0x3dc0da62 // ldr q2, [x19, #864]
 	WORD $0x3dc00663 // ldr q3, [x19, #16]
 	WORD $0x6ea1e45d // fcmgt v29.4s, v2.4s, v1.4s
 	WORD $0x6efd1c61 // bif v1.16b, v3.16b, v29.16b
-	WORD $0x3dc0b262 // ldr q2, [x19, #704]
-	WORD $0x3dc0b663 // ldr q3, [x19, #720]
+	WORD $0x3dc0de62 // ldr q2, [x19, #880]
+	WORD $0x3dc0e263 // ldr q3, [x19, #896]
 	WORD $0x4ea31c7d // orr v29.16b, v3.16b, v3.16b
 	WORD $0x4e21cc5d // fmla v29.4s, v2.4s, v1.4s
 	WORD $0x4ebd1fa2 // orr v2.16b, v29.16b, v29.16b
-	WORD $0x3dc0ba63 // ldr q3, [x19, #736]
+	WORD $0x3dc0e663 // ldr q3, [x19, #912]
 	WORD $0x4ea31c7d // orr v29.16b, v3.16b, v3.16b
 	WORD $0x4e21cc5d // fmla v29.4s, v2.4s, v1.4s
 	WORD $0x4ebd1fa2 // orr v2.16b, v29.16b, v29.16b
-	WORD $0x3dc0be63 // ldr q3, [x19, #752]
+	WORD $0x3dc0ea63 // ldr q3, [x19, #928]
 	WORD $0x4ea31c7d // orr v29.16b, v3.16b, v3.16b
 	WORD $0x4e21cc5d // fmla v29.4s, v2.4s, v1.4s
 	WORD $0x4ebd1fa2 // orr v2.16b, v29.16b, v29.16b
-	WORD $0x3dc0c263 // ldr q3, [x19, #768]
+	WORD $0x3dc0ee63 // ldr q3, [x19, #944]
 	WORD $0x4ea31c7d // orr v29.16b, v3.16b, v3.16b
 	WORD $0x4e21cc5d // fmla v29.4s, v2.4s, v1.4s
 	WORD $0x4ebd1fa2 // orr v2.16b, v29.16b, v29.16b
-	WORD $0x3dc0c663 // ldr q3, [x19, #784]
+	WORD $0x3dc0f263 // ldr q3, [x19, #960]
 	WORD $0x4ea31c7d // orr v29.16b, v3.16b, v3.16b
 	WORD $0x4e21cc5d // fmla v29.4s, v2.4s, v1.4s
 	WORD $0x4ebd1fa2 // orr v2.16b, v29.16b, v29.16b
-	WORD $0x3dc0ca63 // ldr q3, [x19, #800]
+	WORD $0x3dc0f663 // ldr q3, [x19, #976]
 	WORD $0x4ea31c7d // orr v29.16b, v3.16b, v3.16b
 	WORD $0x4e21cc5d // fmla v29.4s, v2.4s, v1.4s
 	WORD $0x4ebd1fa2 // orr v2.16b, v29.16b, v29.16b
@@ -2124,20 +2682,20 @@ loop4:
 	WORD $0x3dc01e64 // ldr q4, [x19, #112]
 	WORD $0x4ea4d464 // fsub v4.4s, v3.4s, v4.4s
 	WORD $0x4ea4d442 // fsub v2.4s, v2.4s, v4.4s
-	WORD $0x3dc0ce64 // ldr q4, [x19, #816]
-	WORD $0x3dc0d265 // ldr q5, [x19, #832]
+	WORD $0x3dc0fa64 // ldr q4, [x19, #992]
+	WORD $0x3dc0fe65 // ldr q5, [x19, #1008]
 	WORD $0x4ea51cbd // orr v29.16b, v5.16b, v5.16b
 	WORD $0x4e22cc9d // fmla v29.4s, v4.4s, v2.4s
 	WORD $0x4ebd1fa4 // orr v4.16b, v29.16b, v29.16b
-	WORD $0x3dc0d665 // ldr q5, [x19, #848]
+	WORD $0x3dc10265 // ldr q5, [x19, #1024]
 	WORD $0x4ea51cbd // orr v29.16b, v5.16b, v5.16b
 	WORD $0x4e22cc9d // fmla v29.4s, v4.4s, v2.4s
 	WORD $0x4ebd1fa4 // orr v4.16b, v29.16b, v29.16b
-	WORD $0x3dc0da65 // ldr q5, [x19, #864]
+	WORD $0x3dc10665 // ldr q5, [x19, #1040]
 	WORD $0x4ea51cbd // orr v29.16b, v5.16b, v5.16b
 	WORD $0x4e22cc9d // fmla v29.4s, v4.4s, v2.4s
 	WORD $0x4ebd1fa4 // orr v4.16b, v29.16b, v29.16b
-	WORD $0x3dc0de65 // ldr q5, [x19, #880]
+	WORD $0x3dc10a65 // ldr q5, [x19, #1056]
 	WORD $0x4ea51cbd // orr v29.16b, v5.16b, v5.16b
 	WORD $0x4e22cc9d // fmla v29.4s, v4.4s, v2.4s
 	WORD $0x4ebd1fa4 // orr v4.16b, v29.16b, v29.16b
@@ -2177,32 +2735,32 @@ element1:
 	CBNZ R17, element1
 	WORD $0x3dc07e61 // ldr q1, [x19, #496]
 	WORD $0x4e211c01 // and v1.16b, v0.16b, v1.16b
-	WORD $0x3dc0ae62 // ldr q2, [x19, #688]
+	WORD $0x3dc0da62 // ldr q2, [x19, #864]
 	WORD $0x3dc00663 // ldr q3, [x19, #16]
 	WORD $0x6ea1e45d // fcmgt v29.4s, v2.4s, v1.4s
 	WORD $0x6efd1c61 // bif v1.16b, v3.16b, v29.16b
-	WORD $0x3dc0b262 // ldr q2, [x19, #704]
-	WORD $0x3dc0b663 // ldr q3, [x19, #720]
+	WORD $0x3dc0de62 // ldr q2, [x19, #880]
+	WORD $0x3dc0e263 // ldr q3, [x19, #896]
 	WORD $0x4ea31c7d // orr v29.16b, v3.16b, v3.16b
 	WORD $0x4e21cc5d // fmla v29.4s, v2.4s, v1.4s
 	WORD $0x4ebd1fa2 // orr v2.16b, v29.16b, v29.16b
-	WORD $0x3dc0ba63 // ldr q3, [x19, #736]
+	WORD $0x3dc0e663 // ldr q3, [x19, #912]
 	WORD $0x4ea31c7d // orr v29.16b, v3.16b, v3.16b
 	WORD $0x4e21cc5d // fmla v29.4s, v2.4s, v1.4s
 	WORD $0x4ebd1fa2 // orr v2.16b, v29.16b, v29.16b
-	WORD $0x3dc0be63 // ldr q3, [x19, #752]
+	WORD $0x3dc0ea63 // ldr q3, [x19, #928]
 	WORD $0x4ea31c7d // orr v29.16b, v3.16b, v3.16b
 	WORD $0x4e21cc5d // fmla v29.4s, v2.4s, v1.4s
 	WORD $0x4ebd1fa2 // orr v2.16b, v29.16b, v29.16b
-	WORD $0x3dc0c263 // ldr q3, [x19, #768]
+	WORD $0x3dc0ee63 // ldr q3, [x19, #944]
 	WORD $0x4ea31c7d // orr v29.16b, v3.16b, v3.16b
 	WORD $0x4e21cc5d // fmla v29.4s, v2.4s, v1.4s
 	WORD $0x4ebd1fa2 // orr v2.16b, v29.16b, v29.16b
-	WORD $0x3dc0c663 // ldr q3, [x19, #784]
+	WORD $0x3dc0f263 // ldr q3, [x19, #960]
 	WORD $0x4ea31c7d // orr v29.16b, v3.16b, v3.16b
 	WORD $0x4e21cc5d // fmla v29.4s, v2.4s, v1.4s
 	WORD $0x4ebd1fa2 // orr v2.16b, v29.16b, v29.16b
-	WORD $0x3dc0ca63 // ldr q3, [x19, #800]
+	WORD $0x3dc0f663 // ldr q3, [x19, #976]
 	WORD $0x4ea31c7d // orr v29.16b, v3.16b, v3.16b
 	WORD $0x4e21cc5d // fmla v29.4s, v2.4s, v1.4s
 	WORD $0x4ebd1fa2 // orr v2.16b, v29.16b, v29.16b
@@ -2212,20 +2770,20 @@ element1:
 	WORD $0x3dc01e64 // ldr q4, [x19, #112]
 	WORD $0x4ea4d464 // fsub v4.4s, v3.4s, v4.4s
 	WORD $0x4ea4d442 // fsub v2.4s, v2.4s, v4.4s
-	WORD $0x3dc0ce64 // ldr q4, [x19, #816]
-	WORD $0x3dc0d265 // ldr q5, [x19, #832]
+	WORD $0x3dc0fa64 // ldr q4, [x19, #992]
+	WORD $0x3dc0fe65 // ldr q5, [x19, #1008]
 	WORD $0x4ea51cbd // orr v29.16b, v5.16b, v5.16b
 	WORD $0x4e22cc9d // fmla v29.4s, v4.4s, v2.4s
 	WORD $0x4ebd1fa4 // orr v4.16b, v29.16b, v29.16b
-	WORD $0x3dc0d665 // ldr q5, [x19, #848]
+	WORD $0x3dc10265 // ldr q5, [x19, #1024]
 	WORD $0x4ea51cbd // orr v29.16b, v5.16b, v5.16b
 	WORD $0x4e22cc9d // fmla v29.4s, v4.4s, v2.4s
 	WORD $0x4ebd1fa4 // orr v4.16b, v29.16b, v29.16b
-	WORD $0x3dc0da65 // ldr q5, [x19, #864]
+	WORD $0x3dc10665 // ldr q5, [x19, #1040]
 	WORD $0x4ea51cbd // orr v29.16b, v5.16b, v5.16b
 	WORD $0x4e22cc9d // fmla v29.4s, v4.4s, v2.4s
 	WORD $0x4ebd1fa4 // orr v4.16b, v29.16b, v29.16b
-	WORD $0x3dc0de65 // ldr q5, [x19, #880]
+	WORD $0x3dc10a65 // ldr q5, [x19, #1056]
 	WORD $0x4ea51cbd // orr v29.16b, v5.16b, v5.16b
 	WORD $0x4e22cc9d // fmla v29.4s, v4.4s, v2.4s
 	WORD $0x4ebd1fa4 // orr v4.16b, v29.16b, v29.16b
@@ -2273,8 +2831,8 @@ loop2:
 	WORD $0x6e21dc25 // fmul v5.4s, v1.4s, v1.4s
 	WORD $0x6e22dc46 // fmul v6.4s, v2.4s, v2.4s
 	WORD $0x6e23dc67 // fmul v7.4s, v3.4s, v3.4s
-	WORD $0x3dc0e268 // ldr q8, [x19, #896]
-	WORD $0x3dc0e669 // ldr q9, [x19, #912]
+	WORD $0x3dc10e68 // ldr q8, [x19, #1072]
+	WORD $0x3dc11269 // ldr q9, [x19, #1088]
 	WORD $0x4ea91d3d // orr v29.16b, v9.16b, v9.16b
 	WORD $0x4e24cd1d // fmla v29.4s, v8.4s, v4.4s
 	WORD $0x4ebd1fa4 // orr v4.16b, v29.16b, v29.16b
@@ -2479,8 +3037,8 @@ loop4:
 	ADD R3<<2, R1, R16
 	WORD $0x3dc00200 // ldr q0, [x16, #0]
 	WORD $0x6e20dc01 // fmul v1.4s, v0.4s, v0.4s
-	WORD $0x3dc0e262 // ldr q2, [x19, #896]
-	WORD $0x3dc0e663 // ldr q3, [x19, #912]
+	WORD $0x3dc10e62 // ldr q2, [x19, #1072]
+	WORD $0x3dc11263 // ldr q3, [x19, #1088]
 	WORD $0x4ea31c7d // orr v29.16b, v3.16b, v3.16b
 	WORD $0x4e21cc5d // fmla v29.4s, v2.4s, v1.4s
 	WORD $0x4ebd1fa2 // orr v2.16b, v29.16b, v29.16b
@@ -2568,8 +3126,8 @@ element1:
 	ADD $-1, R17
 	CBNZ R17, element1
 	WORD $0x6e20dc01 // fmul v1.4s, v0.4s, v0.4s
-	WORD $0x3dc0e262 // ldr q2, [x19, #896]
-	WORD $0x3dc0e663 // ldr q3, [x19, #912]
+	WORD $0x3dc10e62 // ldr q2, [x19, #1072]
+	WORD $0x3dc11263 // ldr q3, [x19, #1088]
 	WORD $0x4ea31c7d // orr v29.16b, v3.16b, v3.16b
 	WORD $0x4e21cc5d // fmla v29.4s, v2.4s, v1.4s
 	WORD $0x4ebd1fa2 // orr v2.16b, v29.16b, v29.16b
@@ -3124,12 +3682,12 @@ loop2:
 	WORD $0x3dc00601 // ldr q1, [x16, #16]
 	WORD $0x3dc00a02 // ldr q2, [x16, #32]
 	WORD $0x3dc00e03 // ldr q3, [x16, #48]
-	WORD $0x3dc0ea64 // ldr q4, [x19, #928]
+	WORD $0x3dc11664 // ldr q4, [x19, #1104]
 	WORD $0x6e24dc05 // fmul v5.4s, v0.4s, v4.4s
 	WORD $0x6e24dc26 // fmul v6.4s, v1.4s, v4.4s
 	WORD $0x6e24dc47 // fmul v7.4s, v2.4s, v4.4s
 	WORD $0x6e24dc64 // fmul v4.4s, v3.4s, v4.4s
-	WORD $0x3dc0ee68 // ldr q8, [x19, #944]
+	WORD $0x3dc0b268 // ldr q8, [x19, #704]
 	WORD $0x4e28d4a5 // fadd v5.4s, v5.4s, v8.4s
 	WORD $0x4e28d4c6 // fadd v6.4s, v6.4s, v8.4s
 	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
@@ -3163,9 +3721,9 @@ skip1:
 loop4:
 	ADD R3<<2, R1, R16
 	WORD $0x3dc00200 // ldr q0, [x16, #0]
-	WORD $0x3dc0ea61 // ldr q1, [x19, #928]
+	WORD $0x3dc11661 // ldr q1, [x19, #1104]
 	WORD $0x6e21dc01 // fmul v1.4s, v0.4s, v1.4s
-	WORD $0x3dc0ee62 // ldr q2, [x19, #944]
+	WORD $0x3dc0b262 // ldr q2, [x19, #704]
 	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
 	WORD $0x3dc00662 // ldr q2, [x19, #16]
 	WORD $0x4e22f421 // fmax v1.4s, v1.4s, v2.4s
@@ -3193,9 +3751,9 @@ element1:
 	WORD $0x0d408200 // ld1 {v0.s}[0], [x16]
 	ADD $-1, R17
 	CBNZ R17, element1
-	WORD $0x3dc0ea61 // ldr q1, [x19, #928]
+	WORD $0x3dc11661 // ldr q1, [x19, #1104]
 	WORD $0x6e21dc01 // fmul v1.4s, v0.4s, v1.4s
-	WORD $0x3dc0ee62 // ldr q2, [x19, #944]
+	WORD $0x3dc0b262 // ldr q2, [x19, #704]
 	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
 	WORD $0x3dc00662 // ldr q2, [x19, #16]
 	WORD $0x4e22f421 // fmax v1.4s, v1.4s, v2.4s
@@ -7193,7 +7751,7 @@ skip5:
 	WORD $0x4ea00801 // rev64 v1.4s, v0.4s
 	WORD $0x4e21f400 // fmax v0.4s, v0.4s, v1.4s
 	FMOVS F0, peak+56(FP)
-	WORD $0x3dc0f261 // ldr q1, [x19, #960]
+	WORD $0x3dc11a61 // ldr q1, [x19, #1120]
 	WORD $0x4e21f400 // fmax v0.4s, v0.4s, v1.4s
 	MOVD dst_len+8(FP), R2
 	WORD $0x3dc00661 // ldr q1, [x19, #16]
@@ -7210,7 +7768,7 @@ loop7:
 	WORD $0x4ea0d463 // fsub v3.4s, v3.4s, v0.4s
 	WORD $0x4ea0d484 // fsub v4.4s, v4.4s, v0.4s
 	WORD $0x4ea0d4a5 // fsub v5.4s, v5.4s, v0.4s
-	WORD $0x3dc0f666 // ldr q6, [x19, #976]
+	WORD $0x3dc11e66 // ldr q6, [x19, #1136]
 	WORD $0x3dc00e67 // ldr q7, [x19, #48]
 	WORD $0x6ea2e4dd // fcmgt v29.4s, v6.4s, v2.4s
 	WORD $0x6ebd1ce2 // bit v2.16b, v7.16b, v29.16b
@@ -7359,7 +7917,7 @@ loop9:
 	ADD R3<<2, R1, R16
 	WORD $0x3dc00202 // ldr q2, [x16, #0]
 	WORD $0x4ea0d442 // fsub v2.4s, v2.4s, v0.4s
-	WORD $0x3dc0f663 // ldr q3, [x19, #976]
+	WORD $0x3dc11e63 // ldr q3, [x19, #1136]
 	WORD $0x3dc00e64 // ldr q4, [x19, #48]
 	WORD $0x6ea2e47d // fcmgt v29.4s, v3.4s, v2.4s
 	WORD $0x6ebd1c82 // bit v2.16b, v4.16b, v29.16b
@@ -7427,7 +7985,7 @@ element2:
 	ADD $-1, R17
 	CBNZ R17, element2
 	WORD $0x4ea0d442 // fsub v2.4s, v2.4s, v0.4s
-	WORD $0x3dc0f660 // ldr q0, [x19, #976]
+	WORD $0x3dc11e60 // ldr q0, [x19, #1136]
 	WORD $0x3dc00e63 // ldr q3, [x19, #48]
 	WORD $0x6ea2e41d // fcmgt v29.4s, v0.4s, v2.4s
 	WORD $0x6ebd1c62 // bit v2.16b, v3.16b, v29.16b
@@ -11660,7 +12218,7 @@ loop2:
 	WORD $0x4e010086 // tbl v6.16b, {v4.16b}, v1.16b
 	WORD $0x4e020087 // tbl v7.16b, {v4.16b}, v2.16b
 	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
-	WORD $0x3dc0fa68 // ldr q8, [x19, #992]
+	WORD $0x3dc12268 // ldr q8, [x19, #1152]
 	WORD $0x6e288400 // sub v0.16b, v0.16b, v8.16b
 	WORD $0x6e288421 // sub v1.16b, v1.16b, v8.16b
 	WORD $0x6e288442 // sub v2.16b, v2.16b, v8.16b
@@ -11675,7 +12233,7 @@ loop2:
 	WORD $0x4eaa1cc6 // orr v6.16b, v6.16b, v10.16b
 	WORD $0x4eab1ce7 // orr v7.16b, v7.16b, v11.16b
 	WORD $0x4ea81c84 // orr v4.16b, v4.16b, v8.16b
-	WORD $0x3dc0fa68 // ldr q8, [x19, #992]
+	WORD $0x3dc12268 // ldr q8, [x19, #1152]
 	WORD $0x6e288400 // sub v0.16b, v0.16b, v8.16b
 	WORD $0x6e288421 // sub v1.16b, v1.16b, v8.16b
 	WORD $0x6e288442 // sub v2.16b, v2.16b, v8.16b
@@ -11690,7 +12248,7 @@ loop2:
 	WORD $0x4eaa1cc6 // orr v6.16b, v6.16b, v10.16b
 	WORD $0x4eab1ce7 // orr v7.16b, v7.16b, v11.16b
 	WORD $0x4ea81c84 // orr v4.16b, v4.16b, v8.16b
-	WORD $0x3dc0fa68 // ldr q8, [x19, #992]
+	WORD $0x3dc12268 // ldr q8, [x19, #1152]
 	WORD $0x6e288400 // sub v0.16b, v0.16b, v8.16b
 	WORD $0x6e288421 // sub v1.16b, v1.16b, v8.16b
 	WORD $0x6e288442 // sub v2.16b, v2.16b, v8.16b
@@ -11705,7 +12263,7 @@ loop2:
 	WORD $0x4eaa1cc6 // orr v6.16b, v6.16b, v10.16b
 	WORD $0x4eab1ce7 // orr v7.16b, v7.16b, v11.16b
 	WORD $0x4ea81c84 // orr v4.16b, v4.16b, v8.16b
-	WORD $0x3dc0fa68 // ldr q8, [x19, #992]
+	WORD $0x3dc12268 // ldr q8, [x19, #1152]
 	WORD $0x6e288400 // sub v0.16b, v0.16b, v8.16b
 	WORD $0x6e288421 // sub v1.16b, v1.16b, v8.16b
 	WORD $0x6e288442 // sub v2.16b, v2.16b, v8.16b
@@ -11720,7 +12278,7 @@ loop2:
 	WORD $0x4eaa1cc6 // orr v6.16b, v6.16b, v10.16b
 	WORD $0x4eab1ce7 // orr v7.16b, v7.16b, v11.16b
 	WORD $0x4ea81c84 // orr v4.16b, v4.16b, v8.16b
-	WORD $0x3dc0fa68 // ldr q8, [x19, #992]
+	WORD $0x3dc12268 // ldr q8, [x19, #1152]
 	WORD $0x6e288400 // sub v0.16b, v0.16b, v8.16b
 	WORD $0x6e288421 // sub v1.16b, v1.16b, v8.16b
 	WORD $0x6e288442 // sub v2.16b, v2.16b, v8.16b
@@ -11735,7 +12293,7 @@ loop2:
 	WORD $0x4eaa1cc6 // orr v6.16b, v6.16b, v10.16b
 	WORD $0x4eab1ce7 // orr v7.16b, v7.16b, v11.16b
 	WORD $0x4ea81c84 // orr v4.16b, v4.16b, v8.16b
-	WORD $0x3dc0fa68 // ldr q8, [x19, #992]
+	WORD $0x3dc12268 // ldr q8, [x19, #1152]
 	WORD $0x6e288400 // sub v0.16b, v0.16b, v8.16b
 	WORD $0x6e288421 // sub v1.16b, v1.16b, v8.16b
 	WORD $0x6e288442 // sub v2.16b, v2.16b, v8.16b
@@ -11750,7 +12308,7 @@ loop2:
 	WORD $0x4eaa1cc6 // orr v6.16b, v6.16b, v10.16b
 	WORD $0x4eab1ce7 // orr v7.16b, v7.16b, v11.16b
 	WORD $0x4ea81c84 // orr v4.16b, v4.16b, v8.16b
-	WORD $0x3dc0fa68 // ldr q8, [x19, #992]
+	WORD $0x3dc12268 // ldr q8, [x19, #1152]
 	WORD $0x6e288400 // sub v0.16b, v0.16b, v8.16b
 	WORD $0x6e288421 // sub v1.16b, v1.16b, v8.16b
 	WORD $0x6e288442 // sub v2.16b, v2.16b, v8.16b
@@ -11765,7 +12323,7 @@ loop2:
 	WORD $0x4eaa1cc6 // orr v6.16b, v6.16b, v10.16b
 	WORD $0x4eab1ce7 // orr v7.16b, v7.16b, v11.16b
 	WORD $0x4ea81c84 // orr v4.16b, v4.16b, v8.16b
-	WORD $0x3dc0fa68 // ldr q8, [x19, #992]
+	WORD $0x3dc12268 // ldr q8, [x19, #1152]
 	WORD $0x6e288400 // sub v0.16b, v0.16b, v8.16b
 	WORD $0x6e288421 // sub v1.16b, v1.16b, v8.16b
 	WORD $0x6e288442 // sub v2.16b, v2.16b, v8.16b
@@ -11780,7 +12338,7 @@ loop2:
 	WORD $0x4eaa1cc6 // orr v6.16b, v6.16b, v10.16b
 	WORD $0x4eab1ce7 // orr v7.16b, v7.16b, v11.16b
 	WORD $0x4ea81c84 // orr v4.16b, v4.16b, v8.16b
-	WORD $0x3dc0fa68 // ldr q8, [x19, #992]
+	WORD $0x3dc12268 // ldr q8, [x19, #1152]
 	WORD $0x6e288400 // sub v0.16b, v0.16b, v8.16b
 	WORD $0x6e288421 // sub v1.16b, v1.16b, v8.16b
 	WORD $0x6e288442 // sub v2.16b, v2.16b, v8.16b
@@ -11795,7 +12353,7 @@ loop2:
 	WORD $0x4eaa1cc6 // orr v6.16b, v6.16b, v10.16b
 	WORD $0x4eab1ce7 // orr v7.16b, v7.16b, v11.16b
 	WORD $0x4ea81c84 // orr v4.16b, v4.16b, v8.16b
-	WORD $0x3dc0fa68 // ldr q8, [x19, #992]
+	WORD $0x3dc12268 // ldr q8, [x19, #1152]
 	WORD $0x6e288400 // sub v0.16b, v0.16b, v8.16b
 	WORD $0x6e288421 // sub v1.16b, v1.16b, v8.16b
 	WORD $0x6e288442 // sub v2.16b, v2.16b, v8.16b
@@ -11810,7 +12368,7 @@ loop2:
 	WORD $0x4eaa1cc6 // orr v6.16b, v6.16b, v10.16b
 	WORD $0x4eab1ce7 // orr v7.16b, v7.16b, v11.16b
 	WORD $0x4ea81c84 // orr v4.16b, v4.16b, v8.16b
-	WORD $0x3dc0fa68 // ldr q8, [x19, #992]
+	WORD $0x3dc12268 // ldr q8, [x19, #1152]
 	WORD $0x6e288400 // sub v0.16b, v0.16b, v8.16b
 	WORD $0x6e288421 // sub v1.16b, v1.16b, v8.16b
 	WORD $0x6e288442 // sub v2.16b, v2.16b, v8.16b
@@ -11825,7 +12383,7 @@ loop2:
 	WORD $0x4eaa1cc6 // orr v6.16b, v6.16b, v10.16b
 	WORD $0x4eab1ce7 // orr v7.16b, v7.16b, v11.16b
 	WORD $0x4ea81c84 // orr v4.16b, v4.16b, v8.16b
-	WORD $0x3dc0fa68 // ldr q8, [x19, #992]
+	WORD $0x3dc12268 // ldr q8, [x19, #1152]
 	WORD $0x6e288400 // sub v0.16b, v0.16b, v8.16b
 	WORD $0x6e288421 // sub v1.16b, v1.16b, v8.16b
 	WORD $0x6e288442 // sub v2.16b, v2.16b, v8.16b
@@ -11840,7 +12398,7 @@ loop2:
 	WORD $0x4eaa1cc6 // orr v6.16b, v6.16b, v10.16b
 	WORD $0x4eab1ce7 // orr v7.16b, v7.16b, v11.16b
 	WORD $0x4ea81c84 // orr v4.16b, v4.16b, v8.16b
-	WORD $0x3dc0fa68 // ldr q8, [x19, #992]
+	WORD $0x3dc12268 // ldr q8, [x19, #1152]
 	WORD $0x6e288400 // sub v0.16b, v0.16b, v8.16b
 	WORD $0x6e288421 // sub v1.16b, v1.16b, v8.16b
 	WORD $0x6e288442 // sub v2.16b, v2.16b, v8.16b
@@ -11855,7 +12413,7 @@ loop2:
 	WORD $0x4eaa1cc6 // orr v6.16b, v6.16b, v10.16b
 	WORD $0x4eab1ce7 // orr v7.16b, v7.16b, v11.16b
 	WORD $0x4ea81c84 // orr v4.16b, v4.16b, v8.16b
-	WORD $0x3dc0fa68 // ldr q8, [x19, #992]
+	WORD $0x3dc12268 // ldr q8, [x19, #1152]
 	WORD $0x6e288400 // sub v0.16b, v0.16b, v8.16b
 	WORD $0x6e288421 // sub v1.16b, v1.16b, v8.16b
 	WORD $0x6e288442 // sub v2.16b, v2.16b, v8.16b
@@ -11870,7 +12428,7 @@ loop2:
 	WORD $0x4eaa1cc6 // orr v6.16b, v6.16b, v10.16b
 	WORD $0x4eab1ce7 // orr v7.16b, v7.16b, v11.16b
 	WORD $0x4ea81c84 // orr v4.16b, v4.16b, v8.16b
-	WORD $0x3dc0fa68 // ldr q8, [x19, #992]
+	WORD $0x3dc12268 // ldr q8, [x19, #1152]
 	WORD $0x6e288400 // sub v0.16b, v0.16b, v8.16b
 	WORD $0x6e288421 // sub v1.16b, v1.16b, v8.16b
 	WORD $0x6e288442 // sub v2.16b, v2.16b, v8.16b
@@ -11903,91 +12461,91 @@ loop4:
 	ADD $0, R0, R16
 	WORD $0x3dc00201 // ldr q1, [x16, #0]
 	WORD $0x4e000021 // tbl v1.16b, {v1.16b}, v0.16b
-	WORD $0x3dc0fa62 // ldr q2, [x19, #992]
+	WORD $0x3dc12262 // ldr q2, [x19, #1152]
 	WORD $0x6e228400 // sub v0.16b, v0.16b, v2.16b
 	ADD $16, R0, R16
 	WORD $0x3dc00202 // ldr q2, [x16, #0]
 	WORD $0x4e000042 // tbl v2.16b, {v2.16b}, v0.16b
 	WORD $0x4ea21c21 // orr v1.16b, v1.16b, v2.16b
-	WORD $0x3dc0fa62 // ldr q2, [x19, #992]
+	WORD $0x3dc12262 // ldr q2, [x19, #1152]
 	WORD $0x6e228400 // sub v0.16b, v0.16b, v2.16b
 	ADD $32, R0, R16
 	WORD $0x3dc00202 // ldr q2, [x16, #0]
 	WORD $0x4e000042 // tbl v2.16b, {v2.16b}, v0.16b
 	WORD $0x4ea21c21 // orr v1.16b, v1.16b, v2.16b
-	WORD $0x3dc0fa62 // ldr q2, [x19, #992]
+	WORD $0x3dc12262 // ldr q2, [x19, #1152]
 	WORD $0x6e228400 // sub v0.16b, v0.16b, v2.16b
 	ADD $48, R0, R16
 	WORD $0x3dc00202 // ldr q2, [x16, #0]
 	WORD $0x4e000042 // tbl v2.16b, {v2.16b}, v0.16b
 	WORD $0x4ea21c21 // orr v1.16b, v1.16b, v2.16b
-	WORD $0x3dc0fa62 // ldr q2, [x19, #992]
+	WORD $0x3dc12262 // ldr q2, [x19, #1152]
 	WORD $0x6e228400 // sub v0.16b, v0.16b, v2.16b
 	ADD $64, R0, R16
 	WORD $0x3dc00202 // ldr q2, [x16, #0]
 	WORD $0x4e000042 // tbl v2.16b, {v2.16b}, v0.16b
 	WORD $0x4ea21c21 // orr v1.16b, v1.16b, v2.16b
-	WORD $0x3dc0fa62 // ldr q2, [x19, #992]
+	WORD $0x3dc12262 // ldr q2, [x19, #1152]
 	WORD $0x6e228400 // sub v0.16b, v0.16b, v2.16b
 	ADD $80, R0, R16
 	WORD $0x3dc00202 // ldr q2, [x16, #0]
 	WORD $0x4e000042 // tbl v2.16b, {v2.16b}, v0.16b
 	WORD $0x4ea21c21 // orr v1.16b, v1.16b, v2.16b
-	WORD $0x3dc0fa62 // ldr q2, [x19, #992]
+	WORD $0x3dc12262 // ldr q2, [x19, #1152]
 	WORD $0x6e228400 // sub v0.16b, v0.16b, v2.16b
 	ADD $96, R0, R16
 	WORD $0x3dc00202 // ldr q2, [x16, #0]
 	WORD $0x4e000042 // tbl v2.16b, {v2.16b}, v0.16b
 	WORD $0x4ea21c21 // orr v1.16b, v1.16b, v2.16b
-	WORD $0x3dc0fa62 // ldr q2, [x19, #992]
+	WORD $0x3dc12262 // ldr q2, [x19, #1152]
 	WORD $0x6e228400 // sub v0.16b, v0.16b, v2.16b
 	ADD $112, R0, R16
 	WORD $0x3dc00202 // ldr q2, [x16, #0]
 	WORD $0x4e000042 // tbl v2.16b, {v2.16b}, v0.16b
 	WORD $0x4ea21c21 // orr v1.16b, v1.16b, v2.16b
-	WORD $0x3dc0fa62 // ldr q2, [x19, #992]
+	WORD $0x3dc12262 // ldr q2, [x19, #1152]
 	WORD $0x6e228400 // sub v0.16b, v0.16b, v2.16b
 	ADD $128, R0, R16
 	WORD $0x3dc00202 // ldr q2, [x16, #0]
 	WORD $0x4e000042 // tbl v2.16b, {v2.16b}, v0.16b
 	WORD $0x4ea21c21 // orr v1.16b, v1.16b, v2.16b
-	WORD $0x3dc0fa62 // ldr q2, [x19, #992]
+	WORD $0x3dc12262 // ldr q2, [x19, #1152]
 	WORD $0x6e228400 // sub v0.16b, v0.16b, v2.16b
 	ADD $144, R0, R16
 	WORD $0x3dc00202 // ldr q2, [x16, #0]
 	WORD $0x4e000042 // tbl v2.16b, {v2.16b}, v0.16b
 	WORD $0x4ea21c21 // orr v1.16b, v1.16b, v2.16b
-	WORD $0x3dc0fa62 // ldr q2, [x19, #992]
+	WORD $0x3dc12262 // ldr q2, [x19, #1152]
 	WORD $0x6e228400 // sub v0.16b, v0.16b, v2.16b
 	ADD $160, R0, R16
 	WORD $0x3dc00202 // ldr q2, [x16, #0]
 	WORD $0x4e000042 // tbl v2.16b, {v2.16b}, v0.16b
 	WORD $0x4ea21c21 // orr v1.16b, v1.16b, v2.16b
-	WORD $0x3dc0fa62 // ldr q2, [x19, #992]
+	WORD $0x3dc12262 // ldr q2, [x19, #1152]
 	WORD $0x6e228400 // sub v0.16b, v0.16b, v2.16b
 	ADD $176, R0, R16
 	WORD $0x3dc00202 // ldr q2, [x16, #0]
 	WORD $0x4e000042 // tbl v2.16b, {v2.16b}, v0.16b
 	WORD $0x4ea21c21 // orr v1.16b, v1.16b, v2.16b
-	WORD $0x3dc0fa62 // ldr q2, [x19, #992]
+	WORD $0x3dc12262 // ldr q2, [x19, #1152]
 	WORD $0x6e228400 // sub v0.16b, v0.16b, v2.16b
 	ADD $192, R0, R16
 	WORD $0x3dc00202 // ldr q2, [x16, #0]
 	WORD $0x4e000042 // tbl v2.16b, {v2.16b}, v0.16b
 	WORD $0x4ea21c21 // orr v1.16b, v1.16b, v2.16b
-	WORD $0x3dc0fa62 // ldr q2, [x19, #992]
+	WORD $0x3dc12262 // ldr q2, [x19, #1152]
 	WORD $0x6e228400 // sub v0.16b, v0.16b, v2.16b
 	ADD $208, R0, R16
 	WORD $0x3dc00202 // ldr q2, [x16, #0]
 	WORD $0x4e000042 // tbl v2.16b, {v2.16b}, v0.16b
 	WORD $0x4ea21c21 // orr v1.16b, v1.16b, v2.16b
-	WORD $0x3dc0fa62 // ldr q2, [x19, #992]
+	WORD $0x3dc12262 // ldr q2, [x19, #1152]
 	WORD $0x6e228400 // sub v0.16b, v0.16b, v2.16b
 	ADD $224, R0, R16
 	WORD $0x3dc00202 // ldr q2, [x16, #0]
 	WORD $0x4e000042 // tbl v2.16b, {v2.16b}, v0.16b
 	WORD $0x4ea21c21 // orr v1.16b, v1.16b, v2.16b
-	WORD $0x3dc0fa62 // ldr q2, [x19, #992]
+	WORD $0x3dc12262 // ldr q2, [x19, #1152]
 	WORD $0x6e228400 // sub v0.16b, v0.16b, v2.16b
 	ADD $240, R0, R16
 	WORD $0x3dc00202 // ldr q2, [x16, #0]
@@ -12017,91 +12575,91 @@ element1:
 	ADD $0, R0, R16
 	WORD $0x3dc00201 // ldr q1, [x16, #0]
 	WORD $0x4e000021 // tbl v1.16b, {v1.16b}, v0.16b
-	WORD $0x3dc0fa62 // ldr q2, [x19, #992]
+	WORD $0x3dc12262 // ldr q2, [x19, #1152]
 	WORD $0x6e228400 // sub v0.16b, v0.16b, v2.16b
 	ADD $16, R0, R16
 	WORD $0x3dc00202 // ldr q2, [x16, #0]
 	WORD $0x4e000042 // tbl v2.16b, {v2.16b}, v0.16b
 	WORD $0x4ea21c21 // orr v1.16b, v1.16b, v2.16b
-	WORD $0x3dc0fa62 // ldr q2, [x19, #992]
+	WORD $0x3dc12262 // ldr q2, [x19, #1152]
 	WORD $0x6e228400 // sub v0.16b, v0.16b, v2.16b
 	ADD $32, R0, R16
 	WORD $0x3dc00202 // ldr q2, [x16, #0]
 	WORD $0x4e000042 // tbl v2.16b, {v2.16b}, v0.16b
 	WORD $0x4ea21c21 // orr v1.16b, v1.16b, v2.16b
-	WORD $0x3dc0fa62 // ldr q2, [x19, #992]
+	WORD $0x3dc12262 // ldr q2, [x19, #1152]
 	WORD $0x6e228400 // sub v0.16b, v0.16b, v2.16b
 	ADD $48, R0, R16
 	WORD $0x3dc00202 // ldr q2, [x16, #0]
 	WORD $0x4e000042 // tbl v2.16b, {v2.16b}, v0.16b
 	WORD $0x4ea21c21 // orr v1.16b, v1.16b, v2.16b
-	WORD $0x3dc0fa62 // ldr q2, [x19, #992]
+	WORD $0x3dc12262 // ldr q2, [x19, #1152]
 	WORD $0x6e228400 // sub v0.16b, v0.16b, v2.16b
 	ADD $64, R0, R16
 	WORD $0x3dc00202 // ldr q2, [x16, #0]
 	WORD $0x4e000042 // tbl v2.16b, {v2.16b}, v0.16b
 	WORD $0x4ea21c21 // orr v1.16b, v1.16b, v2.16b
-	WORD $0x3dc0fa62 // ldr q2, [x19, #992]
+	WORD $0x3dc12262 // ldr q2, [x19, #1152]
 	WORD $0x6e228400 // sub v0.16b, v0.16b, v2.16b
 	ADD $80, R0, R16
 	WORD $0x3dc00202 // ldr q2, [x16, #0]
 	WORD $0x4e000042 // tbl v2.16b, {v2.16b}, v0.16b
 	WORD $0x4ea21c21 // orr v1.16b, v1.16b, v2.16b
-	WORD $0x3dc0fa62 // ldr q2, [x19, #992]
+	WORD $0x3dc12262 // ldr q2, [x19, #1152]
 	WORD $0x6e228400 // sub v0.16b, v0.16b, v2.16b
 	ADD $96, R0, R16
 	WORD $0x3dc00202 // ldr q2, [x16, #0]
 	WORD $0x4e000042 // tbl v2.16b, {v2.16b}, v0.16b
 	WORD $0x4ea21c21 // orr v1.16b, v1.16b, v2.16b
-	WORD $0x3dc0fa62 // ldr q2, [x19, #992]
+	WORD $0x3dc12262 // ldr q2, [x19, #1152]
 	WORD $0x6e228400 // sub v0.16b, v0.16b, v2.16b
 	ADD $112, R0, R16
 	WORD $0x3dc00202 // ldr q2, [x16, #0]
 	WORD $0x4e000042 // tbl v2.16b, {v2.16b}, v0.16b
 	WORD $0x4ea21c21 // orr v1.16b, v1.16b, v2.16b
-	WORD $0x3dc0fa62 // ldr q2, [x19, #992]
+	WORD $0x3dc12262 // ldr q2, [x19, #1152]
 	WORD $0x6e228400 // sub v0.16b, v0.16b, v2.16b
 	ADD $128, R0, R16
 	WORD $0x3dc00202 // ldr q2, [x16, #0]
 	WORD $0x4e000042 // tbl v2.16b, {v2.16b}, v0.16b
 	WORD $0x4ea21c21 // orr v1.16b, v1.16b, v2.16b
-	WORD $0x3dc0fa62 // ldr q2, [x19, #992]
+	WORD $0x3dc12262 // ldr q2, [x19, #1152]
 	WORD $0x6e228400 // sub v0.16b, v0.16b, v2.16b
 	ADD $144, R0, R16
 	WORD $0x3dc00202 // ldr q2, [x16, #0]
 	WORD $0x4e000042 // tbl v2.16b, {v2.16b}, v0.16b
 	WORD $0x4ea21c21 // orr v1.16b, v1.16b, v2.16b
-	WORD $0x3dc0fa62 // ldr q2, [x19, #992]
+	WORD $0x3dc12262 // ldr q2, [x19, #1152]
 	WORD $0x6e228400 // sub v0.16b, v0.16b, v2.16b
 	ADD $160, R0, R16
 	WORD $0x3dc00202 // ldr q2, [x16, #0]
 	WORD $0x4e000042 // tbl v2.16b, {v2.16b}, v0.16b
 	WORD $0x4ea21c21 // orr v1.16b, v1.16b, v2.16b
-	WORD $0x3dc0fa62 // ldr q2, [x19, #992]
+	WORD $0x3dc12262 // ldr q2, [x19, #1152]
 	WORD $0x6e228400 // sub v0.16b, v0.16b, v2.16b
 	ADD $176, R0, R16
 	WORD $0x3dc00202 // ldr q2, [x16, #0]
 	WORD $0x4e000042 // tbl v2.16b, {v2.16b}, v0.16b
 	WORD $0x4ea21c21 // orr v1.16b, v1.16b, v2.16b
-	WORD $0x3dc0fa62 // ldr q2, [x19, #992]
+	WORD $0x3dc12262 // ldr q2, [x19, #1152]
 	WORD $0x6e228400 // sub v0.16b, v0.16b, v2.16b
 	ADD $192, R0, R16
 	WORD $0x3dc00202 // ldr q2, [x16, #0]
 	WORD $0x4e000042 // tbl v2.16b, {v2.16b}, v0.16b
 	WORD $0x4ea21c21 // orr v1.16b, v1.16b, v2.16b
-	WORD $0x3dc0fa62 // ldr q2, [x19, #992]
+	WORD $0x3dc12262 // ldr q2, [x19, #1152]
 	WORD $0x6e228400 // sub v0.16b, v0.16b, v2.16b
 	ADD $208, R0, R16
 	WORD $0x3dc00202 // ldr q2, [x16, #0]
 	WORD $0x4e000042 // tbl v2.16b, {v2.16b}, v0.16b
 	WORD $0x4ea21c21 // orr v1.16b, v1.16b, v2.16b
-	WORD $0x3dc0fa62 // ldr q2, [x19, #992]
+	WORD $0x3dc12262 // ldr q2, [x19, #1152]
 	WORD $0x6e228400 // sub v0.16b, v0.16b, v2.16b
 	ADD $224, R0, R16
 	WORD $0x3dc00202 // ldr q2, [x16, #0]
 	WORD $0x4e000042 // tbl v2.16b, {v2.16b}, v0.16b
 	WORD $0x4ea21c21 // orr v1.16b, v1.16b, v2.16b
-	WORD $0x3dc0fa62 // ldr q2, [x19, #992]
+	WORD $0x3dc12262 // ldr q2, [x19, #1152]
 	WORD $0x6e228400 // sub v0.16b, v0.16b, v2.16b
 	ADD $240, R0, R16
 	WORD $0x3dc00202 // ldr q2, [x16, #0]
@@ -12142,97 +12700,97 @@ element3:
 	ADD $0, R0, R16
 	WORD $0x3dc00201 // ldr q1, [x16, #0]
 	WORD $0x4e000021 // tbl v1.16b, {v1.16b}, v0.16b
-	WORD $0x3dc0fa62 // ldr q2, [x19, #992]
+	WORD $0x3dc12262 // ldr q2, [x19, #1152]
 	WORD $0x6e228400 // sub v0.16b, v0.16b, v2.16b
 	ADD $16, R0, R16
 	WORD $0x3dc00202 // ldr q2, [x16, #0]
 	WORD $0x4e000042 // tbl v2.16b, {v2.16b}, v0.16b
 	WORD $0x4ea21c21 // orr v1.16b, v1.16b, v2.16b
-	WORD $0x3dc0fa62 // ldr q2, [x19, #992]
+	WORD $0x3dc12262 // ldr q2, [x19, #1152]
 	WORD $0x6e228400 // sub v0.16b, v0.16b, v2.16b
 	ADD $32, R0, R16
 	WORD $0x3dc00202 // ldr q2, [x16, #0]
 	WORD $0x4e000042 // tbl v2.16b, {v2.16b}, v0.16b
 	WORD $0x4ea21c21 // orr v1.16b, v1.16b, v2.16b
-	WORD $0x3dc0fa62 // ldr q2, [x19, #992]
+	WORD $0x3dc12262 // ldr q2, [x19, #1152]
 	WORD $0x6e228400 // sub v0.16b, v0.16b, v2.16b
 	ADD $48, R0, R16
 	WORD $0x3dc00202 // ldr q2, [x16, #0]
 	WORD $0x4e000042 // tbl v2.16b, {v2.16b}, v0.16b
 	WORD $0x4ea21c21 // orr v1.16b, v1.16b, v2.16b
-	WORD $0x3dc0fa62 // ldr q2, [x19, #992]
+	WORD $0x3dc12262 // ldr q2, [x19, #1152]
 	WORD $0x6e228400 // sub v0.16b, v0.16b, v2.16b
 	ADD $64, R0, R16
 	WORD $0x3dc00202 // ldr q2, [x16, #0]
 	WORD $0x4e000042 // tbl v2.16b, {v2.16b}, v0.16b
 	WORD $0x4ea21c21 // orr v1.16b, v1.16b, v2.16b
-	WORD $0x3dc0fa62 // ldr q2, [x19, #992]
+	WORD $0x3dc12262 // ldr q2, [x19, #1152]
 	WORD $0x6e228400 // sub v0.16b, v0.16b, v2.16b
 	ADD $80, R0, R16
 	WORD $0x3dc00202 // ldr q2, [x16, #0]
 	WORD $0x4e000042 // tbl v2.16b, {v2.16b}, v0.16b
 	WORD $0x4ea21c21 // orr v1.16b, v1.16b, v2.16b
-	WORD $0x3dc0fa62 // ldr q2, [x19, #992]
+	WORD $0x3dc12262 // ldr q2, [x19, #1152]
 	WORD $0x6e228400 // sub v0.16b, v0.16b, v2.16b
 	ADD $96, R0, R16
 	WORD $0x3dc00202 // ldr q2, [x16, #0]
 	WORD $0x4e000042 // tbl v2.16b, {v2.16b}, v0.16b
 	WORD $0x4ea21c21 // orr v1.16b, v1.16b, v2.16b
-	WORD $0x3dc0fa62 // ldr q2, [x19, #992]
+	WORD $0x3dc12262 // ldr q2, [x19, #1152]
 	WORD $0x6e228400 // sub v0.16b, v0.16b, v2.16b
 	ADD $112, R0, R16
 	WORD $0x3dc00202 // ldr q2, [x16, #0]
 	WORD $0x4e000042 // tbl v2.16b, {v2.16b}, v0.16b
 	WORD $0x4ea21c21 // orr v1.16b, v1.16b, v2.16b
-	WORD $0x3dc0fa62 // ldr q2, [x19, #992]
+	WORD $0x3dc12262 // ldr q2, [x19, #1152]
 	WORD $0x6e228400 // sub v0.16b, v0.16b, v2.16b
 	ADD $128, R0, R16
 	WORD $0x3dc00202 // ldr q2, [x16, #0]
 	WORD $0x4e000042 // tbl v2.16b, {v2.16b}, v0.16b
 	WORD $0x4ea21c21 // orr v1.16b, v1.16b, v2.16b
-	WORD $0x3dc0fa62 // ldr q2, [x19, #992]
+	WORD $0x3dc12262 // ldr q2, [x19, #1152]
 	WORD $0x6e228400 // sub v0.16b, v0.16b, v2.16b
 	ADD $144, R0, R16
 	WORD $0x3dc00202 // ldr q2, [x16, #0]
 	WORD $0x4e000042 // tbl v2.16b, {v2.16b}, v0.16b
 	WORD $0x4ea21c21 // orr v1.16b, v1.16b, v2.16b
-	WORD $0x3dc0fa62 // ldr q2, [x19, #992]
+	WORD $0x3dc12262 // ldr q2, [x19, #1152]
 	WORD $0x6e228400 // sub v0.16b, v0.16b, v2.16b
 	ADD $160, R0, R16
 	WORD $0x3dc00202 // ldr q2, [x16, #0]
 	WORD $0x4e000042 // tbl v2.16b, {v2.16b}, v0.16b
 	WORD $0x4ea21c21 // orr v1.16b, v1.16b, v2.16b
-	WORD $0x3dc0fa62 // ldr q2, [x19, #992]
+	WORD $0x3dc12262 // ldr q2, [x19, #1152]
 	WORD $0x6e228400 // sub v0.16b, v0.16b, v2.16b
 	ADD $176, R0, R16
 	WORD $0x3dc00202 // ldr q2, [x16, #0]
 	WORD $0x4e000042 // tbl v2.16b, {v2.16b}, v0.16b
 	WORD $0x4ea21c21 // orr v1.16b, v1.16b, v2.16b
-	WORD $0x3dc0fa62 // ldr q2, [x19, #992]
+	WORD $0x3dc12262 // ldr q2, [x19, #1152]
 	WORD $0x6e228400 // sub v0.16b, v0.16b, v2.16b
 	ADD $192, R0, R16
 	WORD $0x3dc00202 // ldr q2, [x16, #0]
 	WORD $0x4e000042 // tbl v2.16b, {v2.16b}, v0.16b
 	WORD $0x4ea21c21 // orr v1.16b, v1.16b, v2.16b
-	WORD $0x3dc0fa62 // ldr q2, [x19, #992]
+	WORD $0x3dc12262 // ldr q2, [x19, #1152]
 	WORD $0x6e228400 // sub v0.16b, v0.16b, v2.16b
 	ADD $208, R0, R16
 	WORD $0x3dc00202 // ldr q2, [x16, #0]
 	WORD $0x4e000042 // tbl v2.16b, {v2.16b}, v0.16b
 	WORD $0x4ea21c21 // orr v1.16b, v1.16b, v2.16b
-	WORD $0x3dc0fa62 // ldr q2, [x19, #992]
+	WORD $0x3dc12262 // ldr q2, [x19, #1152]
 	WORD $0x6e228400 // sub v0.16b, v0.16b, v2.16b
 	ADD $224, R0, R16
 	WORD $0x3dc00202 // ldr q2, [x16, #0]
 	WORD $0x4e000042 // tbl v2.16b, {v2.16b}, v0.16b
 	WORD $0x4ea21c21 // orr v1.16b, v1.16b, v2.16b
-	WORD $0x3dc0fa62 // ldr q2, [x19, #992]
+	WORD $0x3dc12262 // ldr q2, [x19, #1152]
 	WORD $0x6e228400 // sub v0.16b, v0.16b, v2.16b
 	ADD $240, R0, R16
 	WORD $0x3dc00202 // ldr q2, [x16, #0]
 	WORD $0x4e000042 // tbl v2.16b, {v2.16b}, v0.16b
 	WORD $0x4ea21c21 // orr v1.16b, v1.16b, v2.16b
-	WORD $0x3dc0fe60 // ldr q0, [x19, #1008]
+	WORD $0x3dc12660 // ldr q0, [x19, #1168]
 	WORD $0x4e201c21 // and v1.16b, v1.16b, v0.16b
 	ADD $0, R1, R16
 	WORD $0x4e41183d // uzp1 v29.8h, v1.8h, v1.8h
@@ -12263,7 +12821,7 @@ loop2:
 	WORD $0x3dc00601 // ldr q1, [x16, #16]
 	WORD $0x3dc00a02 // ldr q2, [x16, #32]
 	WORD $0x3dc00e03 // ldr q3, [x16, #48]
-	WORD $0x3dc10264 // ldr q4, [x19, #1024]
+	WORD $0x3dc12a64 // ldr q4, [x19, #1184]
 	WORD $0x6e241c00 // eor v0.16b, v0.16b, v4.16b
 	WORD $0x6e241c21 // eor v1.16b, v1.16b, v4.16b
 	WORD $0x6e241c42 // eor v2.16b, v2.16b, v4.16b
@@ -12283,7 +12841,7 @@ skip1:
 loop4:
 	ADD R3<<2, R1, R16
 	WORD $0x3dc00200 // ldr q0, [x16, #0]
-	WORD $0x3dc10261 // ldr q1, [x19, #1024]
+	WORD $0x3dc12a61 // ldr q1, [x19, #1184]
 	WORD $0x6e211c00 // eor v0.16b, v0.16b, v1.16b
 	ADD R3<<2, R0, R16
 	WORD $0x3d800200 // str q0, [x16, #0]
@@ -12306,7 +12864,7 @@ element1:
 	WORD $0x0d408200 // ld1 {v0.s}[0], [x16]
 	ADD $-1, R17
 	CBNZ R17, element1
-	WORD $0x3dc10261 // ldr q1, [x19, #1024]
+	WORD $0x3dc12a61 // ldr q1, [x19, #1184]
 	WORD $0x6e211c00 // eor v0.16b, v0.16b, v1.16b
 	ADD R3<<2, R0, R16
 	WORD $0x4ea01c1d // orr v29.16b, v0.16b, v0.16b
@@ -12340,9 +12898,9 @@ element3:
 	CBNZ R17, element3
 	WORD $0x2f08a400 // uxtl v0.8h, v0.8b
 	WORD $0x2f10a400 // uxtl v0.4s, v0.4h
-	WORD $0x3dc10261 // ldr q1, [x19, #1024]
+	WORD $0x3dc12a61 // ldr q1, [x19, #1184]
 	WORD $0x6e211c00 // eor v0.16b, v0.16b, v1.16b
-	WORD $0x3dc0fe61 // ldr q1, [x19, #1008]
+	WORD $0x3dc12661 // ldr q1, [x19, #1168]
 	WORD $0x4e211c00 // and v0.16b, v0.16b, v1.16b
 	ADD $0, R0, R16
 	WORD $0x4e40181d // uzp1 v29.8h, v0.8h, v0.8h
@@ -13376,14 +13934,14 @@ loop4:
 	ADD $0, R5, R16
 	WORD $0x3dc00201 // ldr q1, [x16, #0]
 	ADD R2<<0, R5
-	WORD $0x3dc10662 // ldr q2, [x19, #1040]
+	WORD $0x3dc12e62 // ldr q2, [x19, #1200]
 	WORD $0x4e020002 // tbl v2.16b, {v0.16b}, v2.16b
-	WORD $0x3dc10a63 // ldr q3, [x19, #1056]
+	WORD $0x3dc13263 // ldr q3, [x19, #1216]
 	WORD $0x4e030023 // tbl v3.16b, {v1.16b}, v3.16b
 	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
-	WORD $0x3dc10e63 // ldr q3, [x19, #1072]
+	WORD $0x3dc13663 // ldr q3, [x19, #1232]
 	WORD $0x4e030000 // tbl v0.16b, {v0.16b}, v3.16b
-	WORD $0x3dc11263 // ldr q3, [x19, #1088]
+	WORD $0x3dc13a63 // ldr q3, [x19, #1248]
 	WORD $0x4e030021 // tbl v1.16b, {v1.16b}, v3.16b
 	WORD $0x4ea11c00 // orr v0.16b, v0.16b, v1.16b
 	ADD $0, R0, R16
@@ -13414,28 +13972,28 @@ loop8:
 	ADD $0, R4, R16
 	WORD $0x3dc00202 // ldr q2, [x16, #0]
 	ADD R2<<0, R4
-	WORD $0x3dc11663 // ldr q3, [x19, #1104]
+	WORD $0x3dc13e63 // ldr q3, [x19, #1264]
 	WORD $0x4e030003 // tbl v3.16b, {v0.16b}, v3.16b
-	WORD $0x3dc11a64 // ldr q4, [x19, #1120]
+	WORD $0x3dc14264 // ldr q4, [x19, #1280]
 	WORD $0x4e040024 // tbl v4.16b, {v1.16b}, v4.16b
 	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
-	WORD $0x3dc11e64 // ldr q4, [x19, #1136]
+	WORD $0x3dc14664 // ldr q4, [x19, #1296]
 	WORD $0x4e040044 // tbl v4.16b, {v2.16b}, v4.16b
 	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
-	WORD $0x3dc12264 // ldr q4, [x19, #1152]
+	WORD $0x3dc14a64 // ldr q4, [x19, #1312]
 	WORD $0x4e040004 // tbl v4.16b, {v0.16b}, v4.16b
-	WORD $0x3dc12665 // ldr q5, [x19, #1168]
+	WORD $0x3dc14e65 // ldr q5, [x19, #1328]
 	WORD $0x4e050025 // tbl v5.16b, {v1.16b}, v5.16b
 	WORD $0x4ea51c84 // orr v4.16b, v4.16b, v5.16b
-	WORD $0x3dc12a65 // ldr q5, [x19, #1184]
+	WORD $0x3dc15265 // ldr q5, [x19, #1344]
 	WORD $0x4e050045 // tbl v5.16b, {v2.16b}, v5.16b
 	WORD $0x4ea51c84 // orr v4.16b, v4.16b, v5.16b
-	WORD $0x3dc12e65 // ldr q5, [x19, #1200]
+	WORD $0x3dc15665 // ldr q5, [x19, #1360]
 	WORD $0x4e050000 // tbl v0.16b, {v0.16b}, v5.16b
-	WORD $0x3dc13265 // ldr q5, [x19, #1216]
+	WORD $0x3dc15a65 // ldr q5, [x19, #1376]
 	WORD $0x4e050021 // tbl v1.16b, {v1.16b}, v5.16b
 	WORD $0x4ea11c00 // orr v0.16b, v0.16b, v1.16b
-	WORD $0x3dc13661 // ldr q1, [x19, #1232]
+	WORD $0x3dc15e61 // ldr q1, [x19, #1392]
 	WORD $0x4e010042 // tbl v2.16b, {v2.16b}, v1.16b
 	WORD $0x4ea21c00 // orr v0.16b, v0.16b, v2.16b
 	ADD $0, R0, R16
@@ -13469,48 +14027,48 @@ loop11:
 	ADD $0, R4, R16
 	WORD $0x3dc00203 // ldr q3, [x16, #0]
 	ADD R2<<0, R4
-	WORD $0x3dc13a64 // ldr q4, [x19, #1248]
+	WORD $0x3dc16264 // ldr q4, [x19, #1408]
 	WORD $0x4e040004 // tbl v4.16b, {v0.16b}, v4.16b
-	WORD $0x3dc13e65 // ldr q5, [x19, #1264]
+	WORD $0x3dc16665 // ldr q5, [x19, #1424]
 	WORD $0x4e050025 // tbl v5.16b, {v1.16b}, v5.16b
 	WORD $0x4ea51c84 // orr v4.16b, v4.16b, v5.16b
-	WORD $0x3dc14265 // ldr q5, [x19, #1280]
+	WORD $0x3dc16a65 // ldr q5, [x19, #1440]
 	WORD $0x4e050045 // tbl v5.16b, {v2.16b}, v5.16b
 	WORD $0x4ea51c84 // orr v4.16b, v4.16b, v5.16b
-	WORD $0x3dc14665 // ldr q5, [x19, #1296]
+	WORD $0x3dc16e65 // ldr q5, [x19, #1456]
 	WORD $0x4e050065 // tbl v5.16b, {v3.16b}, v5.16b
 	WORD $0x4ea51c84 // orr v4.16b, v4.16b, v5.16b
-	WORD $0x3dc14a65 // ldr q5, [x19, #1312]
+	WORD $0x3dc17265 // ldr q5, [x19, #1472]
 	WORD $0x4e050005 // tbl v5.16b, {v0.16b}, v5.16b
-	WORD $0x3dc14e66 // ldr q6, [x19, #1328]
+	WORD $0x3dc17666 // ldr q6, [x19, #1488]
 	WORD $0x4e060026 // tbl v6.16b, {v1.16b}, v6.16b
 	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
-	WORD $0x3dc15266 // ldr q6, [x19, #1344]
+	WORD $0x3dc17a66 // ldr q6, [x19, #1504]
 	WORD $0x4e060046 // tbl v6.16b, {v2.16b}, v6.16b
 	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
-	WORD $0x3dc15666 // ldr q6, [x19, #1360]
+	WORD $0x3dc17e66 // ldr q6, [x19, #1520]
 	WORD $0x4e060066 // tbl v6.16b, {v3.16b}, v6.16b
 	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
-	WORD $0x3dc15a66 // ldr q6, [x19, #1376]
+	WORD $0x3dc18266 // ldr q6, [x19, #1536]
 	WORD $0x4e060006 // tbl v6.16b, {v0.16b}, v6.16b
-	WORD $0x3dc15e67 // ldr q7, [x19, #1392]
+	WORD $0x3dc18667 // ldr q7, [x19, #1552]
 	WORD $0x4e070027 // tbl v7.16b, {v1.16b}, v7.16b
 	WORD $0x4ea71cc6 // orr v6.16b, v6.16b, v7.16b
-	WORD $0x3dc16267 // ldr q7, [x19, #1408]
+	WORD $0x3dc18a67 // ldr q7, [x19, #1568]
 	WORD $0x4e070047 // tbl v7.16b, {v2.16b}, v7.16b
 	WORD $0x4ea71cc6 // orr v6.16b, v6.16b, v7.16b
-	WORD $0x3dc16667 // ldr q7, [x19, #1424]
+	WORD $0x3dc18e67 // ldr q7, [x19, #1584]
 	WORD $0x4e070067 // tbl v7.16b, {v3.16b}, v7.16b
 	WORD $0x4ea71cc6 // orr v6.16b, v6.16b, v7.16b
-	WORD $0x3dc16a67 // ldr q7, [x19, #1440]
+	WORD $0x3dc19267 // ldr q7, [x19, #1600]
 	WORD $0x4e070000 // tbl v0.16b, {v0.16b}, v7.16b
-	WORD $0x3dc16e67 // ldr q7, [x19, #1456]
+	WORD $0x3dc19667 // ldr q7, [x19, #1616]
 	WORD $0x4e070021 // tbl v1.16b, {v1.16b}, v7.16b
 	WORD $0x4ea11c00 // orr v0.16b, v0.16b, v1.16b
-	WORD $0x3dc17261 // ldr q1, [x19, #1472]
+	WORD $0x3dc19a61 // ldr q1, [x19, #1632]
 	WORD $0x4e010042 // tbl v2.16b, {v2.16b}, v1.16b
 	WORD $0x4ea21c00 // orr v0.16b, v0.16b, v2.16b
-	WORD $0x3dc17661 // ldr q1, [x19, #1488]
+	WORD $0x3dc19e61 // ldr q1, [x19, #1648]
 	WORD $0x4e010063 // tbl v3.16b, {v3.16b}, v1.16b
 	WORD $0x4ea31c00 // orr v0.16b, v0.16b, v3.16b
 	ADD $0, R0, R16
@@ -13546,14 +14104,14 @@ loop15:
 	ADD $0, R5, R16
 	WORD $0x3dc00201 // ldr q1, [x16, #0]
 	ADD R2<<0, R5
-	WORD $0x3dc17a62 // ldr q2, [x19, #1504]
+	WORD $0x3dc1a262 // ldr q2, [x19, #1664]
 	WORD $0x4e020002 // tbl v2.16b, {v0.16b}, v2.16b
-	WORD $0x3dc17e63 // ldr q3, [x19, #1520]
+	WORD $0x3dc1a663 // ldr q3, [x19, #1680]
 	WORD $0x4e030023 // tbl v3.16b, {v1.16b}, v3.16b
 	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
-	WORD $0x3dc18263 // ldr q3, [x19, #1536]
+	WORD $0x3dc1aa63 // ldr q3, [x19, #1696]
 	WORD $0x4e030000 // tbl v0.16b, {v0.16b}, v3.16b
-	WORD $0x3dc18663 // ldr q3, [x19, #1552]
+	WORD $0x3dc1ae63 // ldr q3, [x19, #1712]
 	WORD $0x4e030021 // tbl v1.16b, {v1.16b}, v3.16b
 	WORD $0x4ea11c00 // orr v0.16b, v0.16b, v1.16b
 	ADD $0, R0, R16
@@ -13584,28 +14142,28 @@ loop19:
 	ADD $0, R4, R16
 	WORD $0x3dc00202 // ldr q2, [x16, #0]
 	ADD R2<<0, R4
-	WORD $0x3dc18a63 // ldr q3, [x19, #1568]
+	WORD $0x3dc1b263 // ldr q3, [x19, #1728]
 	WORD $0x4e030003 // tbl v3.16b, {v0.16b}, v3.16b
-	WORD $0x3dc18e64 // ldr q4, [x19, #1584]
+	WORD $0x3dc1b664 // ldr q4, [x19, #1744]
 	WORD $0x4e040024 // tbl v4.16b, {v1.16b}, v4.16b
 	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
-	WORD $0x3dc19264 // ldr q4, [x19, #1600]
+	WORD $0x3dc1ba64 // ldr q4, [x19, #1760]
 	WORD $0x4e040044 // tbl v4.16b, {v2.16b}, v4.16b
 	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
-	WORD $0x3dc19664 // ldr q4, [x19, #1616]
+	WORD $0x3dc1be64 // ldr q4, [x19, #1776]
 	WORD $0x4e040004 // tbl v4.16b, {v0.16b}, v4.16b
-	WORD $0x3dc19a65 // ldr q5, [x19, #1632]
+	WORD $0x3dc1c265 // ldr q5, [x19, #1792]
 	WORD $0x4e050025 // tbl v5.16b, {v1.16b}, v5.16b
 	WORD $0x4ea51c84 // orr v4.16b, v4.16b, v5.16b
-	WORD $0x3dc19e65 // ldr q5, [x19, #1648]
+	WORD $0x3dc1c665 // ldr q5, [x19, #1808]
 	WORD $0x4e050045 // tbl v5.16b, {v2.16b}, v5.16b
 	WORD $0x4ea51c84 // orr v4.16b, v4.16b, v5.16b
-	WORD $0x3dc1a265 // ldr q5, [x19, #1664]
+	WORD $0x3dc1ca65 // ldr q5, [x19, #1824]
 	WORD $0x4e050000 // tbl v0.16b, {v0.16b}, v5.16b
-	WORD $0x3dc1a665 // ldr q5, [x19, #1680]
+	WORD $0x3dc1ce65 // ldr q5, [x19, #1840]
 	WORD $0x4e050021 // tbl v1.16b, {v1.16b}, v5.16b
 	WORD $0x4ea11c00 // orr v0.16b, v0.16b, v1.16b
-	WORD $0x3dc1aa61 // ldr q1, [x19, #1696]
+	WORD $0x3dc1d261 // ldr q1, [x19, #1856]
 	WORD $0x4e010042 // tbl v2.16b, {v2.16b}, v1.16b
 	WORD $0x4ea21c00 // orr v0.16b, v0.16b, v2.16b
 	ADD $0, R0, R16
@@ -13639,48 +14197,48 @@ loop22:
 	ADD $0, R4, R16
 	WORD $0x3dc00203 // ldr q3, [x16, #0]
 	ADD R2<<0, R4
-	WORD $0x3dc1ae64 // ldr q4, [x19, #1712]
+	WORD $0x3dc1d664 // ldr q4, [x19, #1872]
 	WORD $0x4e040004 // tbl v4.16b, {v0.16b}, v4.16b
-	WORD $0x3dc18e65 // ldr q5, [x19, #1584]
+	WORD $0x3dc1b665 // ldr q5, [x19, #1744]
 	WORD $0x4e050025 // tbl v5.16b, {v1.16b}, v5.16b
 	WORD $0x4ea51c84 // orr v4.16b, v4.16b, v5.16b
-	WORD $0x3dc19265 // ldr q5, [x19, #1600]
+	WORD $0x3dc1ba65 // ldr q5, [x19, #1760]
 	WORD $0x4e050045 // tbl v5.16b, {v2.16b}, v5.16b
 	WORD $0x4ea51c84 // orr v4.16b, v4.16b, v5.16b
-	WORD $0x3dc1b265 // ldr q5, [x19, #1728]
+	WORD $0x3dc1da65 // ldr q5, [x19, #1888]
 	WORD $0x4e050065 // tbl v5.16b, {v3.16b}, v5.16b
 	WORD $0x4ea51c84 // orr v4.16b, v4.16b, v5.16b
-	WORD $0x3dc1b665 // ldr q5, [x19, #1744]
+	WORD $0x3dc1de65 // ldr q5, [x19, #1904]
 	WORD $0x4e050005 // tbl v5.16b, {v0.16b}, v5.16b
-	WORD $0x3dc19e66 // ldr q6, [x19, #1648]
+	WORD $0x3dc1c666 // ldr q6, [x19, #1808]
 	WORD $0x4e060026 // tbl v6.16b, {v1.16b}, v6.16b
 	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
-	WORD $0x3dc1ba66 // ldr q6, [x19, #1760]
+	WORD $0x3dc1e266 // ldr q6, [x19, #1920]
 	WORD $0x4e060046 // tbl v6.16b, {v2.16b}, v6.16b
 	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
-	WORD $0x3dc1be66 // ldr q6, [x19, #1776]
+	WORD $0x3dc1e666 // ldr q6, [x19, #1936]
 	WORD $0x4e060066 // tbl v6.16b, {v3.16b}, v6.16b
 	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
-	WORD $0x3dc1c266 // ldr q6, [x19, #1792]
+	WORD $0x3dc1ea66 // ldr q6, [x19, #1952]
 	WORD $0x4e060006 // tbl v6.16b, {v0.16b}, v6.16b
-	WORD $0x3dc1c667 // ldr q7, [x19, #1808]
+	WORD $0x3dc1ee67 // ldr q7, [x19, #1968]
 	WORD $0x4e070027 // tbl v7.16b, {v1.16b}, v7.16b
 	WORD $0x4ea71cc6 // orr v6.16b, v6.16b, v7.16b
-	WORD $0x3dc19667 // ldr q7, [x19, #1616]
+	WORD $0x3dc1be67 // ldr q7, [x19, #1776]
 	WORD $0x4e070047 // tbl v7.16b, {v2.16b}, v7.16b
 	WORD $0x4ea71cc6 // orr v6.16b, v6.16b, v7.16b
-	WORD $0x3dc1ca67 // ldr q7, [x19, #1824]
+	WORD $0x3dc1f267 // ldr q7, [x19, #1984]
 	WORD $0x4e070067 // tbl v7.16b, {v3.16b}, v7.16b
 	WORD $0x4ea71cc6 // orr v6.16b, v6.16b, v7.16b
-	WORD $0x3dc1ce67 // ldr q7, [x19, #1840]
+	WORD $0x3dc1f667 // ldr q7, [x19, #2000]
 	WORD $0x4e070000 // tbl v0.16b, {v0.16b}, v7.16b
-	WORD $0x3dc1a267 // ldr q7, [x19, #1664]
+	WORD $0x3dc1ca67 // ldr q7, [x19, #1824]
 	WORD $0x4e070021 // tbl v1.16b, {v1.16b}, v7.16b
 	WORD $0x4ea11c00 // orr v0.16b, v0.16b, v1.16b
-	WORD $0x3dc1a661 // ldr q1, [x19, #1680]
+	WORD $0x3dc1ce61 // ldr q1, [x19, #1840]
 	WORD $0x4e010042 // tbl v2.16b, {v2.16b}, v1.16b
 	WORD $0x4ea21c00 // orr v0.16b, v0.16b, v2.16b
-	WORD $0x3dc1d261 // ldr q1, [x19, #1856]
+	WORD $0x3dc1fa61 // ldr q1, [x19, #2016]
 	WORD $0x4e010063 // tbl v3.16b, {v3.16b}, v1.16b
 	WORD $0x4ea31c00 // orr v0.16b, v0.16b, v3.16b
 	ADD $0, R0, R16
@@ -13722,14 +14280,14 @@ loop4:
 	WORD $0x3dc00200 // ldr q0, [x16, #0]
 	ADD $16, R1, R16
 	WORD $0x3dc00201 // ldr q1, [x16, #0]
-	WORD $0x3dc1d662 // ldr q2, [x19, #1872]
+	WORD $0x3dc1fe62 // ldr q2, [x19, #2032]
 	WORD $0x4e020002 // tbl v2.16b, {v0.16b}, v2.16b
-	WORD $0x3dc1da63 // ldr q3, [x19, #1888]
+	WORD $0x3dc20263 // ldr q3, [x19, #2048]
 	WORD $0x4e030023 // tbl v3.16b, {v1.16b}, v3.16b
 	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
-	WORD $0x3dc1de63 // ldr q3, [x19, #1904]
+	WORD $0x3dc20663 // ldr q3, [x19, #2064]
 	WORD $0x4e030000 // tbl v0.16b, {v0.16b}, v3.16b
-	WORD $0x3dc1e263 // ldr q3, [x19, #1920]
+	WORD $0x3dc20a63 // ldr q3, [x19, #2080]
 	WORD $0x4e030021 // tbl v1.16b, {v1.16b}, v3.16b
 	WORD $0x4ea11c00 // orr v0.16b, v0.16b, v1.16b
 	MOVD R0, R5
@@ -13759,28 +14317,28 @@ loop8:
 	WORD $0x3dc00201 // ldr q1, [x16, #0]
 	ADD $32, R1, R16
 	WORD $0x3dc00202 // ldr q2, [x16, #0]
-	WORD $0x3dc1e663 // ldr q3, [x19, #1936]
+	WORD $0x3dc20e63 // ldr q3, [x19, #2096]
 	WORD $0x4e030003 // tbl v3.16b, {v0.16b}, v3.16b
-	WORD $0x3dc1ea64 // ldr q4, [x19, #1952]
+	WORD $0x3dc21264 // ldr q4, [x19, #2112]
 	WORD $0x4e040024 // tbl v4.16b, {v1.16b}, v4.16b
 	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
-	WORD $0x3dc1ee64 // ldr q4, [x19, #1968]
+	WORD $0x3dc21664 // ldr q4, [x19, #2128]
 	WORD $0x4e040044 // tbl v4.16b, {v2.16b}, v4.16b
 	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
-	WORD $0x3dc1f264 // ldr q4, [x19, #1984]
+	WORD $0x3dc21a64 // ldr q4, [x19, #2144]
 	WORD $0x4e040004 // tbl v4.16b, {v0.16b}, v4.16b
-	WORD $0x3dc1f665 // ldr q5, [x19, #2000]
+	WORD $0x3dc21e65 // ldr q5, [x19, #2160]
 	WORD $0x4e050025 // tbl v5.16b, {v1.16b}, v5.16b
 	WORD $0x4ea51c84 // orr v4.16b, v4.16b, v5.16b
-	WORD $0x3dc1fa65 // ldr q5, [x19, #2016]
+	WORD $0x3dc22265 // ldr q5, [x19, #2176]
 	WORD $0x4e050045 // tbl v5.16b, {v2.16b}, v5.16b
 	WORD $0x4ea51c84 // orr v4.16b, v4.16b, v5.16b
-	WORD $0x3dc1fe65 // ldr q5, [x19, #2032]
+	WORD $0x3dc22665 // ldr q5, [x19, #2192]
 	WORD $0x4e050000 // tbl v0.16b, {v0.16b}, v5.16b
-	WORD $0x3dc20265 // ldr q5, [x19, #2048]
+	WORD $0x3dc22a65 // ldr q5, [x19, #2208]
 	WORD $0x4e050021 // tbl v1.16b, {v1.16b}, v5.16b
 	WORD $0x4ea11c00 // orr v0.16b, v0.16b, v1.16b
-	WORD $0x3dc20661 // ldr q1, [x19, #2064]
+	WORD $0x3dc22e61 // ldr q1, [x19, #2224]
 	WORD $0x4e010042 // tbl v2.16b, {v2.16b}, v1.16b
 	WORD $0x4ea21c00 // orr v0.16b, v0.16b, v2.16b
 	MOVD R0, R4
@@ -13813,48 +14371,48 @@ loop11:
 	WORD $0x3dc00202 // ldr q2, [x16, #0]
 	ADD $48, R1, R16
 	WORD $0x3dc00203 // ldr q3, [x16, #0]
-	WORD $0x3dc20a64 // ldr q4, [x19, #2080]
+	WORD $0x3dc23264 // ldr q4, [x19, #2240]
 	WORD $0x4e040004 // tbl v4.16b, {v0.16b}, v4.16b
-	WORD $0x3dc20e65 // ldr q5, [x19, #2096]
+	WORD $0x3dc23665 // ldr q5, [x19, #2256]
 	WORD $0x4e050025 // tbl v5.16b, {v1.16b}, v5.16b
 	WORD $0x4ea51c84 // orr v4.16b, v4.16b, v5.16b
-	WORD $0x3dc21265 // ldr q5, [x19, #2112]
+	WORD $0x3dc23a65 // ldr q5, [x19, #2272]
 	WORD $0x4e050045 // tbl v5.16b, {v2.16b}, v5.16b
 	WORD $0x4ea51c84 // orr v4.16b, v4.16b, v5.16b
-	WORD $0x3dc21665 // ldr q5, [x19, #2128]
+	WORD $0x3dc23e65 // ldr q5, [x19, #2288]
 	WORD $0x4e050065 // tbl v5.16b, {v3.16b}, v5.16b
 	WORD $0x4ea51c84 // orr v4.16b, v4.16b, v5.16b
-	WORD $0x3dc21a65 // ldr q5, [x19, #2144]
+	WORD $0x3dc24265 // ldr q5, [x19, #2304]
 	WORD $0x4e050005 // tbl v5.16b, {v0.16b}, v5.16b
-	WORD $0x3dc21e66 // ldr q6, [x19, #2160]
+	WORD $0x3dc24666 // ldr q6, [x19, #2320]
 	WORD $0x4e060026 // tbl v6.16b, {v1.16b}, v6.16b
 	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
-	WORD $0x3dc22266 // ldr q6, [x19, #2176]
+	WORD $0x3dc24a66 // ldr q6, [x19, #2336]
 	WORD $0x4e060046 // tbl v6.16b, {v2.16b}, v6.16b
 	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
-	WORD $0x3dc22666 // ldr q6, [x19, #2192]
+	WORD $0x3dc24e66 // ldr q6, [x19, #2352]
 	WORD $0x4e060066 // tbl v6.16b, {v3.16b}, v6.16b
 	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
-	WORD $0x3dc22a66 // ldr q6, [x19, #2208]
+	WORD $0x3dc25266 // ldr q6, [x19, #2368]
 	WORD $0x4e060006 // tbl v6.16b, {v0.16b}, v6.16b
-	WORD $0x3dc22e67 // ldr q7, [x19, #2224]
+	WORD $0x3dc25667 // ldr q7, [x19, #2384]
 	WORD $0x4e070027 // tbl v7.16b, {v1.16b}, v7.16b
 	WORD $0x4ea71cc6 // orr v6.16b, v6.16b, v7.16b
-	WORD $0x3dc23267 // ldr q7, [x19, #2240]
+	WORD $0x3dc25a67 // ldr q7, [x19, #2400]
 	WORD $0x4e070047 // tbl v7.16b, {v2.16b}, v7.16b
 	WORD $0x4ea71cc6 // orr v6.16b, v6.16b, v7.16b
-	WORD $0x3dc23667 // ldr q7, [x19, #2256]
+	WORD $0x3dc25e67 // ldr q7, [x19, #2416]
 	WORD $0x4e070067 // tbl v7.16b, {v3.16b}, v7.16b
 	WORD $0x4ea71cc6 // orr v6.16b, v6.16b, v7.16b
-	WORD $0x3dc23a67 // ldr q7, [x19, #2272]
+	WORD $0x3dc26267 // ldr q7, [x19, #2432]
 	WORD $0x4e070000 // tbl v0.16b, {v0.16b}, v7.16b
-	WORD $0x3dc23e67 // ldr q7, [x19, #2288]
+	WORD $0x3dc26667 // ldr q7, [x19, #2448]
 	WORD $0x4e070021 // tbl v1.16b, {v1.16b}, v7.16b
 	WORD $0x4ea11c00 // orr v0.16b, v0.16b, v1.16b
-	WORD $0x3dc24261 // ldr q1, [x19, #2304]
+	WORD $0x3dc26a61 // ldr q1, [x19, #2464]
 	WORD $0x4e010042 // tbl v2.16b, {v2.16b}, v1.16b
 	WORD $0x4ea21c00 // orr v0.16b, v0.16b, v2.16b
-	WORD $0x3dc24661 // ldr q1, [x19, #2320]
+	WORD $0x3dc26e61 // ldr q1, [x19, #2480]
 	WORD $0x4e010063 // tbl v3.16b, {v3.16b}, v1.16b
 	WORD $0x4ea31c00 // orr v0.16b, v0.16b, v3.16b
 	MOVD R0, R4
@@ -13892,14 +14450,14 @@ loop15:
 	WORD $0x3dc00200 // ldr q0, [x16, #0]
 	ADD $16, R1, R16
 	WORD $0x3dc00201 // ldr q1, [x16, #0]
-	WORD $0x3dc24a62 // ldr q2, [x19, #2336]
+	WORD $0x3dc27262 // ldr q2, [x19, #2496]
 	WORD $0x4e020002 // tbl v2.16b, {v0.16b}, v2.16b
-	WORD $0x3dc24e63 // ldr q3, [x19, #2352]
+	WORD $0x3dc27663 // ldr q3, [x19, #2512]
 	WORD $0x4e030023 // tbl v3.16b, {v1.16b}, v3.16b
 	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
-	WORD $0x3dc25263 // ldr q3, [x19, #2368]
+	WORD $0x3dc27a63 // ldr q3, [x19, #2528]
 	WORD $0x4e030000 // tbl v0.16b, {v0.16b}, v3.16b
-	WORD $0x3dc25663 // ldr q3, [x19, #2384]
+	WORD $0x3dc27e63 // ldr q3, [x19, #2544]
 	WORD $0x4e030021 // tbl v1.16b, {v1.16b}, v3.16b
 	WORD $0x4ea11c00 // orr v0.16b, v0.16b, v1.16b
 	MOVD R0, R5
@@ -13929,28 +14487,28 @@ loop19:
 	WORD $0x3dc00201 // ldr q1, [x16, #0]
 	ADD $32, R1, R16
 	WORD $0x3dc00202 // ldr q2, [x16, #0]
-	WORD $0x3dc25a63 // ldr q3, [x19, #2400]
+	WORD $0x3dc28263 // ldr q3, [x19, #2560]
 	WORD $0x4e030003 // tbl v3.16b, {v0.16b}, v3.16b
-	WORD $0x3dc19664 // ldr q4, [x19, #1616]
+	WORD $0x3dc1be64 // ldr q4, [x19, #1776]
 	WORD $0x4e040024 // tbl v4.16b, {v1.16b}, v4.16b
 	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
-	WORD $0x3dc1be64 // ldr q4, [x19, #1776]
+	WORD $0x3dc1e664 // ldr q4, [x19, #1936]
 	WORD $0x4e040044 // tbl v4.16b, {v2.16b}, v4.16b
 	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
-	WORD $0x3dc1b664 // ldr q4, [x19, #1744]
+	WORD $0x3dc1de64 // ldr q4, [x19, #1904]
 	WORD $0x4e040004 // tbl v4.16b, {v0.16b}, v4.16b
-	WORD $0x3dc25e65 // ldr q5, [x19, #2416]
+	WORD $0x3dc28665 // ldr q5, [x19, #2576]
 	WORD $0x4e050025 // tbl v5.16b, {v1.16b}, v5.16b
 	WORD $0x4ea51c84 // orr v4.16b, v4.16b, v5.16b
-	WORD $0x3dc1ca65 // ldr q5, [x19, #1824]
+	WORD $0x3dc1f265 // ldr q5, [x19, #1984]
 	WORD $0x4e050045 // tbl v5.16b, {v2.16b}, v5.16b
 	WORD $0x4ea51c84 // orr v4.16b, v4.16b, v5.16b
-	WORD $0x3dc1c265 // ldr q5, [x19, #1792]
+	WORD $0x3dc1ea65 // ldr q5, [x19, #1952]
 	WORD $0x4e050000 // tbl v0.16b, {v0.16b}, v5.16b
-	WORD $0x3dc19e65 // ldr q5, [x19, #1648]
+	WORD $0x3dc1c665 // ldr q5, [x19, #1808]
 	WORD $0x4e050021 // tbl v1.16b, {v1.16b}, v5.16b
 	WORD $0x4ea11c00 // orr v0.16b, v0.16b, v1.16b
-	WORD $0x3dc26261 // ldr q1, [x19, #2432]
+	WORD $0x3dc28a61 // ldr q1, [x19, #2592]
 	WORD $0x4e010042 // tbl v2.16b, {v2.16b}, v1.16b
 	WORD $0x4ea21c00 // orr v0.16b, v0.16b, v2.16b
 	MOVD R0, R4
@@ -13983,48 +14541,48 @@ loop22:
 	WORD $0x3dc00202 // ldr q2, [x16, #0]
 	ADD $48, R1, R16
 	WORD $0x3dc00203 // ldr q3, [x16, #0]
-	WORD $0x3dc1ae64 // ldr q4, [x19, #1712]
+	WORD $0x3dc1d664 // ldr q4, [x19, #1872]
 	WORD $0x4e040004 // tbl v4.16b, {v0.16b}, v4.16b
-	WORD $0x3dc18e65 // ldr q5, [x19, #1584]
+	WORD $0x3dc1b665 // ldr q5, [x19, #1744]
 	WORD $0x4e050025 // tbl v5.16b, {v1.16b}, v5.16b
 	WORD $0x4ea51c84 // orr v4.16b, v4.16b, v5.16b
-	WORD $0x3dc19265 // ldr q5, [x19, #1600]
+	WORD $0x3dc1ba65 // ldr q5, [x19, #1760]
 	WORD $0x4e050045 // tbl v5.16b, {v2.16b}, v5.16b
 	WORD $0x4ea51c84 // orr v4.16b, v4.16b, v5.16b
-	WORD $0x3dc1b265 // ldr q5, [x19, #1728]
+	WORD $0x3dc1da65 // ldr q5, [x19, #1888]
 	WORD $0x4e050065 // tbl v5.16b, {v3.16b}, v5.16b
 	WORD $0x4ea51c84 // orr v4.16b, v4.16b, v5.16b
-	WORD $0x3dc1b665 // ldr q5, [x19, #1744]
+	WORD $0x3dc1de65 // ldr q5, [x19, #1904]
 	WORD $0x4e050005 // tbl v5.16b, {v0.16b}, v5.16b
-	WORD $0x3dc19e66 // ldr q6, [x19, #1648]
+	WORD $0x3dc1c666 // ldr q6, [x19, #1808]
 	WORD $0x4e060026 // tbl v6.16b, {v1.16b}, v6.16b
 	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
-	WORD $0x3dc1ba66 // ldr q6, [x19, #1760]
+	WORD $0x3dc1e266 // ldr q6, [x19, #1920]
 	WORD $0x4e060046 // tbl v6.16b, {v2.16b}, v6.16b
 	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
-	WORD $0x3dc1be66 // ldr q6, [x19, #1776]
+	WORD $0x3dc1e666 // ldr q6, [x19, #1936]
 	WORD $0x4e060066 // tbl v6.16b, {v3.16b}, v6.16b
 	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
-	WORD $0x3dc1c266 // ldr q6, [x19, #1792]
+	WORD $0x3dc1ea66 // ldr q6, [x19, #1952]
 	WORD $0x4e060006 // tbl v6.16b, {v0.16b}, v6.16b
-	WORD $0x3dc1c667 // ldr q7, [x19, #1808]
+	WORD $0x3dc1ee67 // ldr q7, [x19, #1968]
 	WORD $0x4e070027 // tbl v7.16b, {v1.16b}, v7.16b
 	WORD $0x4ea71cc6 // orr v6.16b, v6.16b, v7.16b
-	WORD $0x3dc19667 // ldr q7, [x19, #1616]
+	WORD $0x3dc1be67 // ldr q7, [x19, #1776]
 	WORD $0x4e070047 // tbl v7.16b, {v2.16b}, v7.16b
 	WORD $0x4ea71cc6 // orr v6.16b, v6.16b, v7.16b
-	WORD $0x3dc1ca67 // ldr q7, [x19, #1824]
+	WORD $0x3dc1f267 // ldr q7, [x19, #1984]
 	WORD $0x4e070067 // tbl v7.16b, {v3.16b}, v7.16b
 	WORD $0x4ea71cc6 // orr v6.16b, v6.16b, v7.16b
-	WORD $0x3dc1ce67 // ldr q7, [x19, #1840]
+	WORD $0x3dc1f667 // ldr q7, [x19, #2000]
 	WORD $0x4e070000 // tbl v0.16b, {v0.16b}, v7.16b
-	WORD $0x3dc1a267 // ldr q7, [x19, #1664]
+	WORD $0x3dc1ca67 // ldr q7, [x19, #1824]
 	WORD $0x4e070021 // tbl v1.16b, {v1.16b}, v7.16b
 	WORD $0x4ea11c00 // orr v0.16b, v0.16b, v1.16b
-	WORD $0x3dc1a661 // ldr q1, [x19, #1680]
+	WORD $0x3dc1ce61 // ldr q1, [x19, #1840]
 	WORD $0x4e010042 // tbl v2.16b, {v2.16b}, v1.16b
 	WORD $0x4ea21c00 // orr v0.16b, v0.16b, v2.16b
-	WORD $0x3dc1d261 // ldr q1, [x19, #1856]
+	WORD $0x3dc1fa61 // ldr q1, [x19, #2016]
 	WORD $0x4e010063 // tbl v3.16b, {v3.16b}, v1.16b
 	WORD $0x4ea31c00 // orr v0.16b, v0.16b, v3.16b
 	MOVD R0, R4
@@ -14119,242 +14677,262 @@ DATA constants<>+512(SB)/8, $0x4120000041200000
 DATA constants<>+520(SB)/8, $0x4120000041200000
 DATA constants<>+528(SB)/8, $0xc0000000c0000000
 DATA constants<>+536(SB)/8, $0xc0000000c0000000
-DATA constants<>+544(SB)/8, $0x4080000040800000
-DATA constants<>+552(SB)/8, $0x4080000040800000
-DATA constants<>+560(SB)/8, $0xb80f32cab80f32ca
-DATA constants<>+568(SB)/8, $0xb80f32cab80f32ca
-DATA constants<>+576(SB)/8, $0x39b1c9ed39b1c9ed
-DATA constants<>+584(SB)/8, $0x39b1c9ed39b1c9ed
-DATA constants<>+592(SB)/8, $0xba96d0ffba96d0ff
-DATA constants<>+600(SB)/8, $0xba96d0ffba96d0ff
-DATA constants<>+608(SB)/8, $0xb9a8b9f9b9a8b9f9
-DATA constants<>+616(SB)/8, $0xb9a8b9f9b9a8b9f9
-DATA constants<>+624(SB)/8, $0x3c9ed1b83c9ed1b8
-DATA constants<>+632(SB)/8, $0x3c9ed1b83c9ed1b8
-DATA constants<>+640(SB)/8, $0xbdd2991abdd2991a
-DATA constants<>+648(SB)/8, $0xbdd2991abdd2991a
-DATA constants<>+656(SB)/8, $0xbf22f933bf22f933
-DATA constants<>+664(SB)/8, $0xbf22f933bf22f933
-DATA constants<>+672(SB)/8, $0xbf906ebbbf906ebb
-DATA constants<>+680(SB)/8, $0xbf906ebbbf906ebb
-DATA constants<>+688(SB)/8, $0x40c0000040c00000
-DATA constants<>+696(SB)/8, $0x40c0000040c00000
-DATA constants<>+704(SB)/8, $0x36af478a36af478a
-DATA constants<>+712(SB)/8, $0x36af478a36af478a
-DATA constants<>+720(SB)/8, $0xb7c70b40b7c70b40
-DATA constants<>+728(SB)/8, $0xb7c70b40b7c70b40
-DATA constants<>+736(SB)/8, $0xba0a2d10ba0a2d10
-DATA constants<>+744(SB)/8, $0xba0a2d10ba0a2d10
-DATA constants<>+752(SB)/8, $0x3bf7e2313bf7e231
-DATA constants<>+760(SB)/8, $0x3bf7e2313bf7e231
-DATA constants<>+768(SB)/8, $0xbd586583bd586583
-DATA constants<>+776(SB)/8, $0xbd586583bd586583
-DATA constants<>+784(SB)/8, $0xbeeb0fdfbeeb0fdf
-DATA constants<>+792(SB)/8, $0xbeeb0fdfbeeb0fdf
-DATA constants<>+800(SB)/8, $0xbf9357c0bf9357c0
-DATA constants<>+808(SB)/8, $0xbf9357c0bf9357c0
-DATA constants<>+816(SB)/8, $0x3aaddd0a3aaddd0a
-DATA constants<>+824(SB)/8, $0x3aaddd0a3aaddd0a
-DATA constants<>+832(SB)/8, $0x3c1e75443c1e7544
-DATA constants<>+840(SB)/8, $0x3c1e75443c1e7544
-DATA constants<>+848(SB)/8, $0x3d635ba93d635ba9
-DATA constants<>+856(SB)/8, $0x3d635ba93d635ba9
-DATA constants<>+864(SB)/8, $0x3e75fcde3e75fcde
-DATA constants<>+872(SB)/8, $0x3e75fcde3e75fcde
-DATA constants<>+880(SB)/8, $0x3f3172153f317215
-DATA constants<>+888(SB)/8, $0x3f3172153f317215
-DATA constants<>+896(SB)/8, $0x3d9222793d922279
-DATA constants<>+904(SB)/8, $0x3d9222793d922279
-DATA constants<>+912(SB)/8, $0x3fcc422a3fcc422a
-DATA constants<>+920(SB)/8, $0x3fcc422a3fcc422a
-DATA constants<>+928(SB)/8, $0x3e2aaaab3e2aaaab
-DATA constants<>+936(SB)/8, $0x3e2aaaab3e2aaaab
-DATA constants<>+944(SB)/8, $0x3f0000003f000000
-DATA constants<>+952(SB)/8, $0x3f0000003f000000
-DATA constants<>+960(SB)/8, $0xff7fffffff7fffff
-DATA constants<>+968(SB)/8, $0xff7fffffff7fffff
-DATA constants<>+976(SB)/8, $0xc2a00000c2a00000
-DATA constants<>+984(SB)/8, $0xc2a00000c2a00000
-DATA constants<>+992(SB)/8, $0x1010101010101010
-DATA constants<>+1000(SB)/8, $0x1010101010101010
-DATA constants<>+1008(SB)/8, $0x000000ff000000ff
-DATA constants<>+1016(SB)/8, $0x000000ff000000ff
-DATA constants<>+1024(SB)/8, $0x8080808080808080
-DATA constants<>+1032(SB)/8, $0x8080808080808080
-DATA constants<>+1040(SB)/8, $0xff03ff02ff01ff00
-DATA constants<>+1048(SB)/8, $0xff07ff06ff05ff04
-DATA constants<>+1056(SB)/8, $0x03ff02ff01ff00ff
-DATA constants<>+1064(SB)/8, $0x07ff06ff05ff04ff
-DATA constants<>+1072(SB)/8, $0xff0bff0aff09ff08
-DATA constants<>+1080(SB)/8, $0xff0fff0eff0dff0c
-DATA constants<>+1088(SB)/8, $0x0bff0aff09ff08ff
-DATA constants<>+1096(SB)/8, $0x0fff0eff0dff0cff
-DATA constants<>+1104(SB)/8, $0xff02ffff01ffff00
-DATA constants<>+1112(SB)/8, $0x05ffff04ffff03ff
-DATA constants<>+1120(SB)/8, $0x02ffff01ffff00ff
-DATA constants<>+1128(SB)/8, $0xffff04ffff03ffff
-DATA constants<>+1136(SB)/8, $0xffff01ffff00ffff
-DATA constants<>+1144(SB)/8, $0xff04ffff03ffff02
-DATA constants<>+1152(SB)/8, $0xffff07ffff06ffff
-DATA constants<>+1160(SB)/8, $0xff0affff09ffff08
-DATA constants<>+1168(SB)/8, $0xff07ffff06ffff05
-DATA constants<>+1176(SB)/8, $0x0affff09ffff08ff
-DATA constants<>+1184(SB)/8, $0x07ffff06ffff05ff
-DATA constants<>+1192(SB)/8, $0xffff09ffff08ffff
-DATA constants<>+1200(SB)/8, $0x0dffff0cffff0bff
-DATA constants<>+1208(SB)/8, $0xffff0fffff0effff
-DATA constants<>+1216(SB)/8, $0xffff0cffff0bffff
-DATA constants<>+1224(SB)/8, $0xff0fffff0effff0d
-DATA constants<>+1232(SB)/8, $0xff0cffff0bffff0a
-DATA constants<>+1240(SB)/8, $0x0fffff0effff0dff
-DATA constants<>+1248(SB)/8, $0xffffff01ffffff00
-DATA constants<>+1256(SB)/8, $0xffffff03ffffff02
-DATA constants<>+1264(SB)/8, $0xffff01ffffff00ff
-DATA constants<>+1272(SB)/8, $0xffff03ffffff02ff
-DATA constants<>+1280(SB)/8, $0xff01ffffff00ffff
-DATA constants<>+1288(SB)/8, $0xff03ffffff02ffff
-DATA constants<>+1296(SB)/8, $0x01ffffff00ffffff
-DATA constants<>+1304(SB)/8, $0x03ffffff02ffffff
-DATA constants<>+1312(SB)/8, $0xffffff05ffffff04
-DATA constants<>+1320(SB)/8, $0xffffff07ffffff06
-DATA constants<>+1328(SB)/8, $0xffff05ffffff04ff
-DATA constants<>+1336(SB)/8, $0xffff07ffffff06ff
-DATA constants<>+1344(SB)/8, $0xff05ffffff04ffff
-DATA constants<>+1352(SB)/8, $0xff07ffffff06ffff
-DATA constants<>+1360(SB)/8, $0x05ffffff04ffffff
-DATA constants<>+1368(SB)/8, $0x07ffffff06ffffff
-DATA constants<>+1376(SB)/8, $0xffffff09ffffff08
-DATA constants<>+1384(SB)/8, $0xffffff0bffffff0a
-DATA constants<>+1392(SB)/8, $0xffff09ffffff08ff
-DATA constants<>+1400(SB)/8, $0xffff0bffffff0aff
-DATA constants<>+1408(SB)/8, $0xff09ffffff08ffff
-DATA constants<>+1416(SB)/8, $0xff0bffffff0affff
-DATA constants<>+1424(SB)/8, $0x09ffffff08ffffff
-DATA constants<>+1432(SB)/8, $0x0bffffff0affffff
-DATA constants<>+1440(SB)/8, $0xffffff0dffffff0c
-DATA constants<>+1448(SB)/8, $0xffffff0fffffff0e
-DATA constants<>+1456(SB)/8, $0xffff0dffffff0cff
-DATA constants<>+1464(SB)/8, $0xffff0fffffff0eff
-DATA constants<>+1472(SB)/8, $0xff0dffffff0cffff
-DATA constants<>+1480(SB)/8, $0xff0fffffff0effff
-DATA constants<>+1488(SB)/8, $0x0dffffff0cffffff
-DATA constants<>+1496(SB)/8, $0x0fffffff0effffff
-DATA constants<>+1504(SB)/8, $0xffffffff03020100
-DATA constants<>+1512(SB)/8, $0xffffffff07060504
-DATA constants<>+1520(SB)/8, $0x03020100ffffffff
-DATA constants<>+1528(SB)/8, $0x07060504ffffffff
-DATA constants<>+1536(SB)/8, $0xffffffff0b0a0908
-DATA constants<>+1544(SB)/8, $0xffffffff0f0e0d0c
-DATA constants<>+1552(SB)/8, $0x0b0a0908ffffffff
-DATA constants<>+1560(SB)/8, $0x0f0e0d0cffffffff
-DATA constants<>+1568(SB)/8, $0xffffffff03020100
-DATA constants<>+1576(SB)/8, $0x07060504ffffffff
-DATA constants<>+1584(SB)/8, $0x03020100ffffffff
-DATA constants<>+1592(SB)/8, $0xffffffffffffffff
-DATA constants<>+1600(SB)/8, $0xffffffffffffffff
-DATA constants<>+1608(SB)/8, $0xffffffff03020100
-DATA constants<>+1616(SB)/8, $0xffffffffffffffff
-DATA constants<>+1624(SB)/8, $0xffffffff0b0a0908
-DATA constants<>+1632(SB)/8, $0xffffffff07060504
-DATA constants<>+1640(SB)/8, $0x0b0a0908ffffffff
-DATA constants<>+1648(SB)/8, $0x07060504ffffffff
-DATA constants<>+1656(SB)/8, $0xffffffffffffffff
-DATA constants<>+1664(SB)/8, $0x0f0e0d0cffffffff
-DATA constants<>+1672(SB)/8, $0xffffffffffffffff
-DATA constants<>+1680(SB)/8, $0xffffffffffffffff
-DATA constants<>+1688(SB)/8, $0xffffffff0f0e0d0c
+DATA constants<>+544(SB)/8, $0x3ea2f9833ea2f983
+DATA constants<>+552(SB)/8, $0x3ea2f9833ea2f983
+DATA constants<>+560(SB)/8, $0x4b4000004b400000
+DATA constants<>+568(SB)/8, $0x4b4000004b400000
+DATA constants<>+576(SB)/8, $0xc0490fdbc0490fdb
+DATA constants<>+584(SB)/8, $0xc0490fdbc0490fdb
+DATA constants<>+592(SB)/8, $0x33bbbd2e33bbbd2e
+DATA constants<>+600(SB)/8, $0x33bbbd2e33bbbd2e
+DATA constants<>+608(SB)/8, $0x27772ced27772ced
+DATA constants<>+616(SB)/8, $0x27772ced27772ced
+DATA constants<>+624(SB)/8, $0xb2cc184cb2cc184c
+DATA constants<>+632(SB)/8, $0xb2cc184cb2cc184c
+DATA constants<>+640(SB)/8, $0x3638abb83638abb8
+DATA constants<>+648(SB)/8, $0x3638abb83638abb8
+DATA constants<>+656(SB)/8, $0xb9500b8db9500b8d
+DATA constants<>+664(SB)/8, $0xb9500b8db9500b8d
+DATA constants<>+672(SB)/8, $0x3c0888853c088885
+DATA constants<>+680(SB)/8, $0x3c0888853c088885
+DATA constants<>+688(SB)/8, $0xbe2aaaabbe2aaaab
+DATA constants<>+696(SB)/8, $0xbe2aaaabbe2aaaab
+DATA constants<>+704(SB)/8, $0x3f0000003f000000
+DATA constants<>+712(SB)/8, $0x3f0000003f000000
+DATA constants<>+720(SB)/8, $0x4080000040800000
+DATA constants<>+728(SB)/8, $0x4080000040800000
+DATA constants<>+736(SB)/8, $0xb80f32cab80f32ca
+DATA constants<>+744(SB)/8, $0xb80f32cab80f32ca
+DATA constants<>+752(SB)/8, $0x39b1c9ed39b1c9ed
+DATA constants<>+760(SB)/8, $0x39b1c9ed39b1c9ed
+DATA constants<>+768(SB)/8, $0xba96d0ffba96d0ff
+DATA constants<>+776(SB)/8, $0xba96d0ffba96d0ff
+DATA constants<>+784(SB)/8, $0xb9a8b9f9b9a8b9f9
+DATA constants<>+792(SB)/8, $0xb9a8b9f9b9a8b9f9
+DATA constants<>+800(SB)/8, $0x3c9ed1b83c9ed1b8
+DATA constants<>+808(SB)/8, $0x3c9ed1b83c9ed1b8
+DATA constants<>+816(SB)/8, $0xbdd2991abdd2991a
+DATA constants<>+824(SB)/8, $0xbdd2991abdd2991a
+DATA constants<>+832(SB)/8, $0xbf22f933bf22f933
+DATA constants<>+840(SB)/8, $0xbf22f933bf22f933
+DATA constants<>+848(SB)/8, $0xbf906ebbbf906ebb
+DATA constants<>+856(SB)/8, $0xbf906ebbbf906ebb
+DATA constants<>+864(SB)/8, $0x40c0000040c00000
+DATA constants<>+872(SB)/8, $0x40c0000040c00000
+DATA constants<>+880(SB)/8, $0x36af478a36af478a
+DATA constants<>+888(SB)/8, $0x36af478a36af478a
+DATA constants<>+896(SB)/8, $0xb7c70b40b7c70b40
+DATA constants<>+904(SB)/8, $0xb7c70b40b7c70b40
+DATA constants<>+912(SB)/8, $0xba0a2d10ba0a2d10
+DATA constants<>+920(SB)/8, $0xba0a2d10ba0a2d10
+DATA constants<>+928(SB)/8, $0x3bf7e2313bf7e231
+DATA constants<>+936(SB)/8, $0x3bf7e2313bf7e231
+DATA constants<>+944(SB)/8, $0xbd586583bd586583
+DATA constants<>+952(SB)/8, $0xbd586583bd586583
+DATA constants<>+960(SB)/8, $0xbeeb0fdfbeeb0fdf
+DATA constants<>+968(SB)/8, $0xbeeb0fdfbeeb0fdf
+DATA constants<>+976(SB)/8, $0xbf9357c0bf9357c0
+DATA constants<>+984(SB)/8, $0xbf9357c0bf9357c0
+DATA constants<>+992(SB)/8, $0x3aaddd0a3aaddd0a
+DATA constants<>+1000(SB)/8, $0x3aaddd0a3aaddd0a
+DATA constants<>+1008(SB)/8, $0x3c1e75443c1e7544
+DATA constants<>+1016(SB)/8, $0x3c1e75443c1e7544
+DATA constants<>+1024(SB)/8, $0x3d635ba93d635ba9
+DATA constants<>+1032(SB)/8, $0x3d635ba93d635ba9
+DATA constants<>+1040(SB)/8, $0x3e75fcde3e75fcde
+DATA constants<>+1048(SB)/8, $0x3e75fcde3e75fcde
+DATA constants<>+1056(SB)/8, $0x3f3172153f317215
+DATA constants<>+1064(SB)/8, $0x3f3172153f317215
+DATA constants<>+1072(SB)/8, $0x3d9222793d922279
+DATA constants<>+1080(SB)/8, $0x3d9222793d922279
+DATA constants<>+1088(SB)/8, $0x3fcc422a3fcc422a
+DATA constants<>+1096(SB)/8, $0x3fcc422a3fcc422a
+DATA constants<>+1104(SB)/8, $0x3e2aaaab3e2aaaab
+DATA constants<>+1112(SB)/8, $0x3e2aaaab3e2aaaab
+DATA constants<>+1120(SB)/8, $0xff7fffffff7fffff
+DATA constants<>+1128(SB)/8, $0xff7fffffff7fffff
+DATA constants<>+1136(SB)/8, $0xc2a00000c2a00000
+DATA constants<>+1144(SB)/8, $0xc2a00000c2a00000
+DATA constants<>+1152(SB)/8, $0x1010101010101010
+DATA constants<>+1160(SB)/8, $0x1010101010101010
+DATA constants<>+1168(SB)/8, $0x000000ff000000ff
+DATA constants<>+1176(SB)/8, $0x000000ff000000ff
+DATA constants<>+1184(SB)/8, $0x8080808080808080
+DATA constants<>+1192(SB)/8, $0x8080808080808080
+DATA constants<>+1200(SB)/8, $0xff03ff02ff01ff00
+DATA constants<>+1208(SB)/8, $0xff07ff06ff05ff04
+DATA constants<>+1216(SB)/8, $0x03ff02ff01ff00ff
+DATA constants<>+1224(SB)/8, $0x07ff06ff05ff04ff
+DATA constants<>+1232(SB)/8, $0xff0bff0aff09ff08
+DATA constants<>+1240(SB)/8, $0xff0fff0eff0dff0c
+DATA constants<>+1248(SB)/8, $0x0bff0aff09ff08ff
+DATA constants<>+1256(SB)/8, $0x0fff0eff0dff0cff
+DATA constants<>+1264(SB)/8, $0xff02ffff01ffff00
+DATA constants<>+1272(SB)/8, $0x05ffff04ffff03ff
+DATA constants<>+1280(SB)/8, $0x02ffff01ffff00ff
+DATA constants<>+1288(SB)/8, $0xffff04ffff03ffff
+DATA constants<>+1296(SB)/8, $0xffff01ffff00ffff
+DATA constants<>+1304(SB)/8, $0xff04ffff03ffff02
+DATA constants<>+1312(SB)/8, $0xffff07ffff06ffff
+DATA constants<>+1320(SB)/8, $0xff0affff09ffff08
+DATA constants<>+1328(SB)/8, $0xff07ffff06ffff05
+DATA constants<>+1336(SB)/8, $0x0affff09ffff08ff
+DATA constants<>+1344(SB)/8, $0x07ffff06ffff05ff
+DATA constants<>+1352(SB)/8, $0xffff09ffff08ffff
+DATA constants<>+1360(SB)/8, $0x0dffff0cffff0bff
+DATA constants<>+1368(SB)/8, $0xffff0fffff0effff
+DATA constants<>+1376(SB)/8, $0xffff0cffff0bffff
+DATA constants<>+1384(SB)/8, $0xff0fffff0effff0d
+DATA constants<>+1392(SB)/8, $0xff0cffff0bffff0a
+DATA constants<>+1400(SB)/8, $0x0fffff0effff0dff
+DATA constants<>+1408(SB)/8, $0xffffff01ffffff00
+DATA constants<>+1416(SB)/8, $0xffffff03ffffff02
+DATA constants<>+1424(SB)/8, $0xffff01ffffff00ff
+DATA constants<>+1432(SB)/8, $0xffff03ffffff02ff
+DATA constants<>+1440(SB)/8, $0xff01ffffff00ffff
+DATA constants<>+1448(SB)/8, $0xff03ffffff02ffff
+DATA constants<>+1456(SB)/8, $0x01ffffff00ffffff
+DATA constants<>+1464(SB)/8, $0x03ffffff02ffffff
+DATA constants<>+1472(SB)/8, $0xffffff05ffffff04
+DATA constants<>+1480(SB)/8, $0xffffff07ffffff06
+DATA constants<>+1488(SB)/8, $0xffff05ffffff04ff
+DATA constants<>+1496(SB)/8, $0xffff07ffffff06ff
+DATA constants<>+1504(SB)/8, $0xff05ffffff04ffff
+DATA constants<>+1512(SB)/8, $0xff07ffffff06ffff
+DATA constants<>+1520(SB)/8, $0x05ffffff04ffffff
+DATA constants<>+1528(SB)/8, $0x07ffffff06ffffff
+DATA constants<>+1536(SB)/8, $0xffffff09ffffff08
+DATA constants<>+1544(SB)/8, $0xffffff0bffffff0a
+DATA constants<>+1552(SB)/8, $0xffff09ffffff08ff
+DATA constants<>+1560(SB)/8, $0xffff0bffffff0aff
+DATA constants<>+1568(SB)/8, $0xff09ffffff08ffff
+DATA constants<>+1576(SB)/8, $0xff0bffffff0affff
+DATA constants<>+1584(SB)/8, $0x09ffffff08ffffff
+DATA constants<>+1592(SB)/8, $0x0bffffff0affffff
+DATA constants<>+1600(SB)/8, $0xffffff0dffffff0c
+DATA constants<>+1608(SB)/8, $0xffffff0fffffff0e
+DATA constants<>+1616(SB)/8, $0xffff0dffffff0cff
+DATA constants<>+1624(SB)/8, $0xffff0fffffff0eff
+DATA constants<>+1632(SB)/8, $0xff0dffffff0cffff
+DATA constants<>+1640(SB)/8, $0xff0fffffff0effff
+DATA constants<>+1648(SB)/8, $0x0dffffff0cffffff
+DATA constants<>+1656(SB)/8, $0x0fffffff0effffff
+DATA constants<>+1664(SB)/8, $0xffffffff03020100
+DATA constants<>+1672(SB)/8, $0xffffffff07060504
+DATA constants<>+1680(SB)/8, $0x03020100ffffffff
+DATA constants<>+1688(SB)/8, $0x07060504ffffffff
 DATA constants<>+1696(SB)/8, $0xffffffff0b0a0908
-DATA constants<>+1704(SB)/8, $0x0f0e0d0cffffffff
-DATA constants<>+1712(SB)/8, $0xffffffff03020100
-DATA constants<>+1720(SB)/8, $0xffffffffffffffff
-DATA constants<>+1728(SB)/8, $0xffffffffffffffff
-DATA constants<>+1736(SB)/8, $0x03020100ffffffff
-DATA constants<>+1744(SB)/8, $0xffffffff07060504
+DATA constants<>+1704(SB)/8, $0xffffffff0f0e0d0c
+DATA constants<>+1712(SB)/8, $0x0b0a0908ffffffff
+DATA constants<>+1720(SB)/8, $0x0f0e0d0cffffffff
+DATA constants<>+1728(SB)/8, $0xffffffff03020100
+DATA constants<>+1736(SB)/8, $0x07060504ffffffff
+DATA constants<>+1744(SB)/8, $0x03020100ffffffff
 DATA constants<>+1752(SB)/8, $0xffffffffffffffff
 DATA constants<>+1760(SB)/8, $0xffffffffffffffff
-DATA constants<>+1768(SB)/8, $0xffffffff07060504
+DATA constants<>+1768(SB)/8, $0xffffffff03020100
 DATA constants<>+1776(SB)/8, $0xffffffffffffffff
-DATA constants<>+1784(SB)/8, $0x07060504ffffffff
-DATA constants<>+1792(SB)/8, $0xffffffff0b0a0908
-DATA constants<>+1800(SB)/8, $0xffffffffffffffff
-DATA constants<>+1808(SB)/8, $0x0b0a0908ffffffff
+DATA constants<>+1784(SB)/8, $0xffffffff0b0a0908
+DATA constants<>+1792(SB)/8, $0xffffffff07060504
+DATA constants<>+1800(SB)/8, $0x0b0a0908ffffffff
+DATA constants<>+1808(SB)/8, $0x07060504ffffffff
 DATA constants<>+1816(SB)/8, $0xffffffffffffffff
-DATA constants<>+1824(SB)/8, $0xffffffffffffffff
-DATA constants<>+1832(SB)/8, $0x0b0a0908ffffffff
-DATA constants<>+1840(SB)/8, $0xffffffff0f0e0d0c
-DATA constants<>+1848(SB)/8, $0xffffffffffffffff
-DATA constants<>+1856(SB)/8, $0xffffffffffffffff
+DATA constants<>+1824(SB)/8, $0x0f0e0d0cffffffff
+DATA constants<>+1832(SB)/8, $0xffffffffffffffff
+DATA constants<>+1840(SB)/8, $0xffffffffffffffff
+DATA constants<>+1848(SB)/8, $0xffffffff0f0e0d0c
+DATA constants<>+1856(SB)/8, $0xffffffff0b0a0908
 DATA constants<>+1864(SB)/8, $0x0f0e0d0cffffffff
-DATA constants<>+1872(SB)/8, $0x0e0c0a0806040200
+DATA constants<>+1872(SB)/8, $0xffffffff03020100
 DATA constants<>+1880(SB)/8, $0xffffffffffffffff
 DATA constants<>+1888(SB)/8, $0xffffffffffffffff
-DATA constants<>+1896(SB)/8, $0x0e0c0a0806040200
-DATA constants<>+1904(SB)/8, $0x0f0d0b0907050301
+DATA constants<>+1896(SB)/8, $0x03020100ffffffff
+DATA constants<>+1904(SB)/8, $0xffffffff07060504
 DATA constants<>+1912(SB)/8, $0xffffffffffffffff
 DATA constants<>+1920(SB)/8, $0xffffffffffffffff
-DATA constants<>+1928(SB)/8, $0x0f0d0b0907050301
-DATA constants<>+1936(SB)/8, $0xffff0f0c09060300
-DATA constants<>+1944(SB)/8, $0xffffffffffffffff
-DATA constants<>+1952(SB)/8, $0x0502ffffffffffff
-DATA constants<>+1960(SB)/8, $0xffffffffff0e0b08
-DATA constants<>+1968(SB)/8, $0xffffffffffffffff
-DATA constants<>+1976(SB)/8, $0x0d0a070401ffffff
-DATA constants<>+1984(SB)/8, $0xffffff0d0a070401
-DATA constants<>+1992(SB)/8, $0xffffffffffffffff
-DATA constants<>+2000(SB)/8, $0x060300ffffffffff
-DATA constants<>+2008(SB)/8, $0xffffffffff0f0c09
+DATA constants<>+1928(SB)/8, $0xffffffff07060504
+DATA constants<>+1936(SB)/8, $0xffffffffffffffff
+DATA constants<>+1944(SB)/8, $0x07060504ffffffff
+DATA constants<>+1952(SB)/8, $0xffffffff0b0a0908
+DATA constants<>+1960(SB)/8, $0xffffffffffffffff
+DATA constants<>+1968(SB)/8, $0x0b0a0908ffffffff
+DATA constants<>+1976(SB)/8, $0xffffffffffffffff
+DATA constants<>+1984(SB)/8, $0xffffffffffffffff
+DATA constants<>+1992(SB)/8, $0x0b0a0908ffffffff
+DATA constants<>+2000(SB)/8, $0xffffffff0f0e0d0c
+DATA constants<>+2008(SB)/8, $0xffffffffffffffff
 DATA constants<>+2016(SB)/8, $0xffffffffffffffff
-DATA constants<>+2024(SB)/8, $0x0e0b080502ffffff
-DATA constants<>+2032(SB)/8, $0xffffff0e0b080502
+DATA constants<>+2024(SB)/8, $0x0f0e0d0cffffffff
+DATA constants<>+2032(SB)/8, $0x0e0c0a0806040200
 DATA constants<>+2040(SB)/8, $0xffffffffffffffff
-DATA constants<>+2048(SB)/8, $0x070401ffffffffff
-DATA constants<>+2056(SB)/8, $0xffffffffffff0d0a
-DATA constants<>+2064(SB)/8, $0xffffffffffffffff
-DATA constants<>+2072(SB)/8, $0x0f0c09060300ffff
-DATA constants<>+2080(SB)/8, $0xffffffff0c080400
-DATA constants<>+2088(SB)/8, $0xffffffffffffffff
-DATA constants<>+2096(SB)/8, $0x0c080400ffffffff
+DATA constants<>+2048(SB)/8, $0xffffffffffffffff
+DATA constants<>+2056(SB)/8, $0x0e0c0a0806040200
+DATA constants<>+2064(SB)/8, $0x0f0d0b0907050301
+DATA constants<>+2072(SB)/8, $0xffffffffffffffff
+DATA constants<>+2080(SB)/8, $0xffffffffffffffff
+DATA constants<>+2088(SB)/8, $0x0f0d0b0907050301
+DATA constants<>+2096(SB)/8, $0xffff0f0c09060300
 DATA constants<>+2104(SB)/8, $0xffffffffffffffff
-DATA constants<>+2112(SB)/8, $0xffffffffffffffff
-DATA constants<>+2120(SB)/8, $0xffffffff0c080400
+DATA constants<>+2112(SB)/8, $0x0502ffffffffffff
+DATA constants<>+2120(SB)/8, $0xffffffffff0e0b08
 DATA constants<>+2128(SB)/8, $0xffffffffffffffff
-DATA constants<>+2136(SB)/8, $0x0c080400ffffffff
-DATA constants<>+2144(SB)/8, $0xffffffff0d090501
+DATA constants<>+2136(SB)/8, $0x0d0a070401ffffff
+DATA constants<>+2144(SB)/8, $0xffffff0d0a070401
 DATA constants<>+2152(SB)/8, $0xffffffffffffffff
-DATA constants<>+2160(SB)/8, $0x0d090501ffffffff
-DATA constants<>+2168(SB)/8, $0xffffffffffffffff
+DATA constants<>+2160(SB)/8, $0x060300ffffffffff
+DATA constants<>+2168(SB)/8, $0xffffffffff0f0c09
 DATA constants<>+2176(SB)/8, $0xffffffffffffffff
-DATA constants<>+2184(SB)/8, $0xffffffff0d090501
-DATA constants<>+2192(SB)/8, $0xffffffffffffffff
-DATA constants<>+2200(SB)/8, $0x0d090501ffffffff
-DATA constants<>+2208(SB)/8, $0xffffffff0e0a0602
-DATA constants<>+2216(SB)/8, $0xffffffffffffffff
-DATA constants<>+2224(SB)/8, $0x0e0a0602ffffffff
-DATA constants<>+2232(SB)/8, $0xffffffffffffffff
-DATA constants<>+2240(SB)/8, $0xffffffffffffffff
-DATA constants<>+2248(SB)/8, $0xffffffff0e0a0602
-DATA constants<>+2256(SB)/8, $0xffffffffffffffff
-DATA constants<>+2264(SB)/8, $0x0e0a0602ffffffff
-DATA constants<>+2272(SB)/8, $0xffffffff0f0b0703
-DATA constants<>+2280(SB)/8, $0xffffffffffffffff
-DATA constants<>+2288(SB)/8, $0x0f0b0703ffffffff
-DATA constants<>+2296(SB)/8, $0xffffffffffffffff
-DATA constants<>+2304(SB)/8, $0xffffffffffffffff
-DATA constants<>+2312(SB)/8, $0xffffffff0f0b0703
-DATA constants<>+2320(SB)/8, $0xffffffffffffffff
-DATA constants<>+2328(SB)/8, $0x0f0b0703ffffffff
-DATA constants<>+2336(SB)/8, $0x0b0a090803020100
-DATA constants<>+2344(SB)/8, $0xffffffffffffffff
+DATA constants<>+2184(SB)/8, $0x0e0b080502ffffff
+DATA constants<>+2192(SB)/8, $0xffffff0e0b080502
+DATA constants<>+2200(SB)/8, $0xffffffffffffffff
+DATA constants<>+2208(SB)/8, $0x070401ffffffffff
+DATA constants<>+2216(SB)/8, $0xffffffffffff0d0a
+DATA constants<>+2224(SB)/8, $0xffffffffffffffff
+DATA constants<>+2232(SB)/8, $0x0f0c09060300ffff
+DATA constants<>+2240(SB)/8, $0xffffffff0c080400
+DATA constants<>+2248(SB)/8, $0xffffffffffffffff
+DATA constants<>+2256(SB)/8, $0x0c080400ffffffff
+DATA constants<>+2264(SB)/8, $0xffffffffffffffff
+DATA constants<>+2272(SB)/8, $0xffffffffffffffff
+DATA constants<>+2280(SB)/8, $0xffffffff0c080400
+DATA constants<>+2288(SB)/8, $0xffffffffffffffff
+DATA constants<>+2296(SB)/8, $0x0c080400ffffffff
+DATA constants<>+2304(SB)/8, $0xffffffff0d090501
+DATA constants<>+2312(SB)/8, $0xffffffffffffffff
+DATA constants<>+2320(SB)/8, $0x0d090501ffffffff
+DATA constants<>+2328(SB)/8, $0xffffffffffffffff
+DATA constants<>+2336(SB)/8, $0xffffffffffffffff
+DATA constants<>+2344(SB)/8, $0xffffffff0d090501
 DATA constants<>+2352(SB)/8, $0xffffffffffffffff
-DATA constants<>+2360(SB)/8, $0x0b0a090803020100
-DATA constants<>+2368(SB)/8, $0x0f0e0d0c07060504
+DATA constants<>+2360(SB)/8, $0x0d090501ffffffff
+DATA constants<>+2368(SB)/8, $0xffffffff0e0a0602
 DATA constants<>+2376(SB)/8, $0xffffffffffffffff
-DATA constants<>+2384(SB)/8, $0xffffffffffffffff
-DATA constants<>+2392(SB)/8, $0x0f0e0d0c07060504
-DATA constants<>+2400(SB)/8, $0x0f0e0d0c03020100
-DATA constants<>+2408(SB)/8, $0xffffffffffffffff
-DATA constants<>+2416(SB)/8, $0x03020100ffffffff
-DATA constants<>+2424(SB)/8, $0xffffffff0f0e0d0c
-DATA constants<>+2432(SB)/8, $0xffffffffffffffff
-DATA constants<>+2440(SB)/8, $0x0f0e0d0c03020100
-GLOBL constants<>(SB), RODATA|NOPTR, $2448
+DATA constants<>+2384(SB)/8, $0x0e0a0602ffffffff
+DATA constants<>+2392(SB)/8, $0xffffffffffffffff
+DATA constants<>+2400(SB)/8, $0xffffffffffffffff
+DATA constants<>+2408(SB)/8, $0xffffffff0e0a0602
+DATA constants<>+2416(SB)/8, $0xffffffffffffffff
+DATA constants<>+2424(SB)/8, $0x0e0a0602ffffffff
+DATA constants<>+2432(SB)/8, $0xffffffff0f0b0703
+DATA constants<>+2440(SB)/8, $0xffffffffffffffff
+DATA constants<>+2448(SB)/8, $0x0f0b0703ffffffff
+DATA constants<>+2456(SB)/8, $0xffffffffffffffff
+DATA constants<>+2464(SB)/8, $0xffffffffffffffff
+DATA constants<>+2472(SB)/8, $0xffffffff0f0b0703
+DATA constants<>+2480(SB)/8, $0xffffffffffffffff
+DATA constants<>+2488(SB)/8, $0x0f0b0703ffffffff
+DATA constants<>+2496(SB)/8, $0x0b0a090803020100
+DATA constants<>+2504(SB)/8, $0xffffffffffffffff
+DATA constants<>+2512(SB)/8, $0xffffffffffffffff
+DATA constants<>+2520(SB)/8, $0x0b0a090803020100
+DATA constants<>+2528(SB)/8, $0x0f0e0d0c07060504
+DATA constants<>+2536(SB)/8, $0xffffffffffffffff
+DATA constants<>+2544(SB)/8, $0xffffffffffffffff
+DATA constants<>+2552(SB)/8, $0x0f0e0d0c07060504
+DATA constants<>+2560(SB)/8, $0x0f0e0d0c03020100
+DATA constants<>+2568(SB)/8, $0xffffffffffffffff
+DATA constants<>+2576(SB)/8, $0x03020100ffffffff
+DATA constants<>+2584(SB)/8, $0xffffffff0f0e0d0c
+DATA constants<>+2592(SB)/8, $0xffffffffffffffff
+DATA constants<>+2600(SB)/8, $0x0f0e0d0c03020100
+GLOBL constants<>(SB), RODATA|NOPTR, $2608

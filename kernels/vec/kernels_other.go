@@ -20,6 +20,14 @@ func tanh(dst []float32, src []float32) {
 	tanhGo(dst, src)
 }
 
+func sin(dst []float32, src []float32) {
+	sinGo(dst, src)
+}
+
+func cos(dst []float32, src []float32) {
+	cosGo(dst, src)
+}
+
 func erf(dst []float32, src []float32) {
 	erfGo(dst, src)
 }

@@ -38,6 +38,41 @@ func Tanh(dst, src []float32) {
 
 func tanhGo(dst, src []float32) { each(dst, src, math.Tanh) }
 
+// Sin sets dst to the sine of src.
+func Sin(dst, src []float32) {
+	sameLength(len(dst), len(src))
+	inSmallAngles(dst, src, false)
+}
+
+func sinGo(dst, src []float32) { each(dst, src, math.Sin) }
+
+// Cos sets dst to the cosine of src.
+func Cos(dst, src []float32) {
+	sameLength(len(dst), len(src))
+	inSmallAngles(dst, src, true)
+}
+
+func cosGo(dst, src []float32) { each(dst, src, math.Cos) }
+
+// inSmallAngles gives the assembly only the angles that float32 can reduce accurately, and the reference the others.
+func inSmallAngles(dst, src []float32, cosine bool) {
+	small := maxAbs(src) <= 1<<20
+	switch {
+	case small && cosine:
+		cos(dst, src)
+	case small:
+		sin(dst, src)
+	case len(src) > 1:
+		half := len(src) / 2
+		inSmallAngles(dst[:half], src[:half], cosine)
+		inSmallAngles(dst[half:], src[half:], cosine)
+	case cosine:
+		cosGo(dst, src)
+	default:
+		sinGo(dst, src)
+	}
+}
+
 // Erf sets dst to the error function of src.
 func Erf(dst, src []float32) {
 	sameLength(len(dst), len(src))

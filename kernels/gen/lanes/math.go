@@ -105,6 +105,26 @@ func (v Vec) Log() Vec {
 	return v.IfLess(0, math.NaN(), v.IfLess(math.SmallestNonzeroFloat32, math.Inf(-1), y))
 }
 
+// Sin returns the sine, for v up to 2²⁰ in magnitude.
+func (v Vec) Sin() Vec {
+	shifted := v.MulAdd(1/math.Pi, rounder)
+	return v.sineBeyond(shifted.Sub(rounder)).Op(Xor, shifted.ShiftLeft(31))
+}
+
+// Cos returns the cosine, for v up to 2²⁰ in magnitude.
+func (v Vec) Cos() Vec {
+	shifted := v.MulAdd(1/math.Pi, 0.5).Add(rounder)
+	return v.sineBeyond(shifted.Sub(rounder).Sub(0.5)).Op(Xor, shifted.ShiftLeft(31))
+}
+
+// sineBeyond returns sin(v - halfTurns*π), for an angle that is at most a little over π/2 in magnitude.
+func (v Vec) sineBeyond(halfTurns Vec) Vec {
+	const high, middle = 0x1.921fb6p1, -0x1.777a5cp-24 // π in parts that float32 holds
+	r := halfTurns.MulAdd(high+middle-math.Pi, halfTurns.MulAdd(-middle, halfTurns.MulAdd(-high, v)))
+	square := r.Mul(r)
+	return square.Polynomial(-0.16666667, 0.00833333, -0.00019840729, 2.751809e-06, -2.3759775e-08).Mul(square).MulAdd(r, r)
+}
+
 func (v Vec) withSignOf(w Vec) Vec { return v.Abs().Op(Or, w.Op(And, signBit)) }
 
 // A Quantizer turns real numbers of steps into integers within bounds. It takes three registers.

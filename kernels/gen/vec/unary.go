@@ -11,6 +11,8 @@ var unaries = []lanes.Definition{
 	unary("log", vec.Log),
 	unary("sigmoid", vec.Sigmoid),
 	unary("tanh", vec.Tanh),
+	unary("sin", vec.Sin),
+	unary("cos", vec.Cos),
 	unary("erf", vec.Erf),
 	unary("gelu", vec.Gelu),
 	unary("geluTanh", func(x vec) vec {
