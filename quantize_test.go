@@ -270,3 +270,18 @@ func TestQuantizeStopsWhenCancelled(t *testing.T) {
 		}
 	}
 }
+
+func TestTableMadeInTheGraphDoesNotGrowTheFile(t *testing.T) {
+	f := newFixture(t, `graph(x: float32[2,128]) {
+		angles = Mul(float32[128,1] {...}, float32[1,128] {...})
+		basis = Cos(angles)
+		spectrum = MatMul(x, basis)
+		y = MatMul(spectrum, float32[128,16] {...})
+		return y
+	}`, nil)
+	r := f.quantize(qcompile.QuantizeOptions{})
+	if size, source := len(f.encode(r.Model)), len(f.encode(f.model)); size >= source {
+		t.Errorf("%d bytes became %d, in\n%v", source, size, r.Model.Graph)
+	}
+	f.wantSQNR(r, 25)
+}
