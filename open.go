@@ -79,7 +79,7 @@ func (o Options) canonicalizeForFile(ctx context.Context, g *graph.Graph) (*grap
 	return g, pipeline(o.Canonical, canonical.Pipeline).Run(ctx, g, env)
 }
 
-// Open reads an ONNX file, float or quantized by any tool, and returns a session that runs it.
+// Open reads an ONNX file or a model's folder, float or quantized by any tool, and returns a session that runs it.
 func Open(ctx context.Context, path string, o Options) (*runtime.Session, error) {
 	model, err := models.Read(path, o.reading())
 	if err != nil {

@@ -15,6 +15,8 @@ import (
 
 // OpenSamples is [calib.Open] for a model, with what only the model can tell.
 //
+// Text is tokenized as the model's folder says.
+//
 // Images get the preprocessing that the model was quantized with, or that is configured beside it, unless reading has
 // its own. If all the samples are stacked in one array along a dynamic first axis, each row becomes a sample. That axis
 // could also be time, so the model is run to see that the rows are independent.
@@ -22,8 +24,9 @@ func OpenSamples(
 	ctx context.Context, path string, model *models.Model, reading calib.Options, o Options,
 ) (*calib.Dataset, error) {
 	reading.ImagesOf = append(slices.Clip(reading.ImagesOf), model)
+	reading.TextFolders = append(slices.Clip(reading.TextFolders), model.Folder())
 	whole, err := calib.Open(path, model.Graph.Inputs(), reading)
-	if reading.BatchSize > 0 || len(reading.Optional) > 0 || err == nil && whole.Len() > 1 {
+	if reading.BatchSize > 0 || len(reading.Optional) > 0 || err == nil && (whole.Len() > 1 || whole.Text() != nil) {
 		return whole, err
 	}
 	split := func(rows int) *calib.Dataset { // also where the whole is too large for one sample

@@ -16,6 +16,7 @@ type Dataset struct {
 	fsys    fs.FS
 	sources []source
 	count   int
+	text    *textSamples   // nil unless the one source is text
 	images  *Preprocessing // nil unless the sources are images
 }
 
@@ -31,7 +32,8 @@ type source struct {
 //   - a .npz file, with an array named for each input;
 //   - for a model with one input, a .npy file or a JPEG, PNG, BMP, WebP, TIFF or GIF image;
 //   - a folder of such files, in which images may have a subfolder for each class;
-//   - a test_data_set_N folder of ONNX tensors, or a folder of those.
+//   - a test_data_set_N folder of ONNX tensors, or a folder of those;
+//   - for a model that takes token ids, a file of text: lines, or a CSV, TSV or JSON Lines table.
 //
 // Files go in name order, which is numeric if the names differ only in their numbers. Arrays are adapted as by [Fit].
 // Open checks the names and shapes of all NumPy arrays, but reads no elements of them.
@@ -48,6 +50,15 @@ func (hostFS) Stat(name string) (fs.FileInfo, error) { return os.Stat(name) }
 // OpenFS is [Open] for a path in fsys. It doesn't read ONNX test folders.
 func OpenFS(fsys fs.FS, path string, inputs []*graph.Value, o Options) (*Dataset, error) {
 	d := &Dataset{fitter: newFitter(inputs, o), fsys: fsys}
+	if d.isText(path, inputs) {
+		if err := d.openText(path, inputs); err != nil {
+			return nil, err
+		}
+		return d, nil
+	}
+	if len(o.Columns) > 0 {
+		return nil, fmt.Errorf("%s: only a table of text has columns to choose from", path)
+	}
 	names, format, err := find(fsys, path)
 	if err != nil {
 		return nil, inFile(path, err)
@@ -119,6 +130,9 @@ func (d *Dataset) All() Samples { return d.Select(func(int) bool { return true }
 
 // Select streams the samples whose index keep accepts. It doesn't open a file that holds none of them.
 func (d *Dataset) Select(keep func(index int) bool) Samples {
+	if d.text != nil {
+		return d.selectText(keep)
+	}
 	return func(yield func(Sample, error) bool) {
 		first := 0
 		for _, s := range d.sources {

@@ -14,6 +14,7 @@ import (
 // A Sample is the inputs of one run of a model.
 type Sample struct {
 	// Name says where the sample came from, for errors: a file, as in "a.npz", or a part of one, as in "a.npz[3]".
+	// A text has its line, as in "a.txt:4".
 	Name string
 	// Inputs holds a tensor for each input, by name. Samples may share tensors, so don't change their elements.
 	Inputs map[string]*tensor.Tensor
@@ -54,6 +55,11 @@ type Options struct {
 	// ImagesOf lists models whose own preprocessing is used, changed by Images, if Images has no White, Mean or Std.
 	// That is the one that a model was quantized with, or else the [ConfigName] file beside it.
 	ImagesOf []*models.Model
+	// Columns chooses the column of text in a table, or two for pairs, by name or by number from 1. By default they are
+	// found by their names or contents.
+	Columns []string
+	// TextFolders lists model folders. Text is tokenized and truncated as the first with a tokenizer.json says.
+	TextFolders []string
 	// MaxSampleBytes limits the size of one sample from a file, once decompressed and cast. The default is 2 GiB.
 	MaxSampleBytes int64
 	// MaxPixels limits the size of an image, as stored and as cropped. The default is 2^27, or 134 megapixels.

@@ -34,7 +34,7 @@ func (a *app) calibrate() *cobra.Command {
 			if err != nil {
 				return nil, err
 			}
-			return writeTable(ctx, output, table, samples.Preprocessing())
+			return writeTable(ctx, output, table, samples)
 		}),
 	}
 	takes(command, "onnx", "a model")
@@ -80,10 +80,15 @@ type tableResult struct {
 	NonFinite int64  `json:"non_finite"`
 
 	Preprocessing *calib.Preprocessing `json:"preprocessing,omitempty"`
+	Text          *calib.TextSummary   `json:"text,omitempty"`
 }
 
-func writeTable(ctx context.Context, path string, table *calib.Table, images *calib.Preprocessing) (result, error) {
-	r := &tableResult{Output: path, Samples: table.Samples, Values: len(table.Values), Preprocessing: images}
+// writeTable writes a table. Its samples are nil if it was merged from others.
+func writeTable(ctx context.Context, path string, table *calib.Table, samples *calib.Dataset) (result, error) {
+	r := &tableResult{Output: path, Samples: table.Samples, Values: len(table.Values)}
+	if samples != nil {
+		r.Preprocessing, r.Text = samples.Preprocessing(), samples.Text()
+	}
 	for _, stats := range table.Values {
 		r.NonFinite += stats.NonFinite()
 	}
@@ -93,6 +98,7 @@ func writeTable(ctx context.Context, path string, table *calib.Table, images *ca
 func (r *tableResult) print(p *page) {
 	p.line("Wrote %s: %s, over %s", r.Output, count(r.Values, "value"), count(r.Samples, "sample"))
 	printPreprocessing(p, r.Preprocessing)
+	printText(p, r.Text)
 	if r.NonFinite > 0 {
 		p.line("Warning: the model produced %d NaNs or infinities; they are in no range.", r.NonFinite)
 	}

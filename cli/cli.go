@@ -63,6 +63,9 @@ func Run(ctx context.Context, extensions Extensions, args []string, stdout, stde
 	if errors.Is(err, calib.ErrNoPreprocessing) {
 		err = fmt.Errorf("%w; %s", err, preprocessingAdvice)
 	}
+	if errors.Is(err, calib.ErrColumns) {
+		err = fmt.Errorf("%w; %s", err, columnAdvice)
+	}
 	_, _ = fmt.Fprintf(stderr, "qcompile: %s\n", printable.Text(err.Error()))
 	if _, misused := errors.AsType[usageError](err); a.started && !misused {
 		return 1
@@ -108,7 +111,7 @@ func (a *app) root() *cobra.Command {
 	})
 	under(expertFlags, root.PersistentFlags(), a.engine.register)
 	root.AddCommand(a.demo(), a.quantize(), a.calibrate(), a.merge(), a.run(), a.compare(), a.bench(), a.inspect(),
-		a.tune())
+		a.tune(), a.embed(), a.tokenize())
 	root.InitDefaultCompletionCmd()
 	if completion, _, err := root.Find([]string{"completion"}); err == nil {
 		completion.Example = "  source <(qcompile completion bash)"

@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/qcompile/qcompile"
+	"github.com/qcompile/qcompile/calib"
 	"github.com/qcompile/qcompile/internal/measure"
 )
 
@@ -88,7 +89,10 @@ func (c *compareCommand) do(ctx context.Context, args []string) (result, error) 
 	if err != nil {
 		return nil, blameLabels(c.labels, "", err)
 	}
-	r := compareResult{comparison, totalBytes(other.Files()), totalBytes(reference.Files()), view == "all"}
+	r := compareResult{
+		Comparison: comparison, Bytes: totalBytes(other.Files()), SourceBytes: totalBytes(reference.Files()),
+		Text: samples.Text(), allLayers: view == "all",
+	}
 	if c.minSQNR > 0 && r.SQNR < c.minSQNR {
 		c.endProgress()
 		short := fmt.Errorf("output %s reaches %.1f dB, under --min-sqnr %g", r.Worst(), r.SQNR, c.minSQNR)
@@ -99,8 +103,9 @@ func (c *compareCommand) do(ctx context.Context, args []string) (result, error) 
 
 type compareResult struct {
 	*qcompile.Comparison
-	Bytes       int64 `json:"bytes"`
-	SourceBytes int64 `json:"source_bytes"`
+	Bytes       int64              `json:"bytes"`
+	SourceBytes int64              `json:"source_bytes"`
+	Text        *calib.TextSummary `json:"text,omitempty"`
 	allLayers   bool
 }
 
@@ -124,6 +129,7 @@ func (r compareResult) print(p *page) {
 	}
 	p.line("\nSamples\t%d", r.Samples)
 	printPreprocessing(p, r.Preprocessing)
+	printText(p, r.Text)
 	if r.WorstPart != "" {
 		p.line("Worst part\t%s, at %s", r.Worst(), decibels(&r.SQNR))
 	}

@@ -38,7 +38,9 @@ const (
 
 func (d *dataFlags) register(command *cobra.Command, state bool) {
 	under(sampleFlags, command.Flags(), func(flags *pflag.FlagSet) {
-		flags.StringVar(&d.path, "data", "", "read samples from `PATH`: a .npz or .npy file, or a folder of those or images")
+		flags.StringVar(&d.path, "data", "",
+			"read samples from `PATH`: a .npz, .npy or text file, or a folder of arrays or images")
+		registerColumns(flags, &d.options.Columns)
 		flags.IntVar(&d.options.BatchSize, "batch-size", 0, "split a dynamic batch axis into samples of `N` rows")
 		if state {
 			flags.StringToStringVar(&d.state, "state", nil, "run samples as a stream, and feed `OUTPUT=INPUT` to the next")
@@ -102,13 +104,16 @@ func extent(flag, text string) (image.Point, error) {
 	return image.Pt(x, y), nil
 }
 
-// reading returns the options that the flags give. Images may take their preprocessing from one of the models.
-func (d *dataFlags) reading(imagesOf ...*models.Model) (o calib.Options, err error) {
+// reading returns the options that the flags give. The models may supply a preprocessing or a tokenizer.
+func (d *dataFlags) reading(sources ...*models.Model) (o calib.Options, err error) {
 	if d.path == "" || d.options.BatchSize < 0 {
 		return o, usagef("--data can't be empty, nor --batch-size negative")
 	}
 	o = d.options
-	o.Optional, o.ImagesOf = slices.Collect(maps.Values(d.state)), imagesOf
+	o.Optional, o.ImagesOf = slices.Collect(maps.Values(d.state)), sources
+	for _, model := range sources {
+		o.TextFolders = append(o.TextFolders, model.Folder())
+	}
 	o.Images, err = d.preprocessing()
 	return o, err
 }

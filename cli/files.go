@@ -75,7 +75,7 @@ func (a *app) inputs(model *models.Model, samples *calib.Dataset) []string {
 
 // inputFiles returns the paths of the files of a model and of its samples, which may be nil.
 func inputFiles(model *models.Model, samples *calib.Dataset) []string {
-	paths := model.Files()
+	paths := slices.Concat(model.Files(), model.Companions())
 	if samples == nil {
 		return paths
 	}

@@ -2,7 +2,10 @@ package cli
 
 import (
 	"context"
+	"os"
+	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/qcompile/qcompile"
 	"github.com/qcompile/qcompile/calib"
@@ -11,8 +14,13 @@ import (
 )
 
 // claimOutputs checks all that quantize will write. data may be nil.
-func (q *quantizeCommand) claimOutputs(ctx context.Context, model *models.Model, data *calib.Dataset) error {
+func (q *quantizeCommand) claimOutputs(
+	ctx context.Context, source string, model *models.Model, data *calib.Dataset,
+) error {
 	inputs := append(q.inputs(model, data), q.table, q.plan, q.labels)
+	if q.writesFolder(source) {
+		return q.claimFolder(ctx, model, inputs)
+	}
 	if err := claim(ctx, inputs, q.output, q.savePlan, q.report); err != nil {
 		return err
 	}
@@ -21,6 +29,41 @@ func (q *quantizeCommand) claimOutputs(ctx context.Context, model *models.Model,
 	}
 	_, err := files.WeightsFolders(q.output)
 	return err
+}
+
+// writesFolder reports whether the output is a folder: its name ends with a slash, or the source is one and the output
+// is not named as an ONNX file.
+func (q *quantizeCommand) writesFolder(source string) bool {
+	if os.IsPathSeparator(q.output[len(q.output)-1]) {
+		return true
+	}
+	info, err := os.Stat(source)
+	return err == nil && info.IsDir() && !strings.EqualFold(filepath.Ext(q.output), ".onnx")
+}
+
+func (q *quantizeCommand) claimFolder(ctx context.Context, model *models.Model, inputs []string) error {
+	paths, err := model.CheckFolder(ctx, q.output)
+	if err != nil {
+		return err
+	}
+	if err := protect(inputs, paths...); err != nil {
+		return err
+	}
+	if err := claim(ctx, inputs, q.savePlan, q.report); err != nil {
+		return err
+	}
+	for _, path := range append(paths, filepath.Clean(q.output)) {
+		if samePlace(path, q.savePlan) || samePlace(path, q.report) {
+			return usagef("%s is given for two outputs", path)
+		}
+	}
+	return nil
+}
+
+func samePlace(a, b string) bool {
+	first, err := files.Resolve(a)
+	second, _ := files.Resolve(b)
+	return b != "" && err == nil && first == second
 }
 
 // write writes all the outputs, or none, and returns the paths of the model and its weights.
@@ -43,7 +86,11 @@ func (q *quantizeCommand) write(
 			return nil, err
 		}
 	}
-	written, err := r.Model.WriteFiles(ctx, q.output, q.writing)
+	write := r.Model.WriteFiles
+	if q.writesFolder(source) {
+		write = r.Model.WriteFolder
+	}
+	written, err := write(ctx, q.output, q.writing)
 	if err != nil {
 		return nil, err
 	}
@@ -58,8 +105,8 @@ type quantizeOutputs struct {
 	EarlierWeights []string `json:"earlier_weights,omitempty"`
 }
 
-func (q *quantizeCommand) nameFiles(summary *quantizeResult, weights []string) *quantizeOutputs {
-	earlier := slices.DeleteFunc(files.WeightsBeside(q.output), func(path string) bool {
+func (q *quantizeCommand) nameFiles(summary *quantizeResult, model string, weights []string) *quantizeOutputs {
+	earlier := slices.DeleteFunc(files.WeightsBeside(model), func(path string) bool {
 		return slices.Contains(weights, path)
 	})
 	return &quantizeOutputs{quantizeResult: summary, Weights: weights, Plan: q.savePlan, EarlierWeights: earlier}

@@ -33,9 +33,10 @@ type quantizeCommand struct {
 func (a *app) quantize() *cobra.Command {
 	q := &quantizeCommand{app: a}
 	q.command = &cobra.Command{
-		Use:   "quantize MODEL -o OUT.onnx",
+		Use:   "quantize MODEL -o OUT",
 		Short: "Write an INT8 model that is held to an accuracy budget",
 		Example: `  qcompile quantize model.onnx --data samples -o int8.onnx
+  qcompile quantize minilm --data lines.txt -o minilm-int8   # a folder gives a folder
   qcompile quantize resnet50.onnx --data photos --preset imagenet -o int8.onnx --report report.html
   qcompile quantize model.onnx -o int8.onnx   # no samples: ranges are found at run time`,
 		RunE: a.action(q.do),
@@ -43,7 +44,7 @@ func (a *app) quantize() *cobra.Command {
 	takes(q.command, "onnx", "a model")
 	flags := q.command.Flags()
 	targets, observers := namesOf(q.targets(), targetName), namesOf(q.observers(), observerName)
-	flags.StringVarP(&q.output, "output", "o", "", "the `FILE` to write")
+	flags.StringVarP(&q.output, "output", "o", "", "write the model to `PATH`: an ONNX file, or a folder")
 	flags.StringVar(&q.report, "report", "", "write a page on each layer's error, time and range to `FILE`")
 	flags.Float64Var(&q.minSQNR, "min-sqnr", qcompile.DefaultMinSQNR, "the worst output's least `DB`; 0 for no search")
 	flags.Float64Var(&q.maxDrop, "max-drop", 1, "with --labels, the most `POINTS` of accuracy to lose")
@@ -174,7 +175,7 @@ func (q *quantizeCommand) do(ctx context.Context, args []string) (result, error)
 	if data != nil {
 		samples = data.All()
 	}
-	if err := q.claimOutputs(ctx, model, data); err != nil {
+	if err := q.claimOutputs(ctx, args[0], model, data); err != nil {
 		return nil, err
 	}
 	sourceBytes := totalBytes(model.Files())
@@ -194,5 +195,8 @@ func (q *quantizeCommand) do(ctx context.Context, args []string) (result, error)
 		Output: q.output, Report: q.report, Bytes: totalBytes(modelFiles), SourceBytes: sourceBytes,
 		Seconds: time.Since(start).Seconds(), Summary: quantized.Summary,
 	}
-	return q.nameFiles(summary, written[1:]), nil
+	if data != nil {
+		summary.Text = data.Text()
+	}
+	return q.nameFiles(summary, written[0], written[1:]), nil
 }

@@ -50,7 +50,7 @@ func (c *runCommand) do(ctx context.Context, args []string) (result, error) {
 		return nil, err
 	}
 	r := &runResult{Output: c.output, Files: resultFiles(c.output, samples.Len())}
-	r.Preprocessing = samples.Preprocessing()
+	r.Preprocessing, r.Text = samples.Preprocessing(), samples.Text()
 	if protect([]string{c.data.path}, c.output) != nil {
 		return nil, fmt.Errorf("%s holds the samples, and results would pass for more: choose another output", c.output)
 	}
@@ -130,6 +130,7 @@ type runResult struct {
 	Others  []string `json:"others,omitempty"`
 
 	Preprocessing *calib.Preprocessing `json:"preprocessing,omitempty"`
+	Text          *calib.TextSummary   `json:"text,omitempty"`
 }
 
 var numbered = regexp.MustCompile(`^\d+\.npz$`)
@@ -155,6 +156,7 @@ func (r *runResult) print(p *page) {
 	}
 	p.line("Wrote %s to %s%s", count(len(r.Files), "file"), r.Output, names)
 	printPreprocessing(p, r.Preprocessing)
+	printText(p, r.Text)
 	if len(r.Others) > 0 {
 		p.line("Warning: the folder also has %s that this run did not write, such as %s.",
 			count(len(r.Others), "numbered file"), r.Others[0])

@@ -6,15 +6,17 @@ import (
 	"slices"
 
 	"github.com/qcompile/qcompile"
+	"github.com/qcompile/qcompile/calib"
 	"github.com/qcompile/qcompile/plan"
 )
 
 type quantizeResult struct {
-	Output      string  `json:"output"`
-	Report      string  `json:"report,omitempty"`
-	Bytes       int64   `json:"bytes"`
-	SourceBytes int64   `json:"source_bytes"`
-	Seconds     float64 `json:"seconds"`
+	Output      string             `json:"output"`
+	Report      string             `json:"report,omitempty"`
+	Bytes       int64              `json:"bytes"`
+	SourceBytes int64              `json:"source_bytes"`
+	Seconds     float64            `json:"seconds"`
+	Text        *calib.TextSummary `json:"text,omitempty"`
 	qcompile.Summary
 }
 
@@ -23,6 +25,7 @@ func (r *quantizeResult) print(p *page) {
 	if r.Report != "" {
 		p.line("Report\t%s", r.Report)
 	}
+	printText(p, r.Text)
 	printSummary(p, r.Summary)
 }
 

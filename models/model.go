@@ -39,6 +39,7 @@ type Model struct {
 type source struct {
 	outline *onnxpb.Model // the imports, inputs and outputs
 	paths   []string
+	folder  string
 	files   []fs.FileInfo
 	hash    func() string
 }

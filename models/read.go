@@ -28,15 +28,28 @@ type ReadOptions struct {
 	Limits graph.Limits
 }
 
-// Read reads an ONNX file. External data must lie inside the file's folder or, for a file in Hugging Face's download
-// cache, in the same store. If the model uses anything that the operator set lacks, the error is an
-// [*UnsupportedError].
+// Read reads an ONNX file, or the one in a model's folder. External data must lie inside the file's folder or, for a
+// file in Hugging Face's download cache, in the same store. If the model uses anything that the operator set lacks, the
+// error is an [*UnsupportedError].
 func Read(path string, options ReadOptions) (*Model, error) {
-	return readFile(disk{}, path, folderOnDisk(path), options)
+	path, err := locate(disk{}, path)
+	if err != nil {
+		return nil, err
+	}
+	m, err := readFile(disk{}, path, folderOnDisk(path), options)
+	if err != nil {
+		return nil, err
+	}
+	m.source.folder = FolderOf(path)
+	return m, nil
 }
 
 // ReadFS is like [Read] for a file in fsys. External data must not be reached through a symbolic link.
 func ReadFS(fsys fs.FS, name string, options ReadOptions) (*Model, error) {
+	name, err := locate(fsys, name)
+	if err != nil {
+		return nil, err
+	}
 	return readFile(fsys, name, folderIn(fsys, path.Dir(name)), options)
 }
 

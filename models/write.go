@@ -53,23 +53,11 @@ func (m *Model) WriteFiles(ctx context.Context, path string, options WriteOption
 	if m.readFrom(path) {
 		return nil, fmt.Errorf("writing %s: the model was read from that file; choose another name", path)
 	}
-	message, err := m.message(options)
-	if err != nil {
-		return nil, fmt.Errorf("writing %s: %w", path, err)
-	}
 	var set files.Set
 	defer set.Discard()
-	var weights []string
-	if options.ExternalData || proto.Size(message) > maxFileBytes {
-		if name, data := writer.MoveOut(message, path); data != nil {
-			if weights, err = set.AddWeights(ctx, path, name, data); err != nil {
-				return nil, err
-			}
-		}
-	}
-	pieces, err := encode(message)
+	pieces, weights, err := m.stageWeights(ctx, &set, path, options)
 	if err != nil {
-		return nil, fmt.Errorf("writing %s: %w", path, err)
+		return nil, err
 	}
 	if err := set.Add(ctx, path, files.Pieces(pieces)); err != nil {
 		return nil, err
@@ -78,6 +66,27 @@ func (m *Model) WriteFiles(ctx context.Context, path string, options WriteOption
 		return nil, err
 	}
 	return append([]string{path}, weights...), nil
+}
+
+// stageWeights returns the contents of m's file at path, and the paths of the external data that it has added to set.
+func (m *Model) stageWeights(
+	ctx context.Context, set *files.Set, path string, options WriteOptions,
+) (pieces [][]byte, weights []string, err error) {
+	message, err := m.message(options)
+	if err != nil {
+		return nil, nil, fmt.Errorf("writing %s: %w", path, err)
+	}
+	if options.ExternalData || proto.Size(message) > maxFileBytes {
+		if name, data := writer.MoveOut(message, path); data != nil {
+			if weights, err = set.AddWeights(ctx, path, name, data); err != nil {
+				return nil, nil, err
+			}
+		}
+	}
+	if pieces, err = encode(message); err != nil {
+		return nil, nil, fmt.Errorf("writing %s: %w", path, err)
+	}
+	return pieces, weights, nil
 }
 
 // Encode returns what [Model.Write] would write. It fails for a model that needs external data.
