@@ -166,7 +166,7 @@ func TestOneBadSampleCounts(t *testing.T) {
 		f.must(err)
 		return r
 	}
-	if s := run(qcompile.NoSearch).Summary; *s.SQNR < 20 || *s.WorstSampleSQNR > 7 || !strings.Contains(s.WorstSample, "7") {
+	if s := run(qcompile.NoSearch).Summary; *s.SQNR < 17 || *s.WorstSampleSQNR > 7 || !strings.Contains(s.WorstSample, "7") {
 		t.Fatalf("%.1f dB, and %.1f on %q; want only sample 7 poor", *s.SQNR, *s.WorstSampleSQNR, s.WorstSample)
 	}
 	f.wantPrecision(run(17), "small", plan.Dynamic, "")

@@ -32,13 +32,14 @@ func (q *quantizer) produce(ctx context.Context) error {
 		if err := q.build(ctx, builder, choice); err != nil {
 			return err
 		}
-		if err := q.verify(ctx, trials); err != nil {
+		measured, err := q.verify(ctx, trials)
+		if err != nil {
 			return err
 		}
 		// The file is checked on more samples than the search could afford. If those tell against it, they join in.
-		if err := q.result.Summary.verdict(); err == nil || !trials.CheckAll() {
-			q.result.Summary.qualify(search.Hurried)
-			return err
+		if s := &q.result.Summary; s.MinSQNR == 0 || *s.SQNR >= s.MinSQNR || !trials.CheckAll() {
+			s.qualify(search.Hurried)
+			return s.verdict(measured)
 		}
 	}
 }
@@ -77,26 +78,27 @@ func (q *quantizer) build(ctx context.Context, builder *quantize.Builder, choice
 	return err
 }
 
-// verify measures the result as a user will get it, and notes in the summary what it reaches.
-func (q *quantizer) verify(ctx context.Context, trials *quantize.Trials) error {
+// verify measures the result as a user will get it, and notes in the summary what to expect of it. It returns
+// the SQNR that it measured, with nothing in reserve.
+func (q *quantizer) verify(ctx context.Context, trials *quantize.Trials) (float64, error) {
 	model, err := q.readBack()
 	if err != nil {
-		return err
+		return 0, err
 	}
 	o := q.Options
 	o.Watch = passes.Watch{}
 	g, err := o.canonicalize(ctx, model.Graph)
 	if err != nil {
-		return err
+		return 0, err
 	}
 	v, err := trials.Verify(ctx, g, q.Labels != nil)
 	if err != nil {
-		return err
+		return 0, err
 	}
-	findings, sqnr := newFindings(q.judge, v.Noise(), v.Tally, v.Description, v.Times)
+	findings, sqnr := newFindings(q.judge, v.Expected(), v.Tally, v.Description, v.Times)
 	s := &q.result.Summary
 	s.Findings, s.SQNR, s.Int8MACPercent = findings, &sqnr, &v.MACPercent
-	return nil
+	return v.MeasuredSQNR(), nil
 }
 
 // readBack returns what the result's file reads as. A model that is too large for one file stays as it is.

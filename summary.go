@@ -17,8 +17,8 @@ type Summary struct {
 
 	// Preprocessing is how the samples were made from images, or nil.
 	Preprocessing *calib.Preprocessing `json:"preprocessing,omitempty"`
-	// SQNR is that of the worst output of the file, in dB: the lower of its figures on the held-out samples
-	// and on the others.
+	// SQNR is what to expect of the file's worst output on other data, in dB. It is the lower of the figures on the
+	// held-out samples and on the others, less a reserve for the luck of the samples.
 	SQNR *float64 `json:"sqnr_db"`
 	Findings
 	// MinSQNR is the budget, or 0 if there was none.
@@ -72,9 +72,9 @@ func (q *quantizer) summarize(choice quantize.Choice) {
 }
 
 // verdict returns an error if a budget was missed.
-func (s *Summary) verdict() error {
-	if s.MinSQNR > 0 && *s.SQNR < s.MinSQNR {
-		return fmt.Errorf("%w: output %s reaches %.1f dB, want %g", ErrBudget, s.Worst(), *s.SQNR, s.MinSQNR)
+func (s *Summary) verdict(measuredSQNR float64) error {
+	if s.MinSQNR > 0 && measuredSQNR < s.MinSQNR {
+		return fmt.Errorf("%w: output %s reaches %.1f dB, want %g", ErrBudget, s.Worst(), measuredSQNR, s.MinSQNR)
 	}
 	if a := s.Accuracy; a != nil && a.Drop > a.MaxDrop {
 		return fmt.Errorf("%w: top-1 drops by %.2f points, want at most %g", ErrBudget, a.Drop, a.MaxDrop)
@@ -84,6 +84,9 @@ func (s *Summary) verdict() error {
 
 // qualify warns of what makes the measurements less certain, or the result less useful.
 func (s *Summary) qualify(hurried bool) {
+	if s.MinSQNR > 0 && *s.SQNR < s.MinSQNR {
+		s.warn("the samples meet the budget with too little to spare, so other data may miss it")
+	}
 	if hurried {
 		s.warn("the search was cut short, so the model may be slower and larger than it needs to be")
 	}

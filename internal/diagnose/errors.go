@@ -37,8 +37,9 @@ func (d *diagnosis) measure(ctx context.Context) (err error) {
 	}
 	w.hooks = map[*graph.Node][]func(runtime.Event){}
 	for _, p := range d.pairs {
-		if g := p.isolate(); g != nil {
-			if p.alone, err = d.lower(ctx, g, nil); err != nil {
+		p.alone = p.isolate()
+		if p.alone != nil {
+			if err := d.Lower.Run(ctx, p.alone, d.env()); err != nil {
 				return err
 			}
 		}
@@ -118,14 +119,15 @@ func (w *watch) follow(ctx context.Context, p *pair) {
 	}
 	w.onValue(p.want, func(want *tensor.Tensor) {
 		if len(p.results) < maxTrips {
-			p.results = append(p.results, want.Clone())
-			p.add(&p.Alone, want, w.mask.Real(p.isolated))
+			p.results = append(p.results, excerptOf(want))
+			p.add(&p.Alone, p.results[len(p.results)-1], w.mask.Real(p.isolated))
 		}
+		p.isolated = nil
 	})
 	w.onValue(p.got, func(got *tensor.Tensor) {
 		if len(p.results) > 0 {
 			p.add(&p.Accumulated, p.results[0], got)
-			p.results[0], p.results = nil, p.results[1:]
+			p.results[0], p.results = excerpt{}, p.results[1:]
 		}
 	})
 }
@@ -142,19 +144,24 @@ func (w *watch) runAlone(ctx context.Context, p *pair, in []*tensor.Tensor) *ten
 		inputs["0"] = scaled(in[0], g.axis, g.in, 1)
 		p.Balanced.Observe(w.mask.Real(inputs["0"]))
 	}
-	outputs, _ := p.alone.Run(ctx, inputs) // the run that this is a part of reports a cancellation
+	// A session for each layer at once would hold all the weights and all the activations of the model again.
+	session, err := w.open(ctx, p.alone, nil)
+	if err != nil {
+		return nil
+	}
+	outputs, _ := session.Run(ctx, inputs) // the run that this is a part of reports a cancellation
 	return outputs["result"]
 }
 
 // add compares two results in the float graph's units. Another shape shows another layout or branch, and not an error.
-func (p *pair) add(e *measure.Error, want, got *tensor.Tensor) {
-	if got == nil || got.DType() != want.DType() || !slices.Equal(want.Shape(), got.Shape()) {
+func (p *pair) add(e *measure.Error, want excerpt, got *tensor.Tensor) {
+	if got == nil || got.DType() != tensor.Float32 || !slices.Equal(want.shape, got.Shape()) {
 		return
 	}
 	if g := p.gains; g != nil {
 		got = scaled(got, g.axis, g.out, -1)
 	}
-	measure.AddSlices(e, tensor.Data[float32](want), tensor.Data[float32](got))
+	measure.AddSlices(e, want.elements, excerptOf(got).elements)
 }
 
 // countClipped takes in what the layer's Q node read. A range that starts at 0 may stand for a ReLU, which is no error.

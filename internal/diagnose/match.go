@@ -9,7 +9,6 @@ import (
 	"github.com/qcompile/qcompile/internal/layer"
 	"github.com/qcompile/qcompile/plan"
 	"github.com/qcompile/qcompile/quant"
-	"github.com/qcompile/qcompile/runtime"
 	"github.com/qcompile/qcompile/tensor"
 )
 
@@ -21,12 +20,12 @@ type pair struct {
 	quantizer   *graph.Node        // of a static layer's input
 	// want and got are the layer's result in each graph, as real values.
 	want, got *graph.Value
-	gains     *gains           // nil unless channels were rescaled
-	alone     *runtime.Session // nil if the layer can't be cut out
+	gains     *gains       // nil unless channels were rescaled
+	alone     *graph.Graph // lowered; nil if the layer can't be cut out
 
 	// Of the run in progress, in which a layer in a loop has many results.
-	isolated *tensor.Tensor   // the last from alone
-	results  []*tensor.Tensor // from the float graph, and not yet compared
+	isolated *tensor.Tensor // the last from alone
+	results  []excerpt      // from the float graph, and not yet compared
 }
 
 // ONNX Runtime's quantizer adds these to the names of the nodes and values that it replaces with integer ones.

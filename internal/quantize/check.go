@@ -10,6 +10,7 @@ import (
 	"gonum.org/v1/gonum/stat"
 
 	"github.com/qcompile/qcompile/internal/evaluate"
+	"github.com/qcompile/qcompile/internal/measure"
 	"github.com/qcompile/qcompile/metric"
 	"github.com/qcompile/qcompile/runtime"
 )
@@ -29,14 +30,19 @@ type Check struct {
 	// measured is the worse of the figures on the held-out samples and on the others. The first is honest but, with few
 	// samples, unsteady; the second shows at least the error that no fitting could remove.
 	measured noise
-	// bound is what is held to the budget: the noise that other data is unlikely to pass.
+	// expected adds a reserve for the luck of the samples: other data is unlikely to pass it.
+	expected noise
+	// bound is what the search holds to the budget. It also keeps the worst sample near that.
 	bound   noise
 	samples []*evaluate.Reference
 	losses  [][]metric.Loss // by sample, then by term
 }
 
-// Noise returns the measured noise in each term. The caller must not change the slice.
-func (c Check) Noise() []float64 { return c.measured }
+// Expected returns the noise in each term that other data is unlikely to pass. The caller must not change the slice.
+func (c Check) Expected() []float64 { return c.expected }
+
+// MeasuredSQNR returns that of the worst term, with nothing in reserve.
+func (c Check) MeasuredSQNR() float64 { return measure.Decibels(slices.Max(c.measured)) }
 
 // within reports whether no term is over a budget of noise.
 func (c Check) within(budget float64) bool { return slices.Max(c.bound) <= budget }
@@ -44,7 +50,7 @@ func (c Check) within(budget float64) bool { return slices.Max(c.bound) <= budge
 const (
 	// EnoughSamples is how many it takes to show a model's odd cases. With fewer, more is kept in reserve.
 	EnoughSamples = 32
-	// reserve is the number of standard errors by which the bound exceeds the measured noise.
+	// reserve is the number of standard errors by which the expected noise exceeds the measured one.
 	reserve = 2
 	// worstSampleRatio is how far one sample may be over the budget: 10 dB.
 	worstSampleRatio = 10
@@ -75,8 +81,9 @@ func (c *Check) conclude(samples int) {
 			measured = max(measured, c.Tally.NoiseOf(term, loss))
 		}
 		_, worstSample := c.Tally.WorstSample(term)
-		c.measured = append(c.measured, measured)
-		c.bound = append(c.bound, max(measured*(1+caution*c.relativeError(term)), worstSample/worstSampleRatio))
+		expected := min(measured*(1+caution*c.relativeError(term)), measure.FromDecibels(-measure.Ceiling))
+		c.measured, c.expected = append(c.measured, measured), append(c.expected, expected)
+		c.bound = append(c.bound, max(expected, worstSample/worstSampleRatio))
 	}
 }
 
