@@ -18,7 +18,7 @@ var layers = [][]string{
 	{"kernels", "tokenizer", "internal/textfile", "internal/files", "internal/printable", "internal/seeds", "internal/demo"},
 	{"tensor", "internal/imaging", "internal/parallel"},
 	{"graph", "internal/npy", "internal/rounding"},
-	{"quant"},
+	{"quant", "internal/decoding"},
 	{"plan"},
 	{"ops/internal", "ops/dialect", "internal/labels", "internal/layer"},
 	{"ops"},
@@ -29,7 +29,7 @@ var layers = [][]string{
 	{"internal/evaluate"},
 	{"internal/quantize", "internal/diagnose", "tune"},
 	{"."},
-	{"internal/report", "onnxgo"},
+	{"generate", "internal/report", "onnxgo"},
 	{"cli"},
 	{"cmd", "bench", "internal/repotest"},
 }
