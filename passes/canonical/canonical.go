@@ -39,6 +39,7 @@ func Pipeline() passes.Pipeline {
 		encoder.RecognizeNorms,
 		encoder.RecognizeGelu,
 		encoder.RecognizeAttention,
+		encoder.SharePositions,
 		fold.Common,
 		fold.Constants,
 		encoder.DropIdleMasks,
