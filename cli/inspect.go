@@ -44,16 +44,19 @@ func (a *app) inspect() *cobra.Command {
 }
 
 type inspectResult struct {
-	Opset          int            `json:"opset"`
-	Producer       string         `json:"producer"`
-	Inputs         []port         `json:"inputs"`
-	Outputs        []port         `json:"outputs"`
-	Operators      map[string]int `json:"operators"`
-	ConstantBytes  int64          `json:"constant_bytes"`
-	MACs           *int64         `json:"macs,omitempty"`
-	Int8MACPercent *float64       `json:"int8_mac_percent,omitempty"`
-	Nodes          []nodeInfo     `json:"nodes,omitempty"`
-	Declined       []refusal      `json:"declined,omitempty"`
+	Opset          int              `json:"opset"`
+	Producer       string           `json:"producer"`
+	Inputs         []port           `json:"inputs"`
+	Outputs        []port           `json:"outputs"`
+	Operators      map[string]int   `json:"operators"`
+	ConstantBytes  int64            `json:"constant_bytes"`
+	MACs           *int64           `json:"macs,omitempty"`
+	Int8MACPercent *float64         `json:"int8_mac_percent,omitempty"`
+	Nodes          []nodeInfo       `json:"nodes,omitempty"`
+	Declined       []refusal        `json:"declined,omitempty"`
+	Missing        []missingFeature `json:"missing,omitempty"`
+
+	unsupported error // why the model can't run, if it can't
 }
 
 // A refusal is why a rule that matched left a node as it was.
@@ -77,6 +80,9 @@ type nodeInfo struct {
 
 func (c *inspectCommand) do(ctx context.Context, args []string) (result, error) {
 	model, err := c.read(args[0])
+	if errors.Is(err, errors.ErrUnsupported) && !c.lowered && !c.text && !c.dot {
+		return describeRefused(args[0], err)
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -196,6 +202,10 @@ func (r *inspectResult) print(p *page) {
 	for _, op := range slices.Sorted(maps.Keys(r.Operators)) {
 		p.line("%d\t%s", r.Operators[op], op)
 	}
+	if r.unsupported != nil {
+		p.line("")
+		textResult{"Can't run " + r.unsupported.Error()}.print(p)
+	}
 }
 
 // printDeclined gives each reason once.
@@ -204,7 +214,8 @@ func (r *inspectResult) printDeclined(p *page) {
 	nodes := map[refusal][]string{}
 	for _, d := range r.Declined {
 		reason := refusal{Rule: d.Rule, Reason: d.Reason}
-		if nodes[reason] = append(nodes[reason], d.Node); len(nodes[reason]) == 1 {
+		nodes[reason] = append(nodes[reason], d.Node)
+		if len(nodes[reason]) == 1 {
 			reasons = append(reasons, reason)
 		}
 	}

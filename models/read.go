@@ -107,12 +107,13 @@ var impostors = []struct {
 
 const export = ", not ONNX: export it with torch.onnx.export"
 
-func decode(r io.Reader, size int64, folder *reader.Folder, options ReadOptions) (*Model, error) {
+// decodeMessage returns a file's message, and its bytes in pieces.
+func decodeMessage(r io.Reader, size int64) (*onnxpb.Model, [][]byte, error) {
 	buffered := bufio.NewReaderSize(r, 16<<10)
 	head, _ := buffered.Peek(32) // decoding meets the same error
 	for _, impostor := range impostors {
 		if impostor.head.Match(head) {
-			return nil, errors.New("this is " + impostor.message)
+			return nil, nil, errors.New("this is " + impostor.message)
 		}
 	}
 	var message onnxpb.Model
@@ -121,10 +122,18 @@ func decode(r io.Reader, size int64, folder *reader.Folder, options ReadOptions)
 		err = errors.New("it has no graph")
 	}
 	if err != nil {
-		return nil, fmt.Errorf("not an ONNX model, or a damaged one: %w", err)
+		return nil, nil, fmt.Errorf("not an ONNX model, or a damaged one: %w", err)
 	}
-	m := describe(&message)
-	m.Graph, err = reader.Graph(&message, cmp.Or(options.Ops, ops.Standard()), options.Limits, folder)
+	return &message, pieces, nil
+}
+
+func decode(r io.Reader, size int64, folder *reader.Folder, options ReadOptions) (*Model, error) {
+	message, pieces, err := decodeMessage(r, size)
+	if err != nil {
+		return nil, err
+	}
+	m := describe(message)
+	m.Graph, err = reader.Graph(message, cmp.Or(options.Ops, ops.Standard()), options.Limits, folder)
 	if features, ok := errors.AsType[reader.Unsupported](err); ok {
 		err = &UnsupportedError{features}
 	}

@@ -244,7 +244,8 @@ func chain(t testing.TB, nodes int) []byte {
 	last := "x"
 	for i := range nodes {
 		n := &onnxpb.Node{OpType: new("Neg"), Name: new("same"), Inputs: []string{last}}
-		if last = fmt.Sprint("v", i); i == nodes-1 {
+		last = fmt.Sprint("v", i)
+		if i == nodes-1 {
 			last = "y"
 		}
 		n.Outputs = []string{last}

@@ -10,7 +10,7 @@ import (
 
 // An UnsupportedError lists the operators, attributes and element types in a model that can't be run.
 type UnsupportedError struct {
-	// Features maps each, such as `operator "Det"`, to all the places that use it, such as `node "det_1"`.
+	// Features maps each, such as `operator "RegexFullMatch"`, to the places that use it, such as `node "a"`.
 	Features map[string][]string
 }
 
@@ -26,7 +26,13 @@ func (e *UnsupportedError) Error() string {
 		}
 		lines = append(lines, line)
 	}
-	return strings.Join(lines, "\n  ")
+	text := strings.Join(lines, "\n  ")
+	for feature := range e.Features {
+		if strings.HasPrefix(feature, "operator ") {
+			return text + "\nTo add an operator, see docs/extending.md in qcompile's repository."
+		}
+	}
+	return text
 }
 
 // Unwrap returns [errors.ErrUnsupported].

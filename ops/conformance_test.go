@@ -185,7 +185,8 @@ func (m message) all(numbers ...protowire.Number) (found []message) {
 		if kind == protowire.BytesType {
 			value, _ = protowire.ConsumeBytes(value)
 		}
-		if m = m[end:]; number == numbers[0] {
+		m = m[end:]
+		if number == numbers[0] {
 			found = append(found, value.all(numbers[1:]...)...)
 		}
 	}

@@ -157,7 +157,8 @@ func (a *Reader) stored(start, n int) (*tensor.Tensor, error) {
 	if _, err := io.ReadFull(a.r, data); err != nil {
 		return nil, damaged(err)
 	}
-	if a.position = start + n; a.position == a.Shape.Len() {
+	a.position = start + n
+	if a.position == a.Shape.Len() {
 		// An archive verifies its checksum when a read meets the end.
 		if _, err := a.r.Read(make([]byte, 1)); err != nil && err != io.EOF {
 			return nil, damaged(err)

@@ -46,7 +46,8 @@ func at(version int, op string, a attrs, outputs int, inputs ...*tensor.Tensor) 
 func (o old) upgrade() (*graph.Graph, error) {
 	g, f := graph.New(ops.Standard()), opset.Form{Op: o.op, Attrs: o.attrs, Outputs: o.outputs}
 	for _, t := range o.inputs {
-		if f.Inputs = append(f.Inputs, nil); t != nil {
+		f.Inputs = append(f.Inputs, nil)
+		if t != nil {
 			f.Inputs[len(f.Inputs)-1] = graph.Constant("", t)
 		}
 	}

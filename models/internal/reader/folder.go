@@ -85,7 +85,8 @@ func (f *Folder) load(s span) error {
 		return fmt.Errorf("%d bytes at offset %d pass the end of its %d", s.length, s.offset, info.Size())
 	}
 	// Otherwise a small model could have one file read into memory any number of times.
-	if f.taken[s.file] += s.length; f.taken[s.file] > info.Size() {
+	f.taken[s.file] += s.length
+	if f.taken[s.file] > info.Size() {
 		return errors.New("tensors overlap in it")
 	}
 	if seeker, ok := file.(io.Seeker); ok {

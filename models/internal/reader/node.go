@@ -164,7 +164,8 @@ func (s *scope) resolve(attributes []*onnxpb.Attribute) ([]argument, error) {
 			continue
 		}
 		if reference := a.GetReference(); reference != "" {
-			if a = s.args[reference]; a.GetKind() == onnxpb.Attribute_GRAPH {
+			a = s.args[reference]
+			if a.GetKind() == onnxpb.Attribute_GRAPH {
 				return nil, fmt.Errorf("attribute %q is a graph passed to a function: %w", name, errors.ErrUnsupported)
 			}
 		}

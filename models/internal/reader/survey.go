@@ -179,9 +179,18 @@ func badVersion(version int) error {
 	if version == 0 {
 		return errors.New("it imports no ONNX opset, so it may be cut short")
 	}
-	return fmt.Errorf("it uses opset %d, want %d to %d: convert it with onnx.version_converter",
-		version, opset.OldestRead, opset.NewestRead)
+	return foreignOpset(version)
 }
+
+// A foreignOpset is the error for an opset that can't be read.
+type foreignOpset int
+
+func (v foreignOpset) Error() string {
+	return fmt.Sprintf("it uses opset %d, want %d to %d: convert it with onnx.version_converter",
+		int(v), opset.OldestRead, opset.NewestRead)
+}
+
+func (foreignOpset) Unwrap() error { return errors.ErrUnsupported }
 
 // private reports whether a is a tool's note to itself, which ONNX lets any node carry.
 func private(a *onnxpb.Attribute) bool { return strings.HasPrefix(a.GetName(), "__") }

@@ -81,12 +81,10 @@ func tensorType(declared *onnxpb.TensorType) (graph.Type, error) {
 	t := graph.Type{DType: d, Unranked: declared.Shape == nil}
 	var least tensor.Shape
 	for _, given := range declared.GetShape().GetDims() {
-		dim, size := graph.Symbol(given.GetSymbol()), 1
-		if given.Anonymous() {
-			dim = graph.Dim{}
-		} else if given.Size != nil {
-			size = int(given.GetSize())
-			dim = graph.Fixed(size)
+		dim := dimOf(given)
+		size, fixed := dim.Size()
+		if !fixed {
+			size = 1
 		}
 		t.Dims, least = append(t.Dims, dim), append(least, size)
 	}
@@ -95,7 +93,8 @@ func tensorType(declared *onnxpb.TensorType) (graph.Type, error) {
 }
 
 func (r *reader) tensor(t *onnxpb.Tensor) (data *tensor.Tensor, err error) {
-	if data = r.tensors[t]; data == nil {
+	data = r.tensors[t]
+	if data == nil {
 		data, err = Tensor(t, r.limits, r.folder)
 		r.tensors[t] = data
 	}

@@ -27,7 +27,8 @@ func (u *unit) define(n *graph.Node, call *onnxpb.Node) error {
 		if onnxpb.WithoutVariant(other.GetName()) != call.GetOpType() {
 			continue
 		}
-		if f.Name = other.Name; proto.Equal(f, other) {
+		f.Name = other.Name
+		if proto.Equal(f, other) {
 			call.OpType = f.Name
 			return nil
 		}

@@ -67,7 +67,8 @@ func expand(n *graph.Node) (results []*graph.Value, err error) {
 		}
 	}()
 	b := graph.Before(n)
-	if results, err = n.Op().Expand(b, n); err == nil && len(results) == 0 {
+	results, err = n.Op().Expand(b, n)
+	if err == nil && len(results) == 0 {
 		err = errors.New("its expansion has no outputs")
 	}
 	return results, errors.Join(err, b.Err())

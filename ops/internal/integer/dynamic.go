@@ -39,7 +39,8 @@ var quantizeRows = &graph.Op{
 	Expand: func(b graph.Builder, n *graph.Node) ([]*graph.Value, error) {
 		x, first, end := n.Input(0), n.Int("axis"), 0
 		if first >= 0 {
-			if end = x.Type().Rank(); end < 0 {
+			end = x.Type().Rank()
+			if end < 0 {
 				return nil, rule.ErrUnranked
 			}
 		}
@@ -79,7 +80,8 @@ var dynamicQuantizeLinear = &graph.Op{
 		x, m := tensor.Data[float32](c.In[0]), mappingOf(tensor.Uint8, c.Out[1], c.Out[2])
 		return split.Sequence(func() error {
 			lo, hi := vec.MinMax(x)
-			if *m.scale, *m.zero = fromBounds(tensor.Uint8, lo, hi); lo >= 0 && hi <= 0 {
+			*m.scale, *m.zero = fromBounds(tensor.Uint8, lo, hi)
+			if lo >= 0 && hi <= 0 {
 				*m.scale = 1
 			}
 			return nil

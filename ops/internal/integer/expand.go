@@ -22,7 +22,8 @@ func spellMapping(b graph.Builder, d tensor.DType, first, second *graph.Value) s
 	if second == nil {
 		return spelledMapping{first, zero}
 	}
-	if second = asScalar(b, second); second.Type().DType != tensor.Float32 {
+	second = asScalar(b, second)
+	if second.Type().DType != tensor.Float32 {
 		return spelledMapping{first, second}
 	}
 	scaleOf := func(width *graph.Value, steps float32) *graph.Value {

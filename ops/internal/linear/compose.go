@@ -36,7 +36,9 @@ func delegate(c *graph.Call, kernel graph.Kernel, in []*tensor.Tensor, out *tens
 }
 
 // hasChannelsLast reports whether n's images have their channels last, which only a lowered operator's can.
-func hasChannelsLast(n *graph.Node) bool { return n.Has("channels_last") && n.Int("channels_last") != 0 }
+func hasChannelsLast(n *graph.Node) bool {
+	return n.Has("channels_last") && n.Int("channels_last") != 0
+}
 
 // inLayout adapts a kernel that wants channels last, in the given inputs and in its output, to the layout of n.
 func inLayout(n *graph.Node, kernel graph.Kernel, images ...int) graph.Kernel {

@@ -1,0 +1,21 @@
+package cli_test
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/qcompile/qcompile/models"
+)
+
+func TestInspectDescribesAModelThatCannotRun(t *testing.T) {
+	t.Chdir(t.TempDir())
+	writeModel(t, "model.onnx", `graph(x: float32[n,2]) { a = Softsign(x)  y = Add(a, 1)  return y }`, models.WriteOptions{})
+	write(t, "model.onnx", strings.Replace(read(t, "model.onnx"), "Softsign", "Hardsign", 1))
+
+	do(t, "inspect model.onnx", `Input +x: float32\[n,2\]`, `1 +Hardsign`,
+		`operator "Hardsign": node "a"`, `docs/extending.md`)
+	if r := doJSON(t, "inspect model.onnx"); len(r.list("missing")) != 1 || r.number("constant_bytes") != 4 {
+		t.Errorf("got %v", r)
+	}
+	refuse(t, 1, "inspect model.onnx --lowered", `docs/extending.md`)
+}
