@@ -39,16 +39,19 @@ var disputed = regexp.MustCompile(
 
 // TestConformance runs ONNX's node tests. Those in scope must pass; the others may be refused, but not be wrong.
 func TestConformance(t *testing.T) {
-	listed, err := os.ReadFile(filepath.Join(shared, "operators.txt"))
-	if err != nil {
-		t.Fatal(err)
+	var operators []string
+	for _, list := range []string{"operators.txt", "more-operators.txt"} {
+		listed, err := os.ReadFile(filepath.Join(shared, list))
+		if err != nil {
+			t.Fatal(err)
+		}
+		operators = append(operators, strings.Fields(string(listed))...)
 	}
-	operators := strings.Fields(string(listed))
 	files := readArchive(t, filepath.Join(shared, "data", "onnx-node-tests-2026-08.tar.gz"))
 	scratch, required := filepath.Join(t.TempDir(), "tensor.pb"), 0
 	for _, file := range slices.Sorted(maps.Keys(files)) {
 		name, model := path.Dir(file), message(files[file])
-		if path.Base(file) != "model.onnx" || disputed.MatchString(name) || !model.hasNumPyTypes() {
+		if path.Base(file) != "model.onnx" || disputed.MatchString(name) || !model.hasTensorTypes() {
 			continue
 		}
 		inScope := model.inScope(operators)
@@ -109,7 +112,7 @@ func compare(t *testing.T, got, want []*tensor.Tensor) {
 	}
 	for i := range want {
 		tolerance := opstest.Tolerance{Rel: 1e-3, Abs: 1e-5}
-		if want[i].DType() == tensor.Float16 {
+		if want[i].DType().IsHalf() {
 			tolerance = opstest.Tolerance{Rel: 1e-2, Abs: 2e-3}
 		}
 		if err := tolerance.Compare(got[i], want[i]); err != nil {
@@ -202,11 +205,10 @@ func (m message) number(numbers ...protowire.Number) uint64 {
 	return v
 }
 
-func (m message) hasNumPyTypes() bool {
+func (m message) hasTensorTypes() bool {
 	values := append(m.all(modelGraph, graphInputs), m.all(modelGraph, graphOutputs)...)
 	return !slices.ContainsFunc(values, func(value message) bool {
-		d := tensor.DType(value.number(valueType, typeTensor, tensorTypeElementType))
-		return !d.Valid() || d.IsPacked() || d == tensor.BFloat16
+		return !tensor.DType(value.number(valueType, typeTensor, tensorTypeElementType)).Valid()
 	})
 }
 

@@ -68,6 +68,7 @@ var order = []passes.Order{
 		First: encoder.RecognizeAttention, Then: fold.Common, CleansUp: true,
 		Why: "each layer builds its own short form of the mask",
 	},
+	{First: encoder.SharePositions, Then: fold.Common, CleansUp: true, Why: "the layers' masks are now alike"},
 	{First: encoder.RecognizeAttention, Then: encoder.DropIdleMasks, Why: "only recognized attention has a mask"},
 }
 

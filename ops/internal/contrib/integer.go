@@ -35,8 +35,8 @@ func (e *expansion) integerProduct(a, b scaled, bias *graph.Value) *graph.Value 
 	return e.plus(e.cast(e.Op("Mul", sums, scale), a.scale.Type().DType), bias)
 }
 
-// dynamicQuantizeLSTM becomes an LSTM on the stored weights. ONNX Runtime also rounds the input and each step's state,
-// which only adds noise.
+// dynamicQuantizeLSTM becomes an LSTM on the stored weights. If they are signed, it gets its input quantized by
+// rows, which makes it an integer layer. ONNX Runtime has one range for all rows, so its results are noisier.
 var dynamicQuantizeLSTM = define(graph.Op{
 	Name: microsoft + "DynamicQuantizeLSTM", Inputs: rule.Between(3, 12), Outputs: rule.Between(1, 3),
 	Attrs: graph.Attrs{
@@ -50,6 +50,9 @@ var dynamicQuantizeLSTM = define(graph.Op{
 		return nil
 	}
 	in, grids := e.in[:lstmInputs], e.in[lstmInputs:]
+	if in[0].Type().DType == tensor.Float32 && in[1].Type().DType == tensor.Int8 {
+		in[0] = quant.PerRowFrom(-1).Quantize(e.Builder, in[0]).Real(e.Builder)
+	}
 	in[1] = e.gateWeights(scaled{in[1], grids[0], grids[1]})
 	in[2] = e.gateWeights(scaled{in[2], grids[2], grids[3]})
 	return e.With(e.n.Attrs()).Node("LSTM", len(e.n.Outputs()), in...).Outputs()
@@ -58,8 +61,8 @@ var dynamicQuantizeLSTM = define(graph.Op{
 // gateWeights returns the real [directions, gates, inputs] for codes of [directions, inputs, gates], which have a scale
 // for each direction or for each of its gates.
 func (e *expansion) gateWeights(w scaled) *graph.Value {
-	const what = "a matrix of weights"
-	directions, inputs, gates := e.fixedSize(what, w.codes, 0), e.fixedSize(what, w.codes, 1), e.fixedSize(what, w.codes, 2)
+	size := func(axis int) int { return e.fixedSize("a matrix of weights", w.codes, axis) }
+	directions, inputs, gates := size(0), size(1), size(2)
 	byRow := func(v *graph.Value) *graph.Value {
 		if v == nil {
 			return nil
