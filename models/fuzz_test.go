@@ -77,7 +77,7 @@ func seeds(t testing.TB) (files [][]byte) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		for _, opset := range []int{13, 29} {
+		for _, opset := range []int{0, models.NewestOpset} {
 			file, _ := encode(t, m, opset)
 			files = append(files, file)
 		}
@@ -94,6 +94,9 @@ func seeds(t testing.TB) (files [][]byte) {
 	}
 	for file := range damaged {
 		files = append(files, marshal(t, message(t, file)))
+	}
+	for _, statements := range contributed {
+		files = append(files, contributedFile(t, statements))
 	}
 	for _, c := range newer {
 		add(&models.Model{Graph: parse(t, c.graph)}, nil)

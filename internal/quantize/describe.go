@@ -13,11 +13,19 @@ func (net *Network) WeightPercent(c Choice) float64 {
 	var narrow, all int
 	inFloat := func(u user) bool { return !c[net.index[u.site.node]].QuantizesWeights() }
 	counted := map[*tensor.Tensor]bool{}
+	countStored := func(t *tensor.Tensor) {
+		if t != nil && !counted[t] {
+			narrow, all, counted[t] = narrow+t.Len(), all+t.Len(), true
+		}
+	}
+	for n := range net.graph.Walk() {
+		if n.Is("ConvInteger", "MatMulInteger") { // these are no sites, since they have no other precision
+			countStored(n.Input(1).Const())
+		}
+	}
 	for _, s := range net.sites {
 		for _, t := range s.authored() {
-			if !counted[t] {
-				narrow, all, counted[t] = narrow+t.Len(), all+t.Len(), true
-			}
+			countStored(t)
 		}
 		for _, m := range s.matrices {
 			if m.users[0].site != s {

@@ -100,9 +100,6 @@ func (s *site) authored() (weights []*tensor.Tensor) {
 	if s.Role != 0 {
 		return nil
 	}
-	if codes := s.node.Input(1).Const(); codes != nil && s.node.Is("ConvInteger", "MatMulInteger") {
-		return []*tensor.Tensor{codes}
-	}
 	for _, v := range s.node.Inputs() {
 		if w, _, ok := quant.StoredBehind(v); ok && w.Type.Bits() <= 8 {
 			weights = append(weights, w.Data())

@@ -1,4 +1,4 @@
-// Package randomgraph makes seeded, valid graphs of standard ONNX operators, for property tests.
+// Package randomgraph makes seeded, valid graphs of ONNX operators, for property tests.
 //
 // Every activation has the batch as its first axis, and stays near 1 in size. Every operator is used in a way that is
 // continuous in its input and amplifies it little, so two correct evaluations of a graph differ only slightly.
@@ -71,6 +71,7 @@ func (m *maker) grow(x *graph.Value, count int) *graph.Value {
 		conv, conv, conv, conv, conv, convTranspose, dense, dense, pool, pool, globalPool, batchNorm,
 		activation, activation, longForm, affine, residual, residual, residual, gate, normalize, reduction, selfProduct,
 		transpose, reshape, concat, slice, split, pad, resize, gather, blocks, branch, loop, scan, attention, attention,
+		fused,
 	}
 	for count > 0 && m.Err() == nil {
 		if y := pick(m, moves...)(m, x); y != nil && sizes(y).Len() <= maxElements {

@@ -1,6 +1,7 @@
 package contrib_test
 
 import (
+	"regexp"
 	"testing"
 
 	"github.com/qcompile/qcompile/ops/opstest"
@@ -22,6 +23,30 @@ func check(t *testing.T, cases []opstest.Case) {
 		}
 		if err != nil {
 			t.Errorf("%s: %v", c.Node, err)
+		}
+		checkMisfits(t, c.Node, len(want))
+	}
+}
+
+var (
+	literal  = regexp.MustCompile(`(\w+)\[[\d,]*\] \{[^}]*\}`)
+	number   = regexp.MustCompile(`: \d+`)
+	panicked = regexp.MustCompile(`panic|runtime error|shape rule failed`)
+)
+
+// checkMisfits replaces each operand and attribute of a node in turn. The node may then be refused, but by no panic.
+func checkMisfits(t *testing.T, node string, outputs int) {
+	for pattern, replacements := range map[*regexp.Regexp][]string{
+		literal: {"_", "${1}[] {1}", "${1}[0] {}", "${1}[1,0,2] {}", "${1}[1,2,1,2,1] {...}", "bool[2,2] {...}"},
+		number:  {": 0", ": -3", ": 9223372036854775807"},
+	} {
+		for _, at := range pattern.FindAllStringIndex(node, -1) {
+			for _, with := range replacements {
+				misfit := node[:at[0]] + pattern.ReplaceAllString(node[at[0]:at[1]], with) + node[at[1]:]
+				if _, err := opstest.Node(misfit, outputs, false, true); err != nil && panicked.MatchString(err.Error()) {
+					t.Errorf("%s: %v", misfit, err)
+				}
+			}
 		}
 	}
 }

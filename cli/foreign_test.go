@@ -19,3 +19,11 @@ func TestInspectDescribesAModelThatCannotRun(t *testing.T) {
 	}
 	refuse(t, 1, "inspect model.onnx --lowered", `docs/extending.md`)
 }
+
+func TestWeightsThatAnotherToolQuantizedAreCounted(t *testing.T) {
+	t.Chdir(t.TempDir())
+	writeModel(t, "model.onnx", `graph(x: float32[n,8]) {
+		y = com.microsoft.DynamicQuantizeMatMul(x, int8[8,4] {...}, 0.01)
+		return y }`, models.WriteOptions{})
+	do(t, "quantize model.onnx -o int8.onnx", `100.0% of (the )?weights`)
+}
