@@ -9,7 +9,8 @@ import (
 
 func TestInspectDescribesAModelThatCannotRun(t *testing.T) {
 	t.Chdir(t.TempDir())
-	writeModel(t, "model.onnx", `graph(x: float32[n,2]) { a = Softsign(x)  y = Add(a, 1)  return y }`, models.WriteOptions{})
+	writeModel(t, "model.onnx", `graph(x: float32[n,2]) { a = Softsign(x)  y = Add(a, 1)  return y }`,
+		models.WriteOptions{})
 	write(t, "model.onnx", strings.Replace(read(t, "model.onnx"), "Softsign", "Hardsign", 1))
 
 	do(t, "inspect model.onnx", `Input +x: float32\[n,2\]`, `1 +Hardsign`,

@@ -13,8 +13,8 @@ import (
 var contributed = []string{
 	`y = ms.Attention(x, float32[4,12] {...}, float32[12] {...}, lengths) {num_heads: 2, unidirectional: 1}`,
 	`y = ms.MultiHeadAttention(x, x, x, float32[12] {...}, ids) {num_heads: 2}`,
-	`y, k, v = ms.GroupQueryAttention(x, x, x, _, _, int32[2] {2, 1}, int32[] {3}, float32[5,1] {...}, float32[5,1] {...})
-		{num_heads: 2, kv_num_heads: 2, do_rotary: 1, local_window_size: 2}`,
+	`y, k, v = ms.GroupQueryAttention(x, x, x, _, _, int32[2] {2, 1}, int32[] {3}, float32[5,1] {...},
+		float32[5,1] {...}) {num_heads: 2, kv_num_heads: 2, do_rotary: 1, local_window_size: 2}`,
 	`y = ms.RotaryEmbedding(x, [1], float32[5,1] {...}, float32[5,1] {...})`,
 	`e, n = ms.EmbedLayerNormalization(ids, _, float32[4,4] {...}, float32[3,4] {...}, _, float32[4] {...},
 		float32[4] {...}, ids)

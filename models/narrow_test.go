@@ -4,6 +4,7 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/qcompile/qcompile/models"
 	"github.com/qcompile/qcompile/tensor"
 )
 
@@ -16,7 +17,8 @@ func TestNarrowTensorsInFiles(t *testing.T) {
 	} {
 		m := decode(t, marshal(t, message(t, xToY(`initializers {name: "y" `+stored+`}`))))
 		rewritten, _ := encode(t, m, 0)
-		for _, got := range []*tensor.Tensor{m.Graph.Constants()[0].Const(), decode(t, rewritten).Graph.Constants()[0].Const()} {
+		for _, m := range []*models.Model{m, decode(t, rewritten)} {
+			got := m.Graph.Constants()[0].Const()
 			if !slices.Equal(tensor.Data[float32](got.Cast(tensor.Float32)), want) {
 				t.Errorf("%s: got %v, want %v", stored, got.Ints(), want)
 			}

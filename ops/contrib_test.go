@@ -19,7 +19,8 @@ import (
 func TestContribOperators(t *testing.T) {
 	root := t.TempDir()
 	python := func(verb string) {
-		if out, err := exec.CommandContext(t.Context(), "python", "testdata/contrib.py", verb, root).CombinedOutput(); err != nil {
+		out, err := exec.CommandContext(t.Context(), "python", "testdata/contrib.py", verb, root).CombinedOutput()
+		if err != nil {
 			t.Fatalf("%v\n%s", err, out)
 		}
 	}

@@ -80,7 +80,9 @@ def norms() -> Iterator[Case]:
     ids, segments, mask = ints([[1, 4, 2], [3, 0, 0]]), ints([[0, 0, 1], [0, 1, 1]]), ints([[1, 1, 1], [1, 0, 0]])
     words, places, kinds, gamma, beta = real(5, 8), real(6, 8), real(2, 8), real(8), real(8)
     yield case("EmbedLayerNormalization", ids, segments, words, places, kinds, gamma, beta, mask, outputs=3)
-    yield case("EmbedLayerNormalization", ids, None, words, places, None, gamma, beta, None, ints([[5, 2, 3]]), outputs=2)
+    yield case(
+        "EmbedLayerNormalization", ids, None, words, places, None, gamma, beta, None, ints([[5, 2, 3]]), outputs=2
+    )
     tables = [codes(5, 8), codes(6, 8), codes(2, 8), codes(8), codes(8)]
     grids = [scales() for _ in tables] + [codes() for _ in tables]
     yield case("QEmbedLayerNormalization", ids, segments, *tables, mask, *grids, outputs=2)
@@ -88,7 +90,13 @@ def norms() -> Iterator[Case]:
 
 def attention() -> Iterator[Case]:
     x, w, bias, raw = fed(2, 3, 8), real(8, 24) / 2, real(24), ints([[1, 1, 1], [1, 0, 0]])
-    for mask in (None, raw, ints([3, 1]), ints([3, 2, 1, 0]), ints(rng.integers(0, 2, (2, 3, 3)) | np.eye(3, dtype=int))):
+    for mask in (
+        None,
+        raw,
+        ints([3, 1]),
+        ints([3, 2, 1, 0]),
+        ints(rng.integers(0, 2, (2, 3, 3)) | np.eye(3, dtype=int)),
+    ):
         yield case("Attention", x, w, bias, mask, num_heads=2)
     yield case("Attention", x, w, bias, raw, None, fed(1, 2, 3, 3), num_heads=2, scale=0.3, mask_filter_value=-2.0)
     yield case("Attention", x, real(8, 20) / 2, real(20), num_heads=2, qkv_hidden_sizes=[8, 8, 4])
@@ -119,7 +127,9 @@ def grouped() -> Iterator[Case]:
             qkv = [fed(batch, new, 128), None, None]
         cache = [fed(batch, 2, stored, 16) for _ in range(2)]
         lengths = ints([total - 1 for total in totals]), ints(max(totals))
-        return case("GroupQueryAttention", *qkv, *cache, *lengths, *more, outputs=3, num_heads=4, kv_num_heads=2, **attrs)
+        return case(
+            "GroupQueryAttention", *qkv, *cache, *lengths, *more, outputs=3, num_heads=4, kv_num_heads=2, **attrs
+        )
 
     cos, sin = real(12, 8), real(12, 8)
     yield step(3, 0, [3, 3])
@@ -185,7 +195,9 @@ def run(model: Path, feed: dict[str, np.ndarray]) -> list[np.ndarray]:
 def write(folder: Path, op: str, operands: list[Operand], outputs: int, attrs: dict[str, object]) -> None:
     names = [f"x{i}" if operand is not None else "" for i, operand in enumerate(operands)]
     feed = {name: o.array for name, o in zip(names, operands, strict=True) if isinstance(o, Fed)}
-    constants = [numpy_helper.from_array(o, n) for n, o in zip(names, operands, strict=True) if isinstance(o, np.ndarray)]
+    constants = [
+        numpy_helper.from_array(o, n) for n, o in zip(names, operands, strict=True) if isinstance(o, np.ndarray)
+    ]
     results = [f"y{i}" for i in range(outputs)]
     if op.startswith("Skip") and outputs == 4:
         results[1:3] = "", ""  # the statistics are for training
@@ -221,7 +233,9 @@ def check(folder: Path) -> None:
 if __name__ == "__main__":
     root = Path(sys.argv[2])
     if sys.argv[1] == "write":
-        for number, c in enumerate(c for group in (fused, norms, attention, grouped, quantized, blocks) for c in group()):
+        for number, c in enumerate(
+            c for group in (fused, norms, attention, grouped, quantized, blocks) for c in group()
+        ):
             write(root / f"{c[0]}_{number}", *c)
     else:
         for path in sorted(root.iterdir()):

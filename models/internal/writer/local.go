@@ -31,10 +31,12 @@ func localConstants(g *graph.Graph) map[*graph.Value]*graph.Graph {
 }
 
 // mustBeLocal reports whether a nested node's constant must be in its own graph. ONNX Runtime 1.24 breaks a quantized
-// convolution whose scales and zero points come from outside. 1.32 refuses a product of floats by stored weights that do.
+// convolution whose scales and zero points come from outside. 1.32 refuses a product of floats by stored weights
+// that do.
 func mustBeLocal(n *graph.Node, constant *graph.Value) bool {
 	timesFloats := func(u graph.Use) bool {
 		return u.Node.Is("MatMul", "Gemm") && u.Index == 1 && !u.Node.Input(0).Producer().Is("DequantizeLinear")
 	}
-	return constant.Const().Rank() == 0 || n.Is("DequantizeLinear") && slices.ContainsFunc(n.Output(0).Uses(), timesFloats)
+	return constant.Const().Rank() == 0 ||
+		n.Is("DequantizeLinear") && slices.ContainsFunc(n.Output(0).Uses(), timesFloats)
 }

@@ -92,7 +92,8 @@ var matMulNBits = define(graph.Op{
 
 func inferNBits(n *graph.Node, in []graph.Operand) ([]graph.Type, error) {
 	x, inputs, outputs, bits := in[0], n.Int("K"), n.Int("N"), n.Int("bits")
-	err := cmp.Or(checkBlocks(n), rule.DType("the input", x, floats...), rule.SameDType(x, in[nbitsScales], in[nbitsBias]),
+	err := cmp.Or(checkBlocks(n), rule.DType("the input", x, floats...),
+		rule.SameDType(x, in[nbitsScales], in[nbitsBias]),
 		rule.DType("the type of the weights", in[nbitsCodes], tensor.Uint8),
 		rule.DType("the type of the zero points", in[nbitsZeroPoints], tensor.Uint8, x.DType))
 	_, fits := graph.Unify(x.Dim(-1), graph.Fixed(inputs))

@@ -43,7 +43,8 @@ func checkMisfits(t *testing.T, node string, outputs int) {
 		for _, at := range pattern.FindAllStringIndex(node, -1) {
 			for _, with := range replacements {
 				misfit := node[:at[0]] + pattern.ReplaceAllString(node[at[0]:at[1]], with) + node[at[1]:]
-				if _, err := opstest.Node(misfit, outputs, false, true); err != nil && panicked.MatchString(err.Error()) {
+				_, err := opstest.Node(misfit, outputs, false, true)
+				if err != nil && panicked.MatchString(err.Error()) {
 					t.Errorf("%s: %v", misfit, err)
 				}
 			}
@@ -82,8 +83,8 @@ func TestNorms(t *testing.T) {
 			Want: `float32[1,2] {1, -3}`,
 		},
 		{
-			Node: `EmbedLayerNormalization(int32[1,2] {1, 0}, _, float32[2,2] {0, 4, 4, 0}, float32[3,2] {1, 1, 2, 2, 9, 0},
-				_, float32[2] {1, 1}, float32[2] {0, 0}, int32[1,2] {1, 0})`,
+			Node: `EmbedLayerNormalization(int32[1,2] {1, 0}, _, float32[2,2] {0, 4, 4, 0},
+				float32[3,2] {1, 1, 2, 2, 9, 0}, _, float32[2] {1, 1}, float32[2] {0, 0}, int32[1,2] {1, 0})`,
 			Want: `float32[1,2,2] {1, -1, -1, 1}, int32[1] {1}, float32[1,2,2] {5, 1, 2, 6}`,
 		},
 		{Node: `EmbedLayerNormalization(int32[1,2] {1, 0})`, Err: "input 2 is required"},
@@ -110,7 +111,8 @@ func TestAttentionMasks(t *testing.T) {
 		{Node: cross + `, _, _, _, _, _, int32[] {0}) {num_heads: 1}`, Err: "input 8"},
 		{
 			Node: step + ` {num_heads: 2, kv_num_heads: 1}`,
-			Want: `float32[2,1,2] {3, 3, 3, 3}, float32[2,1,3,1] {1, 1, 7, 1, 8, 0}, float32[2,1,3,1] {1, 2, 6, 2, 4, 0}`,
+			Want: `float32[2,1,2] {3, 3, 3, 3},
+				float32[2,1,3,1] {1, 1, 7, 1, 8, 0}, float32[2,1,3,1] {1, 2, 6, 2, 4, 0}`,
 		},
 		{Node: step + ` {num_heads: 2, kv_num_heads: 1, local_window_size: 1}`, Want: `float32[2,1,2] {6, 6, 4, 4}`},
 		{Node: step + ` {num_heads: 2, kv_num_heads: 1, k_quant_type: "PER_TENSOR"}`, Err: "k_quant_type"},

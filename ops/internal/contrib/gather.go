@@ -22,7 +22,8 @@ var gatherBlockQuantized = define(graph.Op{
 	table, indices, scales, zeros := e.in[0], e.in[1], e.in[2], e.in[3]
 	shape := table.Const().Shape()
 	last, bits := len(shape)-1, e.n.Int("bits")
-	gatherAxis, blockAxis := (e.n.Int("gather_axis")+len(shape))%len(shape), (e.n.Int("quantize_axis")+len(shape))%len(shape)
+	gatherAxis, _ := graph.Axis(e.n.Int("gather_axis"), len(shape)) // the shape rule has checked both
+	blockAxis, _ := graph.Axis(e.n.Int("quantize_axis"), len(shape))
 	gather := func(v *graph.Value) *graph.Value { return e.along(gatherAxis).Op("Gather", v, indices) }
 	dequantize := e.With(graph.Attrs{"axis": blockAxis - len(shape), "block_size": e.n.Int("block_size")})
 	fourBit := table.Type().DType.IsPacked()
@@ -104,7 +105,7 @@ func inferGatherBlocks(n *graph.Node, in []graph.Operand) ([]graph.Type, error) 
 	if table.DType() == tensor.Uint8 {
 		perByte = 8 / n.Int("bits")
 		if blockAxis <= gatherAxis {
-			return nil, fmt.Errorf("bytes with a quantize_axis that is not after gather_axis: %w", errors.ErrUnsupported)
+			return nil, fmt.Errorf("uint8 with quantize_axis up to gather_axis: %w", errors.ErrUnsupported)
 		}
 	}
 	shape[last] *= perByte

@@ -13,7 +13,7 @@ import (
 //
 // where origin is the first value that x has that size from. Layers that each count their own positions to build a
 // mask then build the same one, which is what lets padding be removed from all of them at once.
-var SharePositions = passes.Rewrite("share-positions", "Count positions by the first value of that length.", passes.Rule{
+var SharePositions = passes.Rewrite("share-positions", "Count positions by the earliest length.", passes.Rule{
 	Name:  "earliest-length",
 	Match: "Range(start, Gather(shape:Shape(x), #axis), step)",
 	Rewrite: func(m *passes.Match) (*graph.Value, error) {
