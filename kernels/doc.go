@@ -6,6 +6,7 @@
 //
 //	isa     the tiers of instructions, and the one choice among them
 //	gemm    matrix products: packing, micro-kernels and output stages
+//	blocks  matrix products with weights of 4 or 8 bits that are scaled by block
 //	conv    convolutions
 //	vec     element-wise functions, reductions, pooling and transposes
 //	attend  attention

@@ -31,6 +31,7 @@ type Indexed struct {
 var (
 	SDOTBy   = Indexed{Form{0x4f80e000, "sdot v%d.4s, v%d.16b, v%d.4b"}, 2}
 	FMLABy   = Indexed{Form{0x4f801000, "fmla v%d.4s, v%d.4s, v%d.s"}, 2}
+	FMULBy   = Indexed{Form{0x4f809000, "fmul v%d.4s, v%d.4s, v%d.s"}, 2}
 	SMLALBy  = Indexed{Form{0x0f402000, "smlal v%d.4s, v%d.4h, v%d.h"}, 3}
 	SMLAL2By = Indexed{Form{0x4f402000, "smlal2 v%d.4s, v%d.8h, v%d.h"}, 3}
 )

@@ -4,7 +4,6 @@ import (
 	"slices"
 
 	. "github.com/mmcloughlin/avo/build"
-	"github.com/mmcloughlin/avo/ir"
 	"github.com/mmcloughlin/avo/operand"
 	"github.com/mmcloughlin/avo/reg"
 
@@ -33,13 +32,11 @@ var (
 	wordDot = &loop{"wordDot", "Word", 1, 1, cellByCell(dotWords)}
 )
 
-const wordOnes = 0x0001_0001
-
 // saturating returns a loop that adds the 16-bit results of VPMADDUBSW over so many cells before it widens them.
 // It is exact only for weights whose groups are safe.
 func saturating(name, kind string, cells int) *loop {
 	return &loop{name, kind, cells, 2*cells + 1, func(f *x86.Function, vectors int) rowStep {
-		ones, cell, product := f.Splat(wordOnes), f.Vector(), f.Vector()
+		ones, cell, product := f.Splat(x86.WordOnes), f.Vector(), f.Vector()
 		partials := slices.Repeat([]reg.VecPhysical{product}, vectors)
 		if cells > 1 {
 			partials = f.Vectors(vectors)
@@ -91,7 +88,7 @@ func dotWords(f *x86.Function, a, weights, sum, spare operand.Op) {
 	case *emulate:
 		multiplyWords(f, a, weights, sum, spare)
 	case f.Width == x86.AVX2:
-		vex("vpdpwssd", 0x52, a, weights, sum)
+		x86.VEX("vpdpwssd", 0x52, a, weights, sum)
 	default:
 		VPDPWSSD(weights, a, sum)
 	}
@@ -100,29 +97,10 @@ func dotWords(f *x86.Function, a, weights, sum, spare operand.Op) {
 func dotBytes(f *x86.Function, a, weights, sum, spare operand.Op) {
 	switch {
 	case *emulate:
-		// With every other weight zeroed, VPMADDUBSW cannot saturate.
-		table := func(name string, bits uint32) operand.Mem {
-			return x86.Table(name, slices.Repeat([]uint32{bits}, 16)...)
-		}
-		for _, half := range []operand.Mem{table("evenBytes", 0x00ff_00ff), table("oddBytes", 0xff00_ff00)} {
-			VANDPS(half, weights, spare)
-			VPMADDUBSW(spare, a, spare)
-			multiplyWords(f, spare, table("ones", wordOnes), sum, spare)
-		}
+		x86.EmulateDotBytes(a, weights, sum, spare)
 	case f.Width == x86.AVX2:
-		vex("vpdpbusd", 0x50, a, weights, sum)
+		x86.DotBytesVEX(a, weights, sum, spare)
 	default:
-		VPDPBUSD(weights, a, sum)
+		x86.DotBytesEVEX(a, weights, sum, spare)
 	}
-}
-
-// vex emits the bytes of VEX.256.66.0F38.W0 opcode /r, since Go's assembler has only the EVEX form of AVX-VNNI.
-// A comment before them has the instruction in GNU syntax.
-func vex(mnemonic string, opcode uint32, first, second, dst operand.Op) {
-	index := func(r operand.Op) uint32 { return uint32(r.(reg.Physical).PhysicalIndex()) }
-	v, rm, r := index(first), index(second), index(dst)
-	prefix := 0xc4 | (^r&8<<4|0x40|^rm&8<<2|0x02)<<8 | (^v&15<<3|0x05)<<16
-	Commentf("{vex} %s %%ymm%d, %%ymm%d, %%ymm%d", mnemonic, rm, v, r)
-	Instruction(&ir.Instruction{Opcode: "LONG", Operands: []operand.Op{operand.U32(prefix | opcode<<24)}})
-	Instruction(&ir.Instruction{Opcode: "BYTE", Operands: []operand.Op{operand.U8(0xc0 | r&7<<3 | rm&7)}})
 }

@@ -38,7 +38,7 @@ func survey() {
 		}
 		ADDQ(x86.Imm(f.Bytes), weights)
 	})
-	result, limit := GP64(), f.Splat(safeSum*wordOnes)
+	result, limit := GP64(), f.Splat(safeSum*x86.WordOnes)
 	for sign, v := range totals {
 		VEXTRACTI128(operand.U8(1), v, spare.AsX())
 		VPADDQ(spare, v, v)

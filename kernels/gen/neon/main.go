@@ -1,4 +1,4 @@
-// Neon writes the arm64 assembly of packages gemm and conv, and the tables that list it.
+// Neon writes the arm64 assembly of packages gemm, conv and blocks, and the tables that list it.
 //
 // What those packages call a vector is here a pair of registers. Panels then lie as they do for the Go references, and
 // one load can part the two int16 of each cell.
@@ -45,7 +45,7 @@ func files() (map[string][]byte, error) {
 		goFile   = banner + "package %s\n\nimport \"github.com/qcompile/qcompile/kernels/isa\"\n\n%s\n%s"
 	)
 	generated := map[string][]byte{}
-	for pkg, generate := range map[string]func(*source){"gemm": gemm, "conv": conv} {
+	for pkg, generate := range map[string]func(*source){"gemm": gemm, "conv": conv, "blocks": blocks} {
 		var s source
 		generate(&s)
 		code, err := format.Source(fmt.Appendf(nil, goFile, pkg, &s.table, &s.stubs))

@@ -34,13 +34,17 @@ func disassemble(t *testing.T, path, pattern string) []instruction {
 	return all
 }
 
-// avx2Instructions returns the machine code of the AVX2 kernels of gemm and conv.
+// avx2Instructions returns the machine code of the AVX2 kernels of gemm, conv and blocks.
 func avx2Instructions(t *testing.T) []instruction {
 	t.Setenv("GOOS", "linux")
 	t.Setenv("GOARCH", "amd64")
-	binary := filepath.Join(t.TempDir(), "conv.test")
-	run(t, "go", "test", "-c", "-o", binary, "./conv")
-	return disassemble(t, binary, `.*/(gemm|conv)\.\w+AVX2\.abi0`)
+	var all []instruction
+	for _, pkg := range []string{"conv", "blocks"} {
+		binary := filepath.Join(t.TempDir(), pkg+".test")
+		run(t, "go", "test", "-c", "-o", binary, "./"+pkg)
+		all = append(all, disassemble(t, binary, `.*/(gemm|conv|blocks)\.\w+AVX2\.abi0`)...)
+	}
+	return all
 }
 
 func TestAVX2KernelsHaveNoEVEX(t *testing.T) {

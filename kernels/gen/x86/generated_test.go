@@ -11,7 +11,7 @@ import (
 
 // The packages that are generated with this one, and their files.
 var (
-	packages       = []string{"gemm", "conv"}
+	packages       = []string{"gemm", "conv", "blocks"}
 	generatedFiles = []string{"kernels_amd64.go", "kernels_amd64.s"}
 )
 
@@ -58,17 +58,20 @@ func TestGeneratedFilesAreCurrent(t *testing.T) {
 // Most CPUs lack one of the VNNI tiers or both. This runs the packages' own tests on those kernels, with each dot
 // product replaced by older instructions that give the same result.
 func TestEmulatedVNNI(t *testing.T) {
-	dir, replace := generate(t, "gemm", "-emulate"), map[string]string{}
-	for _, name := range generatedFiles {
-		replace[filepath.Join("gemm", name)] = filepath.Join(dir, name)
+	replace := map[string]string{}
+	for _, pkg := range []string{"gemm", "blocks"} {
+		dir := generate(t, pkg, "-emulate")
+		for _, name := range generatedFiles {
+			replace[filepath.Join(pkg, name)] = filepath.Join(dir, name)
+		}
 	}
 	data, err := json.Marshal(map[string]any{"Replace": replace})
 	if err != nil {
 		t.Fatal(err)
 	}
-	overlay := filepath.Join(dir, "overlay.json")
+	overlay := filepath.Join(t.TempDir(), "overlay.json")
 	if err := os.WriteFile(overlay, data, 0o666); err != nil {
 		t.Fatal(err)
 	}
-	run(t, "go", "test", "-overlay", overlay, "-run", "Int8|Packer|Winograd|Trial", "./gemm", "./conv")
+	run(t, "go", "test", "-overlay", overlay, "-run", "Int8|Packer|Winograd|Trial", "./gemm", "./conv", "./blocks")
 }
