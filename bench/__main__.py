@@ -8,8 +8,9 @@ import sys
 import warnings
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
-from bench import targets
+from bench import targets, text
 from bench.accuracy import COLUMNS, accuracy
 from bench.folder import Folder
 from bench.race import CONTESTS, Race
@@ -103,7 +104,28 @@ def parser() -> argparse.ArgumentParser:
     command.set_defaults(run=run_targets)
     command.add_argument("--min-sqnr", type=float, default=20, metavar="DB", help="the budget (default 20)")
     command.add_argument("--reuse", action="store_true", help="use the last run's INT8 files")
+    add_text_commands(commands)
     return root
+
+
+def add_text_commands(commands: Any) -> None:
+    reading = argparse.ArgumentParser(add_help=False)
+    reading.add_argument("--data", type=Path, required=True, help="the data sets, laid out as in bench/README.md")
+    timing = argparse.ArgumentParser(add_help=False, parents=[reading])
+    timing.add_argument("--rounds", type=at_least(1), default=5, help="(default 5)")
+
+    command = commands.add_parser("tokenize", parents=[timing], help="print speed beside the tokenizers library")
+    command.set_defaults(run=lambda args: text.tokenize(args.files, args.data, args.rounds))
+    command.add_argument("files", type=Path, nargs="+", metavar="TOKENIZER.json")
+
+    command = commands.add_parser("embed", parents=[timing], help="print speed from text to vectors, beside a peer")
+    command.set_defaults(run=lambda args: text.embed(args.export.resolve(), args.out, args.data, args.rounds))
+    command.add_argument("export", type=Path, help="a folder that optimum-cli exported")
+    command.add_argument("--out", type=Path, default=Path(__file__).parent / "out", help="keeps the peer's files")
+
+    command = commands.add_parser("rerank", parents=[reading], help="print how alike INT8 and FP32 rank")
+    command.set_defaults(run=lambda args: text.rerank(args.export, args.data))
+    command.add_argument("export", type=Path, help="a cross-encoder's folder")
 
 
 def main() -> None:

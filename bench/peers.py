@@ -66,6 +66,18 @@ def ort_files(folder: Folder) -> dict[str, Path]:
     return files
 
 
+def ort_fused_file(folder: Folder) -> Path:
+    """A BERT model after ONNX Runtime's optimizer for transformers, with its fused attention quantized too."""
+    file = folder.cached("ort-fused-dynamic.onnx")
+    if not file.exists():
+        from onnxruntime.transformers.optimizer import optimize_model
+
+        fused = optimize_model(str(folder.model), "bert").model
+        extra = {"DefaultTensorType": onnx.TensorProto.FLOAT}
+        quantization.quantize_dynamic(fused, file, op_types_to_quantize=["MatMul", "Attention"], extra_options=extra)
+    return file
+
+
 def _check(model: Path, folder: Folder) -> None:
     OnnxRuntime(model).run(next(read_samples(folder.calib)))
     if b"Quantize" not in model.read_bytes():

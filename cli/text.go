@@ -31,7 +31,7 @@ func registerColumns(flags *pflag.FlagSet, columns *[]string) {
 }
 
 // columnAdvice follows an error that wraps [calib.ErrColumns].
-const columnAdvice = "give --column"
+const columnAdvice = "give --column NAME or --column NUMBER, or two of them for pairs"
 
 func (t *textFlags) read() (*textfile.File, error) {
 	if t.path == "" {

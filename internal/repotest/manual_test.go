@@ -11,7 +11,7 @@ import (
 func TestManualQuotesCompiledCode(t *testing.T) {
 	words := func(text []byte) string { return strings.Join(strings.Fields(string(text)), " ") }
 	var compiled strings.Builder
-	for _, pattern := range []string{"example_test.go", "*/example_test.go", "examples/*/*.go"} {
+	for _, pattern := range []string{"example*_test.go", "*/example_test.go", "examples/*/*.go"} {
 		files, _ := filepath.Glob(pattern)
 		for _, file := range files {
 			text, err := os.ReadFile(file)
@@ -22,7 +22,7 @@ func TestManualQuotesCompiledCode(t *testing.T) {
 		}
 	}
 	for _, page := range []string{
-		"quickstart", "library", "passes", "extending", "targets", "onnx", "transformers", "recurrent",
+		"quickstart", "library", "passes", "extending", "targets", "onnx", "transformers", "recurrent", "text",
 	} {
 		text, err := os.ReadFile("docs/" + page + ".md")
 		if err != nil {

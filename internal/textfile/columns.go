@@ -82,6 +82,10 @@ func (t *table) texts(wanted []string) (*File, error) {
 			if r.cells[column] == absent {
 				return nil, fmt.Errorf("line %d has no string for %.80q", r.line, t.header[column])
 			}
+			if r.cells[column] == "" && len(wanted) == 0 { // perhaps a row of units or totals
+				return nil, fmt.Errorf("line %d has nothing in column %.80q: remove it or, to keep empty texts, %w",
+					r.line, t.names([]int{column})[0], ErrColumns)
+			}
 			record.Texts = append(record.Texts, r.cells[column])
 		}
 		f.Records = append(f.Records, record)

@@ -10,9 +10,6 @@ import (
 	"strings"
 )
 
-// maxTitleRows bounds the rows above a header.
-const maxTitleRows = 8
-
 // separatorLine is how a file tells Excel its separator.
 var separatorLine = regexp.MustCompile(`^"?sep=([\t,;|])"?\n`)
 
@@ -33,7 +30,19 @@ func readDelimited(text string, usual rune, wanted []string) (*table, error) {
 			}
 		}
 	}
-	return readSeparated(text, usual, wanted)
+	t, err := readSeparated(text, usual, wanted)
+	if err != nil && !strings.Contains(text, "\t") {
+		// Under the header of a single column, commas are text: that is how it is saved where they don't separate.
+		if single, _ := readSeparated(text, '\t', wanted); single != nil && single.isNamed(usual) {
+			return single, nil
+		}
+	}
+	return t, err
+}
+
+// isNamed reports whether a table of one column has a header in which the separator does not occur.
+func (t *table) isNamed(separator rune) bool {
+	return t.header != nil && !strings.ContainsRune(t.header[0], separator)
 }
 
 // isPunctuation reports whether a separator always has a space after it, as in a sentence.
@@ -49,9 +58,8 @@ func readSeparated(text string, separator rune, wanted []string) (*table, error)
 	if len(rows) == 0 {
 		return nil, errNoText
 	}
-	titled := slices.IndexFunc(rows[:min(len(rows), maxTitleRows)], func(r row) bool { return r.filled() > 1 })
-	if titled > 0 && rows[titled].hasNames(wanted) {
-		rows = rows[titled:]
+	if rows, err = dropTitles(rows, wanted); err != nil {
+		return nil, err
 	}
 	if err := makeEven(rows); err != nil {
 		return nil, fmt.Errorf("%w: put quotes around a text that has a %q", err, separator)
@@ -149,46 +157,6 @@ func makeEven(rows []row) error {
 			return fmt.Errorf("line %d has %d columns, but line %d has %d", r.line, len(r.cells), rows[0].line, width)
 		}
 		rows[i].cells = r.cells[:width]
-	}
-	return nil
-}
-
-// hasNames reports whether a row has a wanted name, or a usual one and no sentence.
-func (r row) hasNames(wanted []string) bool {
-	isWanted := func(cell string) bool {
-		matches := func(name string) bool { return strings.EqualFold(name, cell) }
-		return isWords(cell) && slices.ContainsFunc(wanted, matches)
-	}
-	isUsual := func(cell string) bool {
-		return slices.Contains(textNames, fold(cell)) || slices.Contains(otherNames, fold(cell))
-	}
-	isSentence := func(cell string) bool { return len(strings.Fields(cell)) > 3 }
-	return slices.ContainsFunc(r.cells, isWanted) ||
-		slices.ContainsFunc(r.cells, isUsual) && !slices.ContainsFunc(r.cells, isSentence)
-}
-
-// headsNumbers reports whether the first row has words above a column of numbers.
-func headsNumbers(rows []row) bool {
-	for column, cell := range rows[0].cells {
-		if isWords(cell) && count(rows[1:], column, isWords) == 0 && count(rows[1:], column, number.MatchString) > 0 {
-			return true
-		}
-	}
-	return false
-}
-
-// checkNoHeader refuses a first row that may be a header in words that are not known here: it has no number and no
-// prose, in a table where most rows have some. Columns that are given by number settle the matter.
-func checkNoHeader(rows []row, wanted []string) error {
-	first := rows[0].cells
-	if len(wanted) > 0 || slices.ContainsFunc(first, isProse) || slices.ContainsFunc(first, number.MatchString) {
-		return nil
-	}
-	for column := range first {
-		if 2*count(rows, column, isProse) >= len(rows) {
-			return fmt.Errorf("line %d, %.40q, may be a header: %w, by name if it is one and by number if not",
-				rows[0].line, first, ErrColumns)
-		}
 	}
 	return nil
 }

@@ -31,7 +31,7 @@ type Record struct {
 func (f *File) HasPairs() bool { return len(f.Columns) == 2 }
 
 // ErrColumns is wrapped by the error for a table whose text is not found without the names or numbers of its columns.
-var ErrColumns = errors.New("choose the text's column, or two for pairs")
+var ErrColumns = errors.New("choose the text's column")
 
 // separators has the extensions of tables, each with its usual separator.
 var separators = map[string]rune{".csv": ',', ".tsv": '\t', ".tab": '\t'}

@@ -46,6 +46,8 @@ func TestFormsOfOneColumn(t *testing.T) {
 		"a.csv:sep=|\nid|text\n1|a cat, asleep\n2|two cafés\n",
 		"a.csv:Our pets\n\nid, text\n1, \"a cat, asleep\"\nid,text\n2, two cafés,\n",
 		"a.csv:a cat, asleep\t1\ntwo cafés\t0\n",
+		"a.csv:text\na cat, asleep\ntwo cafés\n",
+		"a.csv text:Our pets\ntext\n\"a cat, asleep\"\ntwo cafés\n",
 		"a.tsv:sentence\na cat, asleep\ntwo cafés\n",
 		"a.tsv note:title\tNote\nsome words\ta cat, asleep\nmore words\ttwo cafés\n",
 		"a.tsv 2:some words\ta cat, asleep\nmore words\ttwo cafés\n",
@@ -56,7 +58,7 @@ func TestFormsOfOneColumn(t *testing.T) {
 	wantTexts(t, []string{"hé"}, "a.txt:\xff\xfeh\x00\xe9\x00\n\x00")
 	wantTexts(t, []string{"  spaced "}, "a.txt:  spaced \n")
 	wantTexts(t, []string{"one, two", "three, four"}, "a.tsv:one, two\nthree, four\n")
-	wantTexts(t, []string{"a b", "", "c d"}, "a.csv:id,text\n1,a b\n2,\n3,c d\n")
+	wantTexts(t, []string{"a b", "", "c d"}, "a.csv text:id,text\n1,a b\n2,\n3,c d\n")
 }
 
 func TestPairs(t *testing.T) {
@@ -84,7 +86,9 @@ func TestBadFiles(t *testing.T) {
 		"a.txt: \n":                                   "no text",
 		"a.csv:id,text\n":                             "no text",
 		"a.txt text:a\n":                              "no columns",
-		"a.csv:text\na cat\nwell, no\n":               "line 3 has 2 columns",
+		"a.csv:Our pets\ntext\na cat\n":               `line 2, ["text"], may be a header`,
+		"a.csv:id,text\n1,a b\nTotal,\n":              `line 3 has nothing in column "text"`,
+		"a.csv:id,text\n1,a cat\n2,well, no\n":        "line 3 has 3 columns",
 		"a.csv:id,text\n1,\"open\n2,b\n":              "line 2",
 		"a.csv:Satz\neine Katze\nein Hund\n":          "may be a header",
 		"a.csv txt:id,text\n1,a b\n":                  `no column is "txt", of ["id" "text"]`,

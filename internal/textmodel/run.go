@@ -11,9 +11,9 @@ import (
 	"github.com/qcompile/qcompile/tokenizer"
 )
 
-// batchTokens is the size of a batch: enough to pay for reading the weights, and little enough that a layer's
-// activations stay in cache.
-var batchTokens = 512
+// batchTokens is the size of a batch: enough to pay for reading the weights and to share among threads. More is
+// no faster, and takes more memory.
+const batchTokens = 512
 
 // A Runner runs a session on texts. It is safe for concurrent use.
 type Runner struct {
