@@ -36,7 +36,7 @@ func unevenStream(t *testing.T) *fixture {
 func TestResidualStreamIsBalancedIn8Bits(t *testing.T) {
 	f := unevenStream(t)
 	r := f.quantize(qcompile.QuantizeOptions{})
-	if muls := nodes(r.Model.Graph, "Mul"); len(muls) != 0 {
+	if muls := nodes(f.restored(r), "Mul"); len(muls) != 0 {
 		t.Errorf("want no Mul in\n%v", r.Model.Graph)
 	}
 	f.wantPrecision(r, "sum1", plan.Static, "")

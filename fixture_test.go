@@ -11,6 +11,8 @@ import (
 	"github.com/qcompile/qcompile/internal/measure"
 	"github.com/qcompile/qcompile/models"
 	"github.com/qcompile/qcompile/ops"
+	"github.com/qcompile/qcompile/passes"
+	"github.com/qcompile/qcompile/passes/export"
 	"github.com/qcompile/qcompile/plan"
 	"github.com/qcompile/qcompile/tensor"
 )
@@ -92,6 +94,14 @@ func (f *fixture) quantize(o qcompile.QuantizeOptions) *qcompile.Result {
 	return result
 }
 
+// restored returns a copy of the result's graph in which all 8-bit weights are behind DequantizeLinear.
+func (f *fixture) restored(r *qcompile.Result) *graph.Graph {
+	f.Helper()
+	g := r.Model.Graph.Clone()
+	f.must(passes.Pipeline{export.RestoreWeights}.Run(f.Context(), g, nil))
+	return g
+}
+
 // wantSQNR checks the written file on samples 100 to 115, which calibration didn't see.
 func (f *fixture) wantSQNR(r *qcompile.Result, least float64) {
 	f.Helper()
@@ -129,7 +139,7 @@ func (f *fixture) wantWarning(r *qcompile.Result, part string) {
 
 func (f *fixture) wantNormalScales(r *qcompile.Result) {
 	f.Helper()
-	for _, n := range nodes(r.Model.Graph, "QuantizeLinear", "DequantizeLinear") {
+	for _, n := range nodes(f.restored(r), "QuantizeLinear", "DequantizeLinear") {
 		for _, scale := range tensor.Data[float32](n.Input(1).Const()) {
 			if !(scale >= 0x1p-126 && scale <= math.MaxFloat32) {
 				f.Errorf("%v has scale %g", n, scale)

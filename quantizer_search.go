@@ -8,6 +8,7 @@ import (
 	"github.com/qcompile/qcompile/internal/quantize"
 	"github.com/qcompile/qcompile/models"
 	"github.com/qcompile/qcompile/passes"
+	"github.com/qcompile/qcompile/passes/export"
 	"github.com/qcompile/qcompile/plan"
 )
 
@@ -75,7 +76,10 @@ func (q *quantizer) build(ctx context.Context, builder *quantize.Builder, choice
 	q.result.Plan = &plan.Plan{Model: q.hash, Nodes: q.net.Plan(choice, q.profile)}
 	q.summarize(choice)
 	q.result.Model.Graph, err = builder.Build(ctx, choice, q.engine.Env)
-	return err
+	if err != nil {
+		return err
+	}
+	return export.Pipeline(*q.Target).Run(ctx, q.result.Model.Graph, &q.engine.Env)
 }
 
 // verify measures the result as a user will get it, and notes in the summary what to expect of it. It returns

@@ -22,7 +22,7 @@ func TestLargeWeightsStayInSafePairs(t *testing.T) {
 		return y
 	}`, edits{"w": func(_ int, v float32) float32 { return 1 + v/10 }})
 	safe := func(r *qcompile.Result) bool {
-		conv := nodes(r.Model.Graph, "Conv")[0]
+		conv := nodes(f.restored(r), "Conv")[0]
 		rows := conv.Input(1).Producer().Input(0).Const().Transpose(0, 2, 3, 1) // pairs cross taps, with 3 channels
 		for i := range 8 {
 			if !gemm.Safe(tensor.Data[int8](rows.Rows(i, i+1)), 2) {
@@ -47,7 +47,7 @@ func TestBiasFitsInt32BesideTinyFilters(t *testing.T) {
 		return y
 	}`, edits{"w": func(i int, v float32) float32 { return v * []float32{1e-9, 1}[i/8] }})
 	r := f.quantize(qcompile.QuantizeOptions{})
-	for _, b := range nodes(r.Model.Graph, "Conv")[0].Input(2).Producer().Input(0).Const().Ints() {
+	for _, b := range nodes(f.restored(r), "Conv")[0].Input(2).Producer().Input(0).Const().Ints() {
 		if max(b, -b)+4*255*127 > math.MaxInt32 {
 			t.Errorf("a bias of %d leaves no room for the sum", b)
 		}
@@ -84,7 +84,7 @@ func TestSharedWeightsAreStoredOnceAndBiasesAreNot(t *testing.T) {
 	}`, nil)
 	f.shape = func(_ int, in tensors) { apply(in["z"], func(_ int, v float32) float32 { return 30 * v }) }
 	r := f.quantize(qcompile.QuantizeOptions{})
-	convs := nodes(r.Model.Graph, "Conv")
+	convs := nodes(f.restored(r), "Conv")
 	stored := func(conv, input int) *tensor.Tensor { return convs[conv].Input(input).Producer().Input(0).Const() }
 	if stored(0, 1) != stored(1, 1) || stored(0, 2).Equal(stored(1, 2)) {
 		t.Errorf("want one matrix and two biases in\n%v", r.Model.Graph)
@@ -212,7 +212,7 @@ func TestOnlyABudgetBuysAFloatValueBetweenLayers(t *testing.T) {
 		"v": func(i int, v float32) float32 { return v * []float32{0.01, 1}[min(i/9, 1)] },
 	})
 	for minSQNR, want := range map[float64]int{qcompile.NoSearch: 0, 20: 1} {
-		g := f.quantize(qcompile.QuantizeOptions{MinSQNR: minSQNR}).Model.Graph
+		g := f.restored(f.quantize(qcompile.QuantizeOptions{MinSQNR: minSQNR}))
 		if got := len(nodes(g, "Mul")); got != want {
 			t.Errorf("with a budget of %g there are %d Mul nodes, want %d", minSQNR, got, want)
 		}

@@ -15,6 +15,7 @@ import (
 	"github.com/qcompile/qcompile/internal/measure"
 	"github.com/qcompile/qcompile/internal/tokens"
 	"github.com/qcompile/qcompile/passes"
+	"github.com/qcompile/qcompile/passes/export"
 	"github.com/qcompile/qcompile/passes/lower"
 	"github.com/qcompile/qcompile/plan"
 	"github.com/qcompile/qcompile/runtime"
@@ -57,7 +58,7 @@ func Layers(
 	ctx context.Context, float, quantized *graph.Graph, samples []Inputs, c Config,
 ) ([]Layer, time.Duration, error) {
 	// A file spells ranges by row as plain arithmetic, which would hide where a layer begins.
-	if err := (passes.Pipeline{lower.RecognizeRows}).Run(ctx, quantized, c.env()); err != nil {
+	if err := (passes.Pipeline{lower.RecognizeRows, export.RestoreLayers}).Run(ctx, quantized, c.env()); err != nil {
 		return nil, 0, err
 	}
 	d := &diagnosis{Config: c, float: float, quantized: quantized, samples: samples}

@@ -13,6 +13,7 @@ package canonical
 
 import (
 	"github.com/qcompile/qcompile/passes"
+	"github.com/qcompile/qcompile/passes/export"
 	"github.com/qcompile/qcompile/passes/internal/encoder"
 	"github.com/qcompile/qcompile/passes/internal/fold"
 	"github.com/qcompile/qcompile/passes/internal/fuse"
@@ -24,6 +25,7 @@ import (
 func Pipeline() passes.Pipeline {
 	return passes.Pipeline{
 		fold.Widen,
+		export.RestoreWeights,
 		fold.Expand,
 		simplify.Identities,
 		fold.Common,
@@ -50,6 +52,7 @@ func Pipeline() passes.Pipeline {
 
 // order is what the pipeline's order must satisfy. A test checks it.
 var order = []passes.Order{
+	{First: export.RestoreWeights, Then: fold.Constants, Why: "folding would turn the weights into floats"},
 	{First: fold.Widen, Then: fold.Constants, Why: "only Cast evaluates float16"},
 	{First: fold.Expand, Then: fold.Constants, Why: "folding needs every operator to have an evaluation"},
 	{

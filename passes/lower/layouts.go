@@ -23,7 +23,7 @@ var channelsLast = passes.Rewrite("channels-last", "Give convolutions their chan
 			if n.Int("channels_last") != 0 || rank < 3 {
 				return nil, nil
 			}
-			toLast, toFirst := channelMoves(rank)
+			toLast, toFirst := dialect.ChannelMoves(rank)
 			inputs, attrs := n.Inputs(), n.Attrs()
 			attrs["channels_last"] = 1
 			for _, i := range []int{dialect.ProductX, dialect.ProductResidual} {
@@ -37,19 +37,10 @@ var channelsLast = passes.Rewrite("channels-last", "Give convolutions their chan
 	passes.Rule{Name: "dynamic", Match: "DynamicQuantizeLinear|" + quant.QuantizeRowsOp + "(x)", Rewrite: transposeFirst},
 )
 
-// channelMoves returns the permutations that take the second axis to the end, and back.
-func channelMoves(rank int) (toLast, toFirst []int) {
-	toLast, toFirst = []int{0}, []int{0, rank - 1}
-	for axis := 2; axis < rank; axis++ {
-		toLast, toFirst = append(toLast, axis), append(toFirst, axis-1)
-	}
-	return append(toLast, 1), toFirst
-}
-
 // transposeFirst uses that the range of a tensor, or of a whole sample, is the same in any layout.
 func transposeFirst(m *passes.Match) (*graph.Value, error) {
 	n, rank := m.Root, m.Value("x").Type().Rank()
-	toLast, _ := channelMoves(rank)
+	toLast, _ := dialect.ChannelMoves(rank)
 	otherUse := func(u graph.Use) bool { return !u.Node.Is("Transpose") || !slices.Equal(u.Node.Ints("perm"), toLast) }
 	uses := n.Output(0).Uses()
 	if rank < 3 || len(uses) == 0 || slices.ContainsFunc(uses, otherUse) ||
@@ -78,7 +69,7 @@ var quantizePlanes = passes.Rewrite("quantize-planes", "Quantize an image and mo
 		Rewrite: func(m *passes.Match) (*graph.Value, error) {
 			to, ok := quantizesBy(m.Producer("q"))
 			rank := m.Value("x").Type().Rank()
-			toLast, _ := channelMoves(rank)
+			toLast, _ := dialect.ChannelMoves(rank)
 			if rank < 3 || !slices.Equal(m.Producer("t").Ints("perm"), toLast) {
 				return nil, nil
 			}

@@ -7,6 +7,7 @@ package lower
 
 import (
 	"github.com/qcompile/qcompile/passes"
+	"github.com/qcompile/qcompile/passes/export"
 	"github.com/qcompile/qcompile/passes/internal/encoder"
 	"github.com/qcompile/qcompile/passes/internal/fold"
 	"github.com/qcompile/qcompile/passes/internal/recurrent"
@@ -18,6 +19,7 @@ func Pipeline() passes.Pipeline {
 	return passes.Pipeline{
 		// Give each way of holding values in 8 bits one spelling.
 		RecognizeRows,
+		export.RestoreLayers,
 		gatherCodes,
 		unsignActivations,
 
@@ -68,6 +70,8 @@ func WithZeroPadding(p passes.Pipeline) passes.Pipeline {
 
 // order is what the pipeline's order must satisfy. A test checks it.
 var order = []passes.Order{
+	{First: RecognizeRows, Then: export.RestoreLayers, Why: "it looks for the scales of rows"},
+	{First: export.RestoreLayers, Then: encoder.KeepFirstTokens, Why: "it takes each layer as one node"},
 	{First: RecognizeRows, Then: recurrent.SwapLayers, Why: "a layer must see its input in 8 bits"},
 	{First: RecognizeRows, Then: encoder.KeepFirstTokens, Why: "it takes quantizing by row as one node"},
 	{First: unsignActivations, Then: recurrent.SwapLayers, Why: "kernels take uint8"},
