@@ -86,7 +86,8 @@ func (m *TextModel) Embed(ctx context.Context, texts []string) ([][]float32, err
 		return nil, m.embeddingErr
 	}
 	prompted := func(text string) (tokenizer.Encoding, error) { return m.runner.Encode(m.embedding.Prompt + text) }
-	return runTexts(ctx, m, texts, prompted, m.embedding.Output, m.embedding.Vector)
+	pool := func(r textmodel.Result) ([]float32, error) { return m.embedding.Vector(r), nil }
+	return runTexts(ctx, m, texts, prompted, m.embedding.Output, pool)
 }
 
 // A Match is a document's place in the list that was given, and its score.
@@ -155,7 +156,7 @@ func (e *TextError) Unwrap() error { return e.Err }
 // runTexts returns what read makes of each text's part of an output.
 func runTexts[T any](
 	ctx context.Context, m *TextModel, texts []string,
-	encode func(string) (tokenizer.Encoding, error), output string, read func(textmodel.Result) (T, error),
+	encode func(string) (tokenizer.Encoding, error), output textmodel.Output, read func(textmodel.Result) (T, error),
 ) (_ []T, err error) {
 	encodings := make([]tokenizer.Encoding, len(texts))
 	for i, text := range texts {

@@ -10,15 +10,16 @@ import (
 	"github.com/qcompile/qcompile/graph"
 )
 
-// LogitsOutput returns the name of the output that has a row of scores for each text.
-func LogitsOutput(outputs []graph.Output) (string, error) {
+// LogitsOutput returns the output that has a row of scores for each text.
+func LogitsOutput(outputs []graph.Output) (Output, error) {
 	named := slices.IndexFunc(outputs, func(o graph.Output) bool { return o.Name == "logits" })
 	if named >= 0 || len(outputs) == 1 {
-		if o := outputs[max(named, 0)]; len(o.Value.Type().Dims) <= 2 && findOutput(outputs, 0, pooledNames...) == "" {
-			return o.Name, nil
+		o := outputs[max(named, 0)]
+		if len(o.Value.Type().Dims) <= 2 && !slices.Contains(pooledNames, o.Name) {
+			return Output{Name: o.Name}, nil
 		}
 	}
-	return "", errors.New("the model has no logits for a whole text: export it for the task text-classification")
+	return Output{}, errors.New("the model has no logits for a text: export it for the task text-classification")
 }
 
 // Label returns the name of a class, or its number if it has none.

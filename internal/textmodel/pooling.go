@@ -51,7 +51,7 @@ var ErrNoPooling = errors.New("nothing in the model's folder says how to pool it
 
 // An Embedding says how a model's output becomes a text's vector.
 type Embedding struct {
-	Output    string
+	Output    Output
 	Pooling   string // empty if the model pools
 	Normalize bool
 	Prompt    string // goes before each text
@@ -89,7 +89,7 @@ func (c *Config) Embedding(outputs []graph.Output, pooling string) (e Embedding,
 	}
 	switch {
 	case pooled != "" && pooling == "":
-		e.Output = pooled
+		e.Output = Output{Name: pooled}
 		return e, nil
 	case tokens == "" && pooled != "":
 		return e, fmt.Errorf("the model pools its tokens itself, into output %q: give no pooling", pooled)
@@ -99,7 +99,7 @@ func (c *Config) Embedding(outputs []graph.Output, pooling string) (e Embedding,
 		return e, fmt.Errorf("%s: module %q is not supported: export the model with --library sentence_transformers, "+
 			"which builds it in", filepath.Join(c.Folder, "modules.json"), unsupported)
 	}
-	e.Output, e.Pooling = tokens, pooling
+	e.Output, e.Pooling = Output{Name: tokens, PerToken: true}, pooling
 	if pooling == "" {
 		e.Pooling, err = c.readPooling(poolingFolder, e.Prompt != "")
 	}
@@ -157,10 +157,7 @@ func (c *Config) readPooling(folder string, prompted bool) (string, error) {
 }
 
 // Vector returns the vector of a text.
-func (e Embedding) Vector(r Result) ([]float32, error) {
-	if r.PerToken != (e.Pooling != "") {
-		return nil, errors.New("it does not have the shape that its name suggests")
-	}
+func (e Embedding) Vector(r Result) []float32 {
 	vector := make([]float32, r.Width)
 	poolings[cmp.Or(e.Pooling, "first")](vector, r.Values)
 	if e.Normalize {
@@ -170,7 +167,7 @@ func (e Embedding) Vector(r Result) ([]float32, error) {
 		}
 		scale(vector, float32(1/max(math.Sqrt(squares), 1e-12)))
 	}
-	return vector, nil
+	return vector
 }
 
 func scale(vector []float32, factor float32) {

@@ -21,17 +21,21 @@ type Runner struct {
 	Session *runtime.Session
 }
 
+// An Output is one of a model's, which has a vector for each text or for each token.
+type Output struct {
+	Name     string
+	PerToken bool
+}
+
 // A Result is one text's part of an output: a single vector, or one for each of its tokens.
 type Result struct {
 	Values []float32 // only valid during the call that it is passed to
 	Width  int
-	// PerToken is set if Values has a vector for each token.
-	PerToken bool
 }
 
 // Run runs the encodings in batches of like length, and calls use with each one's index and its part of an output.
 func (r *Runner) Run(
-	ctx context.Context, texts []tokenizer.Encoding, output string, use func(int, Result) error,
+	ctx context.Context, texts []tokenizer.Encoding, output Output, use func(int, Result) error,
 ) error {
 	order := make([]int, len(texts))
 	for i := range order {
@@ -49,8 +53,8 @@ func (r *Runner) Run(
 			return err
 		}
 		useRow := func(row int, result Result) error { return use(order[row], result) }
-		if err := r.divide(outputs[output], batch, useRow); err != nil {
-			return fmt.Errorf("output %q: %w", output, err)
+		if err := r.divide(outputs[output.Name], output.PerToken, batch, useRow); err != nil {
+			return fmt.Errorf("output %q: %w", output.Name, err)
 		}
 		sorted, order = sorted[len(batch):], order[len(batch):]
 	}
@@ -75,17 +79,20 @@ func (r *Runner) batchSize(sorted []tokenizer.Encoding) int {
 }
 
 // divide calls use with each row of an output, less its padding.
-func (r *Runner) divide(t *tensor.Tensor, batch []tokenizer.Encoding, use func(int, Result) error) error {
+func (r *Runner) divide(t *tensor.Tensor, perToken bool, batch []tokenizer.Encoding, use func(int, Result) error) error {
 	rows, length := max(len(batch), r.Rows), max(len(batch[len(batch)-1].IDs), r.Length)
 	shape := t.Shape()
-	perToken := len(shape) == 3 && shape[1] == length
-	if !t.DType().IsFloat() || t.Len() == 0 || len(shape) == 0 || shape[0] != rows || len(shape) > 2 && !perToken {
-		return fmt.Errorf("expected a vector for each text or token of a batch of %d by %d, found %v%v",
-			rows, length, t.DType(), shape)
+	unit, fits := "text", len(shape) == 1 || len(shape) == 2
+	if perToken {
+		unit, fits = "token", len(shape) == 3 && shape[1] == length
+	}
+	if !fits || shape[0] != rows || t.Len() == 0 || !t.DType().IsFloat() {
+		return fmt.Errorf("expected a vector for each %s of a batch of %d by %d, found %v%v",
+			unit, rows, length, t.DType(), shape)
 	}
 	values, size := tensor.Data[float32](t.Cast(tensor.Float32)), t.Len()/rows
 	for row, e := range batch {
-		result := Result{Values: values[row*size:][:size], Width: size, PerToken: perToken}
+		result := Result{Values: values[row*size:][:size], Width: size}
 		if perToken {
 			result.Width = shape[2]
 			result.Values = result.Values[:len(e.IDs)*result.Width]
