@@ -105,5 +105,6 @@ func openSizes(t graph.Type) (count int) {
 	return count
 }
 
-// beside returns a builder for a node that must not be mistaken for the matched layer, whose name plans and tunings use.
+// beside returns a builder for a node that must not be mistaken for the matched layer, whose name plans and tunings
+// use.
 func beside(m *passes.Match, suffix string) graph.Builder { return m.Named(m.Root.Name() + suffix) }

@@ -24,6 +24,7 @@ func Pipeline(target plan.Target) passes.Pipeline {
 		scaleRowsLast,
 		separateBias,
 		castWeights,
+		transposeReals,
 	}
 }
 
@@ -32,9 +33,11 @@ var order = []passes.Order{
 	{First: pointwiseToLinear, Then: scaleRowsLast, Why: "the layers that it makes may have ranges by row"},
 	{First: pointwiseToLinear, Then: separateBias, Why: "the layers that it makes may have a float bias"},
 	{First: scaleRowsLast, Then: castWeights, Why: "it makes layers fuse, and those keep their DQ nodes"},
+	{First: separateBias, Then: transposeReals, Why: "it looks for a DQ node right before the layer"},
+	{First: castWeights, Then: transposeReals, Why: "it looks for a DQ node right before the layer"},
 }
 
 // RestoreLayers undoes the forms that surround a product. It is part of lowering, and expects quantization by row to
 // have been recognized.
 var RestoreLayers = passes.Rewrite("restore-layers", "Read back the forms of layers that suit other runtimes.",
-	restoreRowScales, restoreRowBias, restorePointwise)
+	restoreTransposedCodes, restoreRowScales, restoreRowBias, restorePointwise)

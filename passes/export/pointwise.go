@@ -69,6 +69,39 @@ var restorePointwise = passes.Rule{
 	},
 }
 
+// transposeReals rewrites what [pointwiseToLinear] leaves:
+//
+//	DQ(Transpose(q))  to  Transpose(DQ(q))
+//
+// OpenVINO runs a layer in 8 bits only if the DQ node follows its Q node at once. Both it and ONNX Runtime then
+// transpose the codes after all.
+var transposeReals = passes.Rewrite("transpose-reals", "Keep each DQ node next to its Q node.", passes.Rule{
+	Name:  "transpose-reals",
+	Match: quant.DequantizeOp + "(t:Transpose(q), scale, zero?)",
+	Rewrite: func(m *passes.Match) (*graph.Value, error) {
+		if !quant.ConvertsPerTensor(m.Root) || !movesChannelsLast(m.Producer("t")) {
+			return nil, nil
+		}
+		reals := m.Like(m.Root, m.Value("q"), m.Value("scale"), m.Value("zero")).Output(0)
+		return m.Like(m.Producer("t"), reals).Output(0), nil
+	},
+})
+
+// restoreTransposedCodes undoes [transposeReals].
+var restoreTransposedCodes = passes.Rule{
+	Name:  "transposed-codes",
+	Match: "Transpose(x:&" + quant.DequantizeOp + "(...))",
+	Rewrite: func(m *passes.Match) (*graph.Value, error) {
+		x, ok := quant.Source(m.Value("x"))
+		if !ok || x.Granularity != quant.PerTensor || !movesChannelsLast(m.Root) ||
+			!m.Root.Output(0).Consumer().Is(dialect.Linear) {
+			return nil, nil
+		}
+		x.Codes = m.Like(m.Root, x.Codes).Output(0)
+		return x.Real(m.Builder), nil
+	},
+}
+
 // maxConvRank is the rank of an image with three spatial axes.
 const maxConvRank = 5
 

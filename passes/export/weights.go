@@ -15,8 +15,8 @@ import (
 //
 //	DQ(codes, scales)  to  Cast(codes) * scales
 //
-// It never folds a DQ node, so it would dequantize them in every run, and could not pack them. It folds this form when
-// it opens the file, and OpenVINO reads the two alike.
+// ONNX Runtime never folds a DQ node, so it would dequantize them in every run, and could not pack them. It folds this
+// form when it opens the file, and OpenVINO reads the two alike.
 var castWeights = passes.Rewrite("cast-weights", "Let runtimes fold the weights that they use in float.", passes.Rule{
 	Name:  "cast-weights",
 	Match: quant.DequantizeOp + "(#codes, ...)",
