@@ -15,6 +15,7 @@ from bench.accuracy import COLUMNS, accuracy
 from bench.folder import Folder
 from bench.race import CONTESTS, Race
 from bench.runners import Quantizer
+from bench.splits import splits
 from bench.startup import startup
 
 
@@ -41,6 +42,10 @@ def run_race(args: argparse.Namespace) -> None:
 
 def run_startup(args: argparse.Namespace) -> None:
     startup(args.folders, Quantizer(args.int8, args.flags), args.threads, args.rounds)
+
+
+def run_splits(args: argparse.Namespace) -> None:
+    splits(args.folders, args.count, args.threads)
 
 
 def run_targets(args: argparse.Namespace) -> None:
@@ -99,6 +104,10 @@ def parser() -> argparse.ArgumentParser:
     command = commands.add_parser("startup", parents=[measuring], help="print the cost of opening and one run")
     command.set_defaults(run=run_startup)
     command.add_argument("--rounds", type=at_least(1), default=11, help="(default 11)")
+
+    command = commands.add_parser("splits", parents=[running], help="print the summary's SQNR beside that on new data")
+    command.set_defaults(run=run_splits)
+    command.add_argument("--count", type=at_least(1), default=5, help="random splits of the samples (default 5)")
 
     command = commands.add_parser("targets", parents=[running], help="check each target's file in other runtimes")
     command.set_defaults(run=run_targets)
