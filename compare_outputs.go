@@ -24,7 +24,6 @@ func compareOutputs(
 	ctx context.Context, reference, other *models.Model, samples calib.Samples, o CompareOptions,
 ) (*Comparison, selection, error) {
 	var some selection
-	o.Watch, o.Trace = passes.Watch{}, nil
 	c, err := newComparer(ctx, reference, other, o)
 	if err != nil {
 		return nil, some, err
@@ -70,6 +69,7 @@ type comparer struct {
 
 func newComparer(ctx context.Context, reference, other *models.Model, o CompareOptions) (*comparer, error) {
 	c := &comparer{CompareOptions: o}
+	c.Watch, c.Trace = passes.Watch{}, nil // the user watches one compilation: that of the second model
 	g, err := o.canonicalize(ctx, other.Graph)
 	if err != nil {
 		return nil, fmt.Errorf("the second model: %w", err)
@@ -77,7 +77,7 @@ func newComparer(ctx context.Context, reference, other *models.Model, o CompareO
 	if err := c.openFirst(ctx, reference, g); err != nil {
 		return nil, fmt.Errorf("the first model: %w", err)
 	}
-	if err := c.openSecond(ctx, other, g); err != nil {
+	if err := c.openSecond(ctx, other, g, o.Options); err != nil {
 		return nil, fmt.Errorf("the second model: %w", err)
 	}
 	c.description = c.judge.NewDescription(o.Labels != nil)
@@ -105,13 +105,13 @@ func (c *comparer) openFirst(ctx context.Context, model *models.Model, other *gr
 }
 
 // openSecond takes over g, the model's canonical graph.
-func (c *comparer) openSecond(ctx context.Context, model *models.Model, g *graph.Graph) (err error) {
-	compile := func(g *graph.Graph) (*runtime.Session, error) {
-		o, canonical := c.Options, *model
+func (c *comparer) openSecond(ctx context.Context, model *models.Model, g *graph.Graph, watched Options) (err error) {
+	compile := func(o Options) (*runtime.Session, error) {
+		canonical := *model
 		o.Canonical, canonical.Graph = passes.Pipeline{}, g
 		return Compile(ctx, &canonical, o)
 	}
-	if c.session, err = compile(g); err != nil {
+	if c.session, err = compile(watched); err != nil {
 		return err
 	}
 	if _, err := NewStream(c.session, c.State); err != nil { // it checks the names
@@ -124,7 +124,7 @@ func (c *comparer) openSecond(ctx context.Context, model *models.Model, g *graph
 	if err := c.judge.Cut(g); err != nil {
 		return err
 	}
-	session, err := compile(g)
+	session, err := compile(c.Options)
 	c.replaying = c.judge.NewRunner(session)
 	return err
 }

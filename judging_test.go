@@ -42,6 +42,11 @@ func TestLargeElementsHideNoErrorInSmallOnes(t *testing.T) {
 			tiny = Mul(unit, 0.01)
 			y = Concat(other, tiny) {axis: 1}
 			return y`, "indices 4 to 11 of axis 1"},
+		"a transposed Concat": {`
+			tiny = Mul(unit, 0.01)
+			both = Concat(z, tiny) {axis: 1}
+			y = Transpose(both) {perm: [1, 0]}
+			return y`, "indices 32 to 39 of axis 0"},
 		"columns": {`
 			y = Add(unit, float32[8] {0, 0, 0, 0, 0, 0, 0, 600})
 			return y`, "of axis 1"},

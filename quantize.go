@@ -19,7 +19,7 @@ const (
 	NoSearch       = -1 // the result is measured, but no layer is stepped down for it
 )
 
-// SearchStage is the stage that begins if the fastest plan is over budget.
+// SearchStage is the first stage after the fastest plan has been checked.
 const SearchStage = quantize.RankingStage
 
 // QuantizeOptions configures [Quantize] and [Calibrate]. The zero value is the default.

@@ -41,5 +41,9 @@ func (q *quantizeCommand) explain(ctx context.Context, path string, data *calib.
 	if err != nil {
 		return nil, blame(q.report, err)
 	}
-	return report.Report{Model: filepath.Base(path), Result: r, Comparison: comparison}.Write, nil
+	page := report.Report{Model: filepath.Base(path), Result: r, Comparison: comparison}
+	if file, err := r.Model.Encode(q.writing); err == nil { // it can't be had with external data
+		page.Size, page.SourceSize = size(int64(len(file))), size(totalBytes(model.Files()))
+	}
+	return page.Write, nil
 }

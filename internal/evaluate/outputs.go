@@ -33,9 +33,12 @@ const (
 
 func describe(o graph.Output) output {
 	described := output{name: o.Name, kind: kindOf(o)}
-	axis, operands := joined(o.Value)
-	for _, v := range operands {
-		size, fixed := v.Type().Dim(axis).Size()
+	axis, concat := joined(o.Value)
+	if concat == nil {
+		return described
+	}
+	for _, v := range concat.Inputs() {
+		size, fixed := v.Type().Dim(concat.Int("axis")).Size()
 		if !fixed && slices.Contains(described.sizes, -1) {
 			return output{name: o.Name, kind: described.kind}
 		} else if !fixed {
@@ -55,22 +58,26 @@ func origin(v *graph.Value) *graph.Value {
 	return v
 }
 
-// joined returns the values that lie side by side in v, and along which of its axes, counted from the end.
-func joined(v *graph.Value) (axis int, operands []*graph.Value) {
+// joined returns the node whose inputs lie side by side in v, or nil, and along which axis of v, counted from the end.
+func joined(v *graph.Value) (axis int, concat *graph.Node) {
 	n, rank := v.Producer(), v.Type().Rank()
 	switch {
 	case n == nil || rank < 1:
 		return 0, nil
-	case n.Is("Concat"):
-		return (n.Int("axis")+rank)%rank - rank, n.Inputs()
+	case n.Moves() == graph.Joins && n.Op().Declares("axis"):
+		return (n.Int("axis")+rank)%rank - rank, n
+	case n.Is("Transpose") && len(n.Ints("perm")) == rank:
+		if axis, concat = joined(n.Input(0)); concat != nil {
+			return slices.Index(n.Ints("perm"), axis+rank) - rank, concat
+		}
 	case n.Op().View || n.Op().Pointwise && len(n.Inputs()) == 1 || n.Is("Cast"):
-		axis, operands = joined(n.Input(0))
+		axis, concat = joined(n.Input(0))
 		for i := axis; i < 0; i++ {
 			if v.Type().Dim(i) != n.Input(0).Type().Dim(i) {
 				return 0, nil
 			}
 		}
-		return axis, operands
+		return axis, concat
 	}
 	return 0, nil
 }

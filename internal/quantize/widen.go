@@ -59,7 +59,7 @@ func (s *Search) Widen(ctx context.Context, c Choice, check Check, minSQNR float
 func (s *Search) widenings(ctx context.Context, c Choice) ([]widening, error) {
 	var all []widening
 	for i, site := range s.sites {
-		s.progress.report("widening groups", i+1, len(s.sites))
+		s.progress.report(RankingStage, i+1, len(s.sites))
 		if s.hurried() {
 			return nil, nil
 		}

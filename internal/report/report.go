@@ -23,6 +23,8 @@ type Report struct {
 	Model      string // the source's name
 	Result     *qcompile.Result
 	Comparison *qcompile.Comparison
+	// Size and SourceSize are those of the two models' files, as text. Size is empty if it is not known.
+	Size, SourceSize string
 }
 
 // Write writes the page.
@@ -42,15 +44,15 @@ func (r Report) Write(w io.Writer) error {
 // A page is what the template shows.
 type page struct {
 	qcompile.Summary
-	Model            string
-	MACPercent       float64
-	Described        []qcompile.OutputError // the first few outputs that have figures of their own
-	LayerSamples     int
-	MS, LayerPercent float64 // of one run, and the layers' share of it
-	Layers           []*row
-	Worst, Slowest   []*row
-	Errors, Times    *chart // nil without samples
-	Histograms       bool
+	Model, Size, SourceSize string
+	MACPercent              float64
+	Described               []qcompile.OutputError // the first few outputs that have figures of their own
+	LayerSamples            int
+	MS, LayerPercent        float64 // of one run, and the layers' share of it
+	Layers                  []*row
+	Worst, Slowest          []*row
+	Errors, Times           *chart // nil without samples
+	Histograms              bool
 }
 
 // A row is one layer.
@@ -68,6 +70,7 @@ const listed = 5
 func (r Report) page() *page {
 	c := r.Comparison
 	p := &page{Summary: r.Result.Summary, Model: r.Model, LayerSamples: c.LayerSamples, MS: c.MS}
+	p.Size, p.SourceSize = r.Size, r.SourceSize
 	p.MACPercent = *cmp.Or(p.Int8MACPercent, new(0.0))
 	for _, o := range p.Outputs {
 		if len(o.Figures) > 0 && len(p.Described) < listed {
