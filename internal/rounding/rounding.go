@@ -1,4 +1,5 @@
-// Package rounding turns a matrix of weights into int8, with a scale for each row.
+// Package rounding turns a matrix of weights into codes: of 8 bits with a scale for each row, or of 4 or 8 bits with a
+// scale for each block of a row.
 //
 // It minimizes the error of the matrix's product, not that of its weights. Columns are rounded in turn, and each makes
 // up for the errors of those before it as far as their inputs correlate (Frantar et al., GPTQ, 2022, in the form of
@@ -25,7 +26,7 @@ type Problem struct {
 	Moments *Moments
 }
 
-// A Solution is a rounded matrix, with weights in [-127, 127].
+// A Solution is a rounded matrix, whose weights are never -128 if it has a scale for each row.
 type Solution struct {
 	Weights []int8
 	Scales  []float32
@@ -50,16 +51,22 @@ func Round(ctx context.Context, pool *parallel.Pool, p Problem) Solution {
 	default:
 		pool.For(ctx, p.Rows, func(r, _ int) { s.roundAlone(r) })
 	}
+	s.result.Noise = relativeNoise(s.noise, s.power)
+	return s.result
+}
+
+// relativeNoise returns the noise of all rows over their power, up to 1.
+func relativeNoise(noises, powers []float64) float64 {
 	var noise, power float64
-	for r := range p.Rows {
-		noise, power = noise+s.noise[r], power+s.power[r]
+	for r := range noises {
+		noise, power = noise+noises[r], power+powers[r]
 	}
 	if noise < power {
-		s.result.Noise = noise / power
+		return noise / power
 	} else if noise > 0 {
-		s.result.Noise = 1
+		return 1
 	}
-	return s.result
+	return 0
 }
 
 type solver struct {

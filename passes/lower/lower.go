@@ -37,6 +37,7 @@ func Pipeline() passes.Pipeline {
 		makeTables,
 		swapArithmetic,
 		swapLayers,
+		swapBlocks,
 		fold.AllConstants,
 		swapFloatLayers,
 
@@ -84,6 +85,7 @@ var order = []passes.Order{
 	{First: gatherCodes, Then: fold.AllConstants, Why: eightBits},
 	{First: recurrent.SwapLayers, Then: fold.AllConstants, Why: eightBits},
 	{First: swapLayers, Then: fold.AllConstants, Why: eightBits},
+	{First: swapBlocks, Then: fold.AllConstants, Why: eightBits},
 	{First: swapLayers, Then: swapFloatLayers, Why: "the float form takes any layer"},
 	{First: foldRequantize, Then: foldEpilogues, Why: "scaling is the first stage of an epilogue"},
 	{First: shortenGates, Then: foldEpilogues, Why: "the gate's product can take in the sum"},

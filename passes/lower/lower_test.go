@@ -21,6 +21,7 @@ const (
 	exact    = 140
 	rounding = 100 // float32 sums in another order
 	oneStep  = 55  // a rare near-tie may round to the next code
+	byBlock  = 40  // activations are rounded to 8 bits
 )
 
 // upTo returns the pipeline as far as the given pass.
@@ -41,6 +42,7 @@ func TestPasses(t *testing.T) {
 		{"tables", exact, passes.Pipeline{makeTables, clampsToTables}},
 		{"swap_arithmetic", oneStep, passes.Pipeline{swapArithmetic}},
 		{"swap_layers", oneStep, passes.Pipeline{swapLayers, fold.AllConstants}},
+		{"swap_blocks", byBlock, passes.Pipeline{swapBlocks}},
 		{"split_transposed", rounding, passes.Pipeline{splitTransposed, fold.AllConstants}},
 		{"fold_requantize", exact, passes.Pipeline{foldRequantize}},
 		{"fold_mul", oneStep, passes.Pipeline{foldRequantize}},

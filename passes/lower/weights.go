@@ -18,13 +18,16 @@ func inBytes(w quant.Weights, axis int) bool { return w.Bits() == 8 && w.Along(a
 // gatherCodes rewrites
 //
 //	Gather(DQ(table, scales), indices)  to  Dequantize(Gather(table, indices), Gather(scales, indices))
-var gatherCodes = passes.Rewrite("gather-codes", "Look up rows of an 8-bit table before they are scaled.", passes.Rule{
+var gatherCodes = passes.Rewrite("gather-codes", "Look up rows of a quantized table before they are scaled.", passes.Rule{
 	Name:  "gather-codes",
 	Match: "Gather(table, indices)",
 	Rewrite: func(m *passes.Match) (*graph.Value, error) {
 		table, ok := quant.Stored(m.Value("table"))
 		if !ok {
 			return nil, nil
+		}
+		if inBlocks(table) {
+			return gatherBlocks(m, table)
 		}
 		if !inBytes(table, table.Axis) || m.Root.Int("axis") != 0 {
 			return nil, passes.Decline("it does not take rows of an 8-bit table with scales along one axis")

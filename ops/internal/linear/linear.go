@@ -57,14 +57,22 @@ func packIntLinear(cache *graph.Cache, in []*tensor.Tensor, xZero uint8, choice 
 }
 
 func linearType(_ *graph.Node, in []graph.Operand, integer bool) (graph.Type, error) {
-	x, w := in[X].Type, in[W].Type
+	y, err := productType(in[X].Type, in[W].Type)
+	if err != nil {
+		return y, err
+	}
+	return y, checkProduct(in, integer, in[W].Dim(1))
+}
+
+// productType returns x's type with the size that its last axis has after a product with the matrix w.
+func productType(x, w graph.Type) (graph.Type, error) {
 	if _, ok := graph.Unify(x.Dim(-1), w.Dim(0)); !ok || x.Rank() == 0 || !w.Unranked && w.Rank() != 2 {
 		return graph.Type{}, fmt.Errorf("can't multiply %v by the matrix %v", x, w)
 	}
 	if !x.Unranked {
 		x.Dims = append(slices.Clone(x.Dims[:x.Rank()-1]), w.Dim(1))
 	}
-	return x, checkProduct(in, integer, w.Dim(1))
+	return x, nil
 }
 
 func linearShape(in []*tensor.Tensor) (sums tensor.Shape, depth int) {

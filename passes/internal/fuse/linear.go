@@ -114,15 +114,28 @@ var transposedWeight = passes.Rule{
 	Match: "Transpose(w:&" + quant.DequantizeOp + "(#q, scale, zero?))",
 	Rewrite: func(m *passes.Match) (*graph.Value, error) {
 		w, ok := quant.Source(m.Value("w"))
-		if !ok || !w.Along(w.Axis) {
-			return nil, passes.Decline("the weights do not have float32 scales along one axis")
+		if !ok || !w.Constant() && !w.Along(w.Axis) {
+			return nil, passes.Decline("the weights do not have float32 scales along one axis, or in constant blocks")
 		}
 		perm, err := dialect.Permutation(m.Root, m.Data("q").Rank())
 		if err != nil || len(perm) == 0 {
 			return nil, err
 		}
 		w.Axis = slices.Index(perm, w.Axis)
-		w.Codes = m.With(m.Root.Attrs()).Op("Transpose", w.Codes)
+		transposed := func(v *graph.Value) *graph.Value {
+			if v.Type().DType.IsPacked() { // which no Transpose node takes
+				return graph.Constant(v.Name(), v.Const().Transpose(perm...))
+			}
+			return m.With(m.Root.Attrs()).Op("Transpose", v)
+		}
+		w.Codes = transposed(w.Codes)
+		if w.Granularity == quant.PerBlock {
+			shape := w.Scale.Const().Shape()
+			w.Scale = graph.Constant(w.Scale.Name(), w.Scale.Const().Transpose(perm...))
+			if zeros := w.ZeroPoint.Const(); zeros != nil {
+				w.ZeroPoint = graph.Constant(w.ZeroPoint.Name(), zeros.Reshape(shape...).Transpose(perm...))
+			}
+		}
 		return w.Real(m.Builder), nil
 	},
 }
