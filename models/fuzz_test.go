@@ -55,6 +55,14 @@ var misfits = []string{
 		return h1 }`,
 }
 
+// newest has the operators of the last opsets, and the narrow types.
+const newest = `graph(x: float32[2,3]) {
+	a = Log1p(x)  b = Expm1(a)  c = GeGLU(b, x)  d = LogCumSumExp(c) {axis: 1}  e = Mod(d, 2)
+	g = GroupedMatMul(e, float32[2,3,2] {...}, int64[2,1] {1, 0})
+	q = QuantizeLinear(g, 0.5, int4[] {1})  r = Transpose(q)  h = Cast(r) {to: 16}  u = Cast(h) {to: 2}
+	p = Pack(u) {radix: 3, group_size: 5}  y = Unpack(p, int64[] {2}) {bits: 4}
+	return y }`
+
 // FuzzModel checks that any file is refused or gives a valid graph, which can be written, lowered, run and quantized
 // without a panic, even one that is recovered.
 func FuzzModel(f *testing.F) {
@@ -98,6 +106,7 @@ func seeds(t testing.TB) (files [][]byte) {
 	for _, statements := range contributed {
 		files = append(files, contributedFile(t, statements))
 	}
+	add(&models.Model{Graph: parse(t, newest)}, nil)
 	for _, c := range newer {
 		add(&models.Model{Graph: parse(t, c.graph)}, nil)
 	}

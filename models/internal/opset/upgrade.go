@@ -42,7 +42,7 @@ var upgrades = []struct {
 	{change: at(21, "GroupNormalization"), apply: scalePerGroup},
 
 	{change: at(always, "Gemm"), apply: gemmOfAnyRank},
-	{change: at(always, "Transpose", "Pad"), apply: moveAsBytes},
+	{change: at(always, "Pad"), apply: moveAsBytes},
 	{change: at(16, "RoiAlign"), apply: defaults(graph.Attrs{coordinates: unshiftedBoxes})},
 	{change: at(20, "DFT"), retired: []string{"axis"}, apply: dftAxisToInput},
 	{change: at(20, "GridSample"), apply: dropBiPrefix},

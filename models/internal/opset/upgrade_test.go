@@ -95,7 +95,10 @@ func TestUpgrade(t *testing.T) {
 			"Transpose MatMul Mul Add", []float32{3, 4},
 		},
 		{at(29, "Gemm", attrs{"beta": float32(0)}, 1, ramp(2), ramp(2, 2), vector(9)), "MatMul", []float32{2, 3}},
-		{at(21, "Transpose", attrs{}, 1, ramp(2, 2).Cast(tensor.Int4)), "Cast Transpose Cast", []float32{0, 2, 1, 3}},
+		{
+			at(21, "Pad", attrs{}, 1, ramp(2).Cast(tensor.Int4), tensor.Of([]int64{1, 0})),
+			"Cast Pad Cast", []float32{0, 0, 1},
+		},
 
 		{at(11, "Softmax", attrs{}, 1, zeros), "Flatten Softmax Shape Reshape", []float32{.25, .25, .25, .25}},
 		{at(11, "Softmax", attrs{"axis": 2}, 1, zeros), "Softmax", []float32{.5, .5, .5, .5}},

@@ -9,7 +9,7 @@ import (
 // Ops returns the family's operators.
 func Ops() []*graph.Op {
 	return []*graph.Op{
-		qlinearConv, qlinearMatMul,
+		qlinearConv, qlinearMatMul, packOp, unpackOp,
 		quantizeLinear, dequantizeLinear, dynamicQuantizeLinear, quantizeRows, dequantizeRows,
 		quantizeOp, requantizeOp, dequantizeOp, mulOp, quantizePlanes,
 		intSum(dialect.IntAdd, 1), intSum(dialect.IntSub, -1), intMul, tableOp, flipSign,

@@ -7,13 +7,14 @@ import (
 
 	"github.com/qcompile/qcompile/graph"
 	"github.com/qcompile/qcompile/ops/internal/rule"
+	"github.com/qcompile/qcompile/ops/internal/split"
 	"github.com/qcompile/qcompile/ops/internal/strided"
 	"github.com/qcompile/qcompile/tensor"
 )
 
 var transposeOp = &graph.Op{
 	Name: "Transpose", Inputs: one, Outputs: one, Attrs: graph.Attrs{"perm": []int(nil)},
-	Infer: inferTranspose, Quantize: quantizeMovement, Moves: graph.Rearranges,
+	Infer: inferTranspose, Quantize: quantizeMovement, Moves: graph.Rearranges, Packed: true,
 	NoOp: func(n *graph.Node) bool {
 		perm := n.Ints("perm")
 		return len(perm) > 0 && perm[0] == 0 && slices.IsSorted(perm)
@@ -23,8 +24,25 @@ var transposeOp = &graph.Op{
 		if err != nil {
 			return nil, err
 		}
+		if c.In[0].DType().IsPacked() {
+			return transposePacked(c, perm), nil
+		}
 		return strided.Copy(c, strided.Of(c.Out[0]), strided.Of(c.In[0]).Transpose(perm...)), nil
 	}),
+}
+
+// transposePacked moves 4-bit elements as bytes.
+func transposePacked(c *graph.Call, perm []int) graph.Step {
+	wide := c.In[0].DType().Widened()
+	x, y := split.Tensor(c, wide, c.In[0].Shape()...), split.Tensor(c, wide, c.Out[0].Shape()...)
+	convert := func(dst, src *tensor.Tensor) graph.Step {
+		return func() error {
+			tensor.Convert(dst, src)
+			return nil
+		}
+	}
+	move := strided.Copy(c, strided.Of(y), strided.Of(x).Transpose(perm...))
+	return split.Sequence(convert(x, c.In[0]), move, convert(c.Out[0], y))
 }
 
 // Permutation returns, for each axis of a Transpose node's result, the axis of its input, which has the given rank.
