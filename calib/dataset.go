@@ -16,7 +16,7 @@ type Dataset struct {
 	fsys    fs.FS
 	sources []source
 	count   int
-	text    *textSamples   // nil unless the one source is text
+	text    *textSource    // nil unless the one source is text
 	images  *Preprocessing // nil unless the sources are images
 }
 
@@ -33,7 +33,8 @@ type source struct {
 //   - for a model with one input, a .npy file or a JPEG, PNG, BMP, WebP, TIFF or GIF image;
 //   - a folder of such files, in which images may have a subfolder for each class;
 //   - a test_data_set_N folder of ONNX tensors, or a folder of those;
-//   - for a model that takes token ids, a file of text: lines, or a CSV, TSV or JSON Lines table.
+//   - for a model that takes token ids, a file of text: lines, or a CSV, TSV or JSON Lines table. A decoder
+//     gets it as running text, in prompts of 128 tokens.
 //
 // Files go in name order, which is numeric if the names differ only in their numbers. Arrays are adapted as by [Fit].
 // Open checks the names and shapes of all NumPy arrays, but reads no elements of them.

@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	"github.com/qcompile/qcompile/graph"
+	"github.com/qcompile/qcompile/internal/decoding"
 	"github.com/qcompile/qcompile/internal/npy"
 	"github.com/qcompile/qcompile/internal/textfile"
 	"github.com/qcompile/qcompile/internal/textmodel"
@@ -37,13 +38,23 @@ func (d *Dataset) Text() *TextSummary {
 	return new(d.text.summary)
 }
 
-// textSamples are the texts of one file. They are tokenized as they are needed, since tokens take ten times the space.
+// A textSource is the samples in one file of text.
+type textSource struct {
+	sampler
+	summary TextSummary
+}
+
+type sampler interface {
+	count() int
+	sample(index int) (Sample, error)
+}
+
+// textSamples are an encoder's samples. They are tokenized as they are needed, since tokens take ten times the space.
 type textSamples struct {
 	name    string
 	records []textfile.Record
 	feeder  *textmodel.Feeder
 	rows    int // in a sample
-	summary TextSummary
 }
 
 // isText reports whether a path is a file of text: by its name or, for a model that takes text, by being no NumPy file.
@@ -70,7 +81,11 @@ func (d *Dataset) isText(name string, inputs []*graph.Value) bool {
 }
 
 func (d *Dataset) openText(name string, inputs []*graph.Value) error {
-	feeder, err := d.newFeeder(inputs)
+	ports, notDecoder := decoding.FindInputs(inputs)
+	if err := textmodel.CheckInputs(inputs); err != nil && notDecoder != nil {
+		return fmt.Errorf("%s: %w", name, err)
+	}
+	config, err := d.textConfig()
 	if err != nil {
 		return fmt.Errorf("%s: %w", name, err)
 	}
@@ -82,41 +97,56 @@ func (d *Dataset) openText(name string, inputs []*graph.Value) error {
 	if err != nil {
 		return inFile(name, err)
 	}
-	t := &textSamples{name: name, records: file.Records, feeder: feeder}
-	t.rows = cmp.Or(feeder.Rows, max(d.fitter.BatchSize, 1))
-	if t.rows > 1 && !feeder.CanPad && feeder.Length == 0 {
-		return inFile(name, errors.New("the model has no attention_mask, so its texts can't be padded into batches"))
+	d.text = &textSource{summary: TextSummary{Texts: len(file.Records), Columns: file.Columns}}
+	if notDecoder == nil {
+		d.text.sampler, err = newPassages(name, file.Records, config, ports)
+	} else {
+		d.text.sampler, err = d.newTextSamples(name, file.Records, config, inputs)
 	}
-	t.summary = TextSummary{Texts: len(t.records), Columns: file.Columns, MaxTokens: feeder.MaxTokens()}
-	for _, record := range t.records {
-		e, err := t.encode(record)
-		if err != nil {
-			return err
-		}
-		if e.Truncated > 0 {
-			t.summary.Truncated++
-		}
+	if err != nil {
+		return err
 	}
-	d.text, d.count = t, (len(t.records)-1)/t.rows+1
+	d.count = d.text.count()
 	d.sources = []source{{name: name, count: d.count}}
 	return nil
 }
 
-// newFeeder reads the tokenizer of the first model that has one.
-func (d *Dataset) newFeeder(inputs []*graph.Value) (*textmodel.Feeder, error) {
-	if err := textmodel.CheckInputs(inputs); err != nil {
-		return nil, err
-	}
+// textConfig reads the tokenizer of the first model that has one.
+func (d *Dataset) textConfig() (*textmodel.Config, error) {
 	folders := d.fitter.TextFolders
 	if len(folders) == 0 {
 		return nil, errors.New("text needs a tokenizer: set TextFolders, or call qcompile.OpenSamples")
 	}
-	config, err := textmodel.ReadConfig(folders[max(slices.IndexFunc(folders, textmodel.HasTokenizer), 0)])
-	if err != nil {
-		return nil, err
-	}
-	return textmodel.NewFeeder(config, inputs)
+	return textmodel.ReadConfig(folders[max(slices.IndexFunc(folders, textmodel.HasTokenizer), 0)])
 }
+
+// newTextSamples also notes in the summary what is truncated.
+func (d *Dataset) newTextSamples(
+	name string, records []textfile.Record, config *textmodel.Config, inputs []*graph.Value,
+) (*textSamples, error) {
+	feeder, err := textmodel.NewFeeder(config, inputs)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", name, err)
+	}
+	t := &textSamples{name: name, records: records, feeder: feeder}
+	t.rows = cmp.Or(feeder.Rows, max(d.fitter.BatchSize, 1))
+	if t.rows > 1 && !feeder.CanPad && feeder.Length == 0 {
+		return nil, inFile(name, errors.New("the model has no attention_mask, so its texts can't be padded into batches"))
+	}
+	d.text.summary.MaxTokens = feeder.MaxTokens()
+	for _, record := range t.records {
+		e, err := t.encode(record)
+		if err != nil {
+			return nil, err
+		}
+		if e.Truncated > 0 {
+			d.text.summary.Truncated++
+		}
+	}
+	return t, nil
+}
+
+func (t *textSamples) count() int { return (len(t.records)-1)/t.rows + 1 }
 
 func (t *textSamples) place(r textfile.Record) string { return fmt.Sprintf("%s:%d", t.name, r.Line) }
 

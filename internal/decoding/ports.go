@@ -51,17 +51,25 @@ type Ports struct {
 
 // Find returns the ports of a graph or a session.
 func Find(inputs []*graph.Value, outputs []graph.Output) (*Ports, error) {
+	return find(inputs, func(name string) bool {
+		return slices.ContainsFunc(outputs, func(o graph.Output) bool { return o.Name == name })
+	})
+}
+
+// FindInputs is like [Find] for a caller that only feeds the model. It takes the outputs to have their usual names.
+func FindInputs(inputs []*graph.Value) (*Ports, error) {
+	return find(inputs, func(string) bool { return true })
+}
+
+func find(inputs []*graph.Value, gives func(output string) bool) (*Ports, error) {
 	p := &Ports{Others: map[string]graph.Type{}}
-	if err := p.find(inputs, outputs); err != nil {
+	if err := p.add(inputs, gives); err != nil {
 		return nil, fmt.Errorf("%w: %w", ErrNotDecoder, err)
 	}
 	return p, nil
 }
 
-func (p *Ports) find(inputs []*graph.Value, outputs []graph.Output) error {
-	gives := func(name string) bool {
-		return slices.ContainsFunc(outputs, func(o graph.Output) bool { return o.Name == name })
-	}
+func (p *Ports) add(inputs []*graph.Value, gives func(string) bool) error {
 	if !slices.ContainsFunc(inputs, func(v *graph.Value) bool { return v.Name() == IDs }) {
 		return fmt.Errorf("it has no input %q", IDs)
 	}

@@ -24,6 +24,7 @@ func Pipeline(target plan.Target) passes.Pipeline {
 		scaleRowsLast,
 		separateBias,
 		castWeights,
+		halveScales,
 		transposeReals,
 	}
 }
@@ -33,6 +34,7 @@ var order = []passes.Order{
 	{First: pointwiseToLinear, Then: scaleRowsLast, Why: "the layers that it makes may have ranges by row"},
 	{First: pointwiseToLinear, Then: separateBias, Why: "the layers that it makes may have a float bias"},
 	{First: scaleRowsLast, Then: castWeights, Why: "it makes layers fuse, and those keep their DQ nodes"},
+	{First: castWeights, Then: halveScales, Why: "it knows weights by their constant scales"},
 	{First: separateBias, Then: transposeReals, Why: "it looks for a DQ node right before the layer"},
 	{First: castWeights, Then: transposeReals, Why: "it looks for a DQ node right before the layer"},
 }

@@ -23,7 +23,7 @@ var castWeights = passes.Rewrite("cast-weights", "Let runtimes fold the weights 
 	Rewrite: func(m *passes.Match) (*graph.Value, error) {
 		y := m.Root.Output(0)
 		w, ok := quant.Stored(y)
-		if !ok || !inFloatOnly(y) {
+		if !ok || w.Granularity == quant.PerBlock || !inFloatOnly(y) {
 			return nil, nil
 		}
 		if !w.Symmetric() || !w.Along(w.Axis) || w.Type != tensor.Int8 && w.Type != tensor.Int32 {
