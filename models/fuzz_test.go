@@ -110,6 +110,10 @@ func seeds(t testing.TB) (files [][]byte) {
 	for _, c := range newer {
 		add(&models.Model{Graph: parse(t, c.graph)}, nil)
 	}
+	for _, c := range rare {
+		file, _ := encode(t, &models.Model{Graph: parse(t, c.graph)}, models.NewestOpset)
+		files = append(files, file)
+	}
 	for seed := range uint64(30) {
 		g, err := randomgraph.New(seed, randomgraph.Kind(seed%3))
 		add(&models.Model{Graph: g}, err)

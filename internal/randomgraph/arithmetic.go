@@ -12,7 +12,7 @@ func activation(m *maker, x *graph.Value) *graph.Value {
 		return m.With(graph.Attrs{"alpha": 0.1 + m.Float32()/2}).Op(pick(m, "LeakyRelu", "Elu", "HardSigmoid"), x)
 	}
 	return m.Op(pick(m, "Relu", "Relu", "Sigmoid", "Tanh", "HardSwish", "Gelu", "Softplus", "Softsign", "Mish", "Erf",
-		"Abs", "Neg", "Sin", "Identity", "Dropout"), x)
+		"Abs", "Neg", "Sin", "Cos", "Asinh", "Identity", "Dropout"), x)
 }
 
 // longForm spells an activation out, as exporters do.

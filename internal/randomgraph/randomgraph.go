@@ -71,7 +71,7 @@ func (m *maker) grow(x *graph.Value, count int) *graph.Value {
 		conv, conv, conv, conv, conv, convTranspose, dense, dense, pool, pool, globalPool, batchNorm,
 		activation, activation, longForm, affine, residual, residual, residual, gate, normalize, reduction, selfProduct,
 		transpose, reshape, concat, slice, split, pad, resize, gather, blocks, branch, loop, scan, attention, attention,
-		fused,
+		fused, warp, rotate, gatedUnit, normPool,
 	}
 	for count > 0 && m.Err() == nil {
 		if y := pick(m, moves...)(m, x); y != nil && sizes(y).Len() <= maxElements {

@@ -26,6 +26,8 @@ FORMS = [
     ("reduce", 11, f"({IMAGE}) => ({ANY}) {{ a = ReduceSum<axes=[1]>(x) b = ReduceMax(x) y = Add(a, b) }}"),
     ("dropout", 7, f"({IMAGE}) => ({ANY}) {{ y, mask = Dropout<ratio=0.3>(x) }}"),
     ("softmax", 11, f"({IMAGE}) => ({ANY}) {{ a = Softmax(x) b = LogSoftmax<axis=2>(x) y = Add(a, b) }}"),
+    ("hardmax", 11, f"({IMAGE}) => ({ANY}) {{ y = Hardmax<axis=2>(x) }}"),
+    ("roi_align", 10, f"({IMAGE}) => ({ANY}) <float[1,4] r={{0,1,4,3}}, int64[1] i={{1}}> {{ y = RoiAlign(x, r, i) }}"),
     ("upsample", 7, f"({IMAGE}) => ({ANY}) {{ y = Upsample<scales=[1.0,1.0,1.7,3.0]>(x) }}"),
     ("upsample_linear", 9, f'({IMAGE}) => ({ANY}) <float[4] s={{1,1,2,1.5}}> {{ y = Upsample<mode="linear">(x, s) }}'),
     ("resize_down", 10, f"({IMAGE}) => ({ANY}) <float[4] s={{1,1,0.6,0.7}}> {{ y = Resize(x, s) }}"),

@@ -61,6 +61,14 @@ func dftAxisToAttr(n *graph.Node, f *Form) error {
 	return nil
 }
 
+// addAxisOfParts mends a real signal of two axes, which PyTorch exports and ONNX Runtime takes, but the standard
+// does not.
+func addAxisOfParts(e *edit) {
+	if e.Inputs[0].Type().Rank() <= 2 { // or unknown
+		e.Inputs[0] = e.b.Op("Reshape", e.Inputs[0], e.b.Ints(0, 0, -1))
+	}
+}
+
 // dropBiPrefix renames GridSample's modes from the time when it had only two axes.
 func dropBiPrefix(e *edit) { e.Attrs["mode"] = strings.TrimPrefix(take(e, "mode", "bilinear"), "bi") }
 

@@ -45,6 +45,7 @@ var upgrades = []struct {
 	{change: at(always, "Pad"), apply: moveAsBytes},
 	{change: at(16, "RoiAlign"), apply: defaults(graph.Attrs{coordinates: unshiftedBoxes})},
 	{change: at(20, "DFT"), retired: []string{"axis"}, apply: dftAxisToInput},
+	{change: at(always, "STFT"), apply: addAxisOfParts},
 	{change: at(20, "GridSample"), apply: dropBiPrefix},
 	{change: at(29, "HammingWindow"), apply: defaults(oldHamming)},
 }

@@ -104,6 +104,17 @@ func TestUpgrade(t *testing.T) {
 		{at(11, "Softmax", attrs{"axis": 2}, 1, zeros), "Softmax", []float32{.5, .5, .5, .5}},
 		{at(11, "Softmax", attrs{}, 1, zeros.Reshape(2, 2, 1)), "Softmax", []float32{.5, .5, .5, .5}},
 
+		{at(17, "STFT", attrs{}, 1, ramp(1, 2), tensor.Scalar(int64(1))), "Reshape STFT", []float32{1, 0, -1, 0}},
+		{at(19, "DFT", attrs{}, 1, ramp(1, 2, 1, 1)), "DFT", []float32{1, 0, -1, 0}},
+		{
+			at(16, "GridSample", attrs{"mode": "bilinear"}, 1, ramp(1, 1, 2, 2), zeros.Reshape(1, 1, 2, 2)),
+			"GridSample", []float32{1.5, 1.5},
+		},
+		{
+			at(10, "RoiAlign", attrs{}, 1, ramp(1, 1, 2, 2), tensor.Of([]float32{0, 0, 1, 1}, 1, 4), tensor.Of([]int64{0})),
+			"RoiAlign", []float32{1.5},
+		},
+
 		{at(7, "Upsample", attrs{"scales": []float32{2.5}}, 1, ramp(2)), "Resize", []float32{0, 0, 0, 1, 1}},
 		{at(9, "Upsample", attrs{"mode": "linear"}, 1, ramp(2), vector(2)), "Resize", []float32{0, .5, 1, 1}},
 		{at(10, "Resize", attrs{}, 1, ramp(4), vector(.6)), "Resize", []float32{0, 2}},

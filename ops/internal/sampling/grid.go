@@ -19,8 +19,9 @@ const pointsPerTask = 256
 
 var gridSampleOp = &graph.Op{
 	Name: "GridSample", Since: 16, Inputs: rule.Exactly(2), Outputs: rule.Exactly(1),
-	Attrs: graph.Attrs{"mode": "linear", "padding_mode": "zeros", "align_corners": 0},
-	Infer: inferGridSample, Prepare: split.ByPrecision(gridSample[float32], gridSample[float64]),
+	Attrs:   graph.Attrs{"mode": "linear", "padding_mode": "zeros", "align_corners": 0},
+	Scaling: func(n *graph.Node) graph.Scaling { return rule.Mixing(rule.Span(2, n.Input(0).Type().Rank())) },
+	Infer:   inferGridSample, Prepare: split.ByPrecision(gridSample[float32], gridSample[float64]),
 }
 
 func inferGridSample(n *graph.Node, in []graph.Operand) ([]graph.Type, error) {

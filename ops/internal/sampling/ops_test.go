@@ -25,6 +25,11 @@ func TestGridSample(t *testing.T) {
 			Node: `GridSample(float32[1,1,4] {0, 0, 32, 32}, float32[1,2,1] {0, 0.5}) {mode: "cubic"}`,
 			Want: `float32[1,1,2] {16, 38}`,
 		},
+		{ // The border is repeated first and interpolated then, as in PyTorch and ONNX Runtime.
+			Node: `GridSample(float32[1,1,2] {0, 32}, float32[1,1,1] {2}) {
+				mode: "cubic", padding_mode: "border", align_corners: 1}`,
+			Want: `float32[1,1,1] {35}`,
+		},
 		{Node: `GridSample(float32[1,1,1] {Inf}, float32[1,2,1] {9, NaN})`, Want: `float32[1,1,2] {0, NaN}`},
 		{Node: sample + ` {mode: "bilinear"}`, Err: `mode is "bilinear"`},
 		{Node: `GridSample(` + square + `, float32[1,1,1,3] {...})`, Err: "the grid is"},

@@ -22,7 +22,8 @@ var roiAlignOp = &graph.Op{
 		"mode": "avg", "coordinate_transformation_mode": "half_pixel", "output_height": 1, "output_width": 1,
 		"sampling_ratio": 0, "spatial_scale": float32(1),
 	},
-	Infer: inferRoiAlign, Prepare: split.ByPrecision(roiAlign[float32], roiAlign[float64]),
+	Scaling: func(*graph.Node) graph.Scaling { return rule.Mixing([]int{0, 2, 3}) },
+	Infer:   inferRoiAlign, Prepare: split.ByPrecision(roiAlign[float32], roiAlign[float64]),
 }
 
 func inferRoiAlign(n *graph.Node, in []graph.Operand) ([]graph.Type, error) {

@@ -101,10 +101,10 @@ func (s *sampler[T]) bringNear(x float64, size int) float64 {
 	switch {
 	case low <= x && x <= high:
 		return x
-	case s.padding == zeros:
+	case s.padding != reflection:
 		return min(max(x, low-4), high+4)
-	case s.padding == border || low == high:
-		return min(max(x, 0), float64(size-1))
+	case low == high:
+		return low
 	}
 	span := high - low
 	return high - math.Abs(math.Mod(math.Abs(x-low), 2*span)-span)

@@ -107,8 +107,15 @@ func inferSTFT(n *graph.Node, in []graph.Operand) ([]graph.Type, error) {
 	x, window, onesided := in[0], in[frameWindow], n.Int("onesided") != 0
 	hop, badHop := rule.Count("frame_step", in[frameStep], 1)
 	length, badLength := rule.Count("frame_length", in[frameLength], 1)
-	err := cmp.Or(rule.Floating(x, window), badHop, badLength, rule.Shaped("the window", window, length))
-	if err = cmp.Or(err, checkSignal(x, onesided)); err != nil {
+	takes := []int{1, 2}
+	if onesided {
+		takes = []int{1}
+	}
+	err := cmp.Or(
+		rule.Floating(x, window), badHop, badLength, rule.Shaped("the window", window, length),
+		rule.Shaped("the signal", x, make([]graph.Dim, 3)...), checkParts(x.Type, takes...),
+	)
+	if err != nil {
 		return nil, err
 	}
 	if window.Present() {
@@ -132,22 +139,9 @@ func inferSTFT(n *graph.Node, in []graph.Operand) ([]graph.Type, error) {
 	return rule.One(x.DType, []graph.Dim{x.Dim(0), frames, length, graph.Fixed(2)})
 }
 
-// checkSignal admits a real signal without its axis of parts, as PyTorch exports it and ONNX Runtime takes it.
-func checkSignal(x graph.Operand, onesided bool) error {
-	switch {
-	case x.Rank() == 2:
-		return nil
-	case !x.Unranked && x.Rank() != 3:
-		return fmt.Errorf("the input is %v, want a batch, samples and their parts", x.Type)
-	case onesided:
-		return checkParts(x.Type, 1)
-	}
-	return checkParts(x.Type, 1, 2)
-}
-
 func stft[T split.Float](_ *graph.Node, c *graph.Call) (graph.Step, error) {
 	shape, hop, frames := c.In[0].Shape(), c.In[frameStep].Ints()[0], c.Out[0].Shape()[1]
-	samples, parts := shape[1], shape[2:].Len()
+	samples, parts := shape[1], shape[2]
 	t := transform[T]{length: samples, out: along(c.Out[0].Shape(), 2)}
 	if window := c.In[frameWindow]; window != nil {
 		t.window, t.length = tensor.Data[T](window), window.Len()

@@ -26,7 +26,10 @@ func TestCases(t *testing.T) {
 		{Node: `DFT(` + signal + `, int64[] {1099511627776})`, Err: "limit"},
 
 		{Node: `STFT(` + signal + `, int64[] {2}, float32[2] {1, 2})`, Want: `float32[1,2,2,2] {5, 0, -3, 0, 11, 0, -5, 0}`},
-		{Node: `STFT(float32[2,3] {1, 2, 3, 4, 5, 6}, int64[] {2}, _, int64[] {2})`, Want: `float32[2,1,2,2] {3, 0, -1, 0, 9, 0, -1, 0}`},
+		{
+			Node: `STFT(float32[2,3,1] {1, 2, 3, 4, 5, 6}, int64[] {2}, _, int64[] {2})`,
+			Want: `float32[2,1,2,2] {3, 0, -1, 0, 9, 0, -1, 0}`,
+		},
 		{Node: `STFT(float32[1,2,2] {1, 2, 3, 5}, int64[] {1}) {onesided: 0}`, Want: `float32[1,1,2,2] {4, 7, -2, -3}`},
 		{Node: `STFT(` + signal + `, int64[] {1}, _, int64[] {5})`, Err: "doesn't fit"},
 		{Node: `STFT(` + signal + `, int64[] {1}, float32[3] {...}, int64[] {2})`, Err: "the window is"},

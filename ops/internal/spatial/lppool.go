@@ -25,6 +25,7 @@ func lpPool(name string, windows pool, attrs graph.Attrs) *graph.Op {
 			}
 			return windows.infer(n, in)
 		},
+		Scaling: func(n *graph.Node) graph.Scaling { return rule.Mixing(rule.Span(2, n.Input(0).Type().Rank())) },
 		Prepare: split.Binder(windows.norms).Prepare,
 	}
 }
