@@ -15,7 +15,10 @@ import (
 // layers lists folders from the bottom up. A package belongs to the longest one that holds it, and imports only from
 // its own line and from earlier ones.
 var layers = [][]string{
-	{"kernels", "tokenizer", "internal/textfile", "internal/files", "internal/printable", "internal/seeds", "internal/demo"},
+	{
+		"kernels", "tokenizer", "internal/textfile", "internal/files", "internal/printable", "internal/seeds",
+		"internal/demo",
+	},
 	{"tensor", "internal/imaging", "internal/parallel"},
 	{"graph", "internal/npy", "internal/rounding"},
 	{"quant", "internal/decoding"},

@@ -122,7 +122,8 @@ func (v Vec) sineBeyond(halfTurns Vec) Vec {
 	const high, middle = 0x1.921fb6p1, -0x1.777a5cp-24 // π in parts that float32 holds
 	r := halfTurns.MulAdd(high+middle-math.Pi, halfTurns.MulAdd(-middle, halfTurns.MulAdd(-high, v)))
 	square := r.Mul(r)
-	return square.Polynomial(-0.16666667, 0.00833333, -0.00019840729, 2.751809e-06, -2.3759775e-08).Mul(square).MulAdd(r, r)
+	series := square.Polynomial(-0.16666667, 0.00833333, -0.00019840729, 2.751809e-06, -2.3759775e-08)
+	return series.Mul(square).MulAdd(r, r)
 }
 
 func (v Vec) withSignOf(w Vec) Vec { return v.Abs().Op(Or, w.Op(And, signBit)) }

@@ -86,7 +86,7 @@ func checkUpdateRule(n *graph.Node, in []graph.Operand) error {
 		return err
 	}
 	if in[decay].Present() != gated || in[beta].Present() != delta {
-		return fmt.Errorf("update_rule is %q: only gated rules take decay, only delta rules beta, and they must", update)
+		return fmt.Errorf("update_rule is %q: gated rules take decay, delta rules beta, and no others do", update)
 	}
 	return nil
 }
@@ -102,7 +102,9 @@ func expandLinearAttention(b graph.Builder, n *graph.Node) ([]*graph.Value, erro
 	rows := func(x *graph.Value) *graph.Value { return b.Op("Unsqueeze", x, b.Ints(3)) }
 	perState := func(x *graph.Value) *graph.Value { return repeatHeads(b, x, h.key, h.value/h.key) }
 
-	q, k, v := splitHeads(b, input(query), h.query), splitHeads(b, input(key), h.key), splitHeads(b, input(value), h.value)
+	q := splitHeads(b, input(query), h.query)
+	k := splitHeads(b, input(key), h.key)
+	v := splitHeads(b, input(value), h.value)
 	keySize, valueSize := sizeOf(b, k, 3), sizeOf(b, v, 3)
 	q = b.Op("Reshape", q, concat(b, 0, b.Ints(0, 0, h.key, h.query/h.key), keySize))
 	scanned := map[int]*graph.Value{query: perState(q), key: perState(rows(k)), value: rows(v)}
@@ -126,7 +128,8 @@ func expandLinearAttention(b graph.Builder, n *graph.Node) ([]*graph.Value, erro
 		scale = b.Op("Reciprocal", b.Op("Sqrt", cast(b, keySize, tensor.Float32)))
 	}
 	y := b.Op("Reshape", results[1], concat(b, 0, b.Ints(0, 0), b.Op("Mul", valueSize, b.Ints(h.output))))
-	outputs := []*graph.Value{cast(b, b.Op("Mul", y, scale), n.Input(query).Type().DType), cast(b, results[0], stateType)}
+	y = cast(b, b.Op("Mul", y, scale), n.Input(query).Type().DType)
+	outputs := []*graph.Value{y, cast(b, results[0], stateType)}
 	for _, states := range results[2:] {
 		outputs = append(outputs, cast(b, states, stateType))
 	}

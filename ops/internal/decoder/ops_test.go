@@ -19,16 +19,21 @@ func TestRotaryEmbedding(t *testing.T) {
 			Want: `float32[1,1,2,4] {-3, -4, 1, 2, 1, 2, 3, 4}`,
 		},
 		{
-			Node: `RotaryEmbedding(float32[2,1,1,5] {1, 2, 3, 4, 5, 6, 7, 8, 9, 10}, ` + quarterTurns + `, int64[1,1] {1})
+			Node: `RotaryEmbedding(float32[2,1,1,5] {1, 2, 3, 4, 5, 6, 7, 8, 9, 10},
+				` + quarterTurns + `, int64[1,1] {1})
 				{interleaved: 1, rotary_embedding_dim: 4}`,
 			Want: `float32[2,1,1,5] {-2, 1, -4, 3, 5, -7, 6, -9, 8, 10}`,
 		},
 		{
-			Node: `RotaryEmbedding(float32[1,2,4] {1, 2, 3, 4, 1, 2, 3, 4}, float32[1,2,1] {1, 0}, float32[1,2,1] {0, 1})
+			Node: `RotaryEmbedding(float32[1,2,4] {1, 2, 3, 4, 1, 2, 3, 4}, float32[1,2,1] {1, 0},
+				float32[1,2,1] {0, 1})
 				{num_heads: 2}`,
 			Want: `float32[1,2,4] {1, 2, 3, 4, -2, 1, -4, 3}`,
 		},
-		{Node: `RotaryEmbedding(float32[1,1,1,4] {...}, ` + quarterTurns + `, int64[1,1] {2})`, Err: "position 2 is outside"},
+		{
+			Node: `RotaryEmbedding(float32[1,1,1,4] {...}, ` + quarterTurns + `, int64[1,1] {2})`,
+			Err:  "position 2 is outside",
+		},
 		{Node: `RotaryEmbedding(float32[1,1,1,6] {...}, ` + quarterTurns + `, int64[1,1] {0})`, Err: "cos_cache is"},
 		{Node: `RotaryEmbedding(float32[3,1,1,4] {...}, ` + quarterTurns + `, int64[2,1] {0, 0})`, Err: "a batch of 2"},
 		{Node: `RotaryEmbedding(float32[1,1,4] {...}, ` + quarterTurns + `, int64[1,1] {0})`, Err: "num_heads"},
@@ -39,7 +44,10 @@ func TestTensorScatter(t *testing.T) {
 	const operands = `int8[2,3,1] {1, 2, 3, 4, 5, 6}, int8[2,2,1] {-1, -2, -3, -4}`
 	opstest.Check(t, []opstest.Case{
 		{Node: `TensorScatter(` + operands + `)`, Want: `int8[2,3,1] {-1, -2, 3, -3, -4, 6}`},
-		{Node: `TensorScatter(` + operands + `, [1, 5]) {mode: "circular"}`, Want: `int8[2,3,1] {1, -1, -2, -4, 5, -3}`},
+		{
+			Node: `TensorScatter(` + operands + `, [1, 5]) {mode: "circular"}`,
+			Want: `int8[2,3,1] {1, -1, -2, -4, 5, -3}`,
+		},
 		{Node: `TensorScatter(` + operands + `, [1, 2])`, Err: "from 2 on don't fit"},
 		{Node: `TensorScatter(` + operands + `) {axis: 0}`, Err: "the batch"},
 	})
@@ -56,7 +64,8 @@ func TestLinearAttention(t *testing.T) {
 			Want: `float32[1,2,1] {2, 14}, float32[1,1,2,1] {8, 6}, float32[1,2,1,2,1] {2, 0, 8, 6}`,
 		},
 		{ // The state halves before each token: (2, 4), (2, 4), (1, 2), (2.5, 3.5).
-			Node: operands + `, float32[1,1,2,1] {4, 8}, float32[1,2,1] {-0.69314718, -0.69314718}, float32[1,2,1] {1, 0.5})
+			Node: operands + `, float32[1,1,2,1] {4, 8}, float32[1,2,1] {-0.69314718, -0.69314718},
+				float32[1,2,1] {1, 0.5})
 				{` + oneHead + `}`,
 			Want: `float32[1,2,1] {2, 6}, float32[1,1,2,1] {2.5, 3.5}`,
 		},
@@ -113,7 +122,10 @@ func TestRotaryKernelAgreesWithItsExpansion(t *testing.T) {
 }
 
 var workloads = []opstest.Workload{
-	{Name: "Rotary", Node: `RotaryEmbedding(float32[1,9,256,64] {...}, float32[1,256,32] {...}, float32[1,256,32] {...})`},
+	{
+		Name: "Rotary",
+		Node: `RotaryEmbedding(float32[1,9,256,64] {...}, float32[1,256,32] {...}, float32[1,256,32] {...})`,
+	},
 	{Name: "TensorScatter", Node: `TensorScatter(float32[1,3,512,64] {...}, float32[1,3,1,64] {...}, [7])`},
 }
 

@@ -26,11 +26,9 @@ var rotaryOp = &graph.Op{
 
 func inferRotary(n *graph.Node, in []graph.Operand) ([]graph.Type, error) {
 	x := in[0]
-	if err := cmp.Or(rule.Floating(in[:positions]...), rule.DType("position_ids", in[positions], tensor.Int64)); err != nil {
-		return nil, err
-	}
-	if x.Unranked {
-		return []graph.Type{x.Type}, nil
+	err := cmp.Or(rule.Floating(in[:positions]...), rule.DType("position_ids", in[positions], tensor.Int64))
+	if err != nil || x.Unranked {
+		return []graph.Type{x.Type}, err
 	}
 	pairs, err := rotatedPairs(n, x.Type)
 	if err != nil {

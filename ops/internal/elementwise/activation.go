@@ -21,7 +21,10 @@ var activations = []unary{
 	{name: "Softsign", quantization: asTable, curve: curve{softsign, fastSoftsign}},
 	{name: "LeakyRelu", quantization: asTable, attrs: alphaOf(0.01), bind: leakyRelu, homogeneous: true},
 	{name: "ThresholdedRelu", quantization: asTable, attrs: alphaOf(1), bind: thresholdedRelu},
-	{name: "Shrink", quantization: asTable, attrs: graph.Attrs{"lambd": float32(0.5), "bias": float32(0)}, bind: shrink},
+	{
+		name: "Shrink", quantization: asTable, bind: shrink,
+		attrs: graph.Attrs{"lambd": float32(0.5), "bias": float32(0)},
+	},
 	{
 		name: "HardSigmoid", quantization: asTable, bind: hardSigmoid, gate: true,
 		attrs: graph.Attrs{"alpha": float32(0.2), "beta": float32(0.5)},

@@ -41,7 +41,8 @@ func bitShiftOp() *graph.Op {
 	op.Attrs, op.Required = graph.Attrs{"direction": ""}, []string{"direction"}
 	shifts := map[tensor.DType]func(left bool) broadcast.Loop{
 		tensor.Int8: shift[int8], tensor.Int16: shift[int16], tensor.Int32: shift[int32], tensor.Int64: shift[int64],
-		tensor.Uint8: shift[uint8], tensor.Uint16: shift[uint16], tensor.Uint32: shift[uint32], tensor.Uint64: shift[uint64],
+		tensor.Uint8: shift[uint8], tensor.Uint16: shift[uint16],
+		tensor.Uint32: shift[uint32], tensor.Uint64: shift[uint64],
 	}
 	op.Prepare = func(n *graph.Node) (graph.Kernel, error) {
 		return flat(shifts[dtype(n)](n.Text("direction") == "LEFT")), nil

@@ -15,9 +15,14 @@ var compressOp = rule.Composite(
 		if !n.Has("axis") {
 			x = b.Op("Reshape", x, b.Ints(-1))
 		}
+		err := cmp.Or(
+			rule.DType("the condition", condition, tensor.Bool), rule.Shaped("the condition", condition, graph.Dim{}),
+		)
+		if err != nil {
+			return nil, err
+		}
 		kept := b.Op("Squeeze", b.Op("NonZero", in[1]), b.Ints(0))
-		return b.With(n.Attrs()).Op("Gather", x, kept),
-			cmp.Or(rule.DType("the condition", condition, tensor.Bool), rule.Shaped("the condition", condition, graph.Dim{}))
+		return b.With(n.Attrs()).Op("Gather", x, kept), nil
 	})
 
 var eyeLikeOp = rule.Composite(

@@ -68,7 +68,8 @@ func expandClassifier(b graph.Builder, n *graph.Node) ([]*graph.Value, error) {
 func weightsOf(n *graph.Node, x graph.Type, scores int) (*tensor.Tensor, error) {
 	coefficients, biases := n.Floats("coefficients"), len(n.Floats("intercepts"))
 	if scores < 1 || len(coefficients) == 0 || len(coefficients)%scores != 0 || biases != 0 && biases != scores {
-		return nil, fmt.Errorf("%d coefficients and %d intercepts don't make %d scores", len(coefficients), biases, scores)
+		return nil, fmt.Errorf("%d coefficients and %d intercepts don't make %d scores",
+			len(coefficients), biases, scores)
 	}
 	features := len(coefficients) / scores
 	if _, fits := graph.Unify(x.Dim(-1), graph.Fixed(features)); !fits || x.Rank() == 0 || x.Rank() > 2 {

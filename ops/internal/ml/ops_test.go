@@ -37,8 +37,14 @@ func TestOperators(t *testing.T) {
 			Node: `LinearClassifier([0, 0]) {classlabels_ints: [5, 9], post_transform: "LOGISTIC", ` + linear + `}`,
 			Want: `[9], float32[1,2] {0.5, 0.75}`,
 		},
-		{Node: `LinearClassifier` + rows + ` {classlabels_ints: [5, 9], post_transform: "PROBIT", ` + linear + `}`, Err: "PROBIT"},
-		{Node: `LinearClassifier` + rows + ` {classlabels_ints: [1, 2, 3], ` + linear + `}`, Err: "don't make 3 scores"},
+		{
+			Node: `LinearClassifier` + rows + ` {classlabels_ints: [5, 9], post_transform: "PROBIT", ` + linear + `}`,
+			Err:  "PROBIT",
+		},
+		{
+			Node: `LinearClassifier` + rows + ` {classlabels_ints: [1, 2, 3], ` + linear + `}`,
+			Err:  "don't make 3 scores",
+		},
 	}
 	for i := range cases {
 		cases[i].Node = "ai.onnx.ml." + cases[i].Node

@@ -11,7 +11,7 @@ var hardmaxOp = rule.Composite(
 	graph.Op{Name: "Hardmax", Inputs: rule.Exactly(1), Attrs: graph.Attrs{"axis": -1}},
 	func(b graph.Builder, n *graph.Node, in []*graph.Value) (*graph.Value, error) {
 		x, axis := in[0], n.Int("axis")
-		if axis >= 0 && x.Type().Unranked {
+		if axis != -1 && x.Type().Unranked {
 			return x, rule.ErrUnranked
 		}
 		if _, err := checkAxis(x.Operand(), floats, axis); err != nil {
@@ -22,15 +22,12 @@ var hardmaxOp = rule.Composite(
 		}
 		integer := func(v int) *graph.Value { return b.Const(tensor.Scalar(int64(v))) }
 		places := b.Op("Range", integer(0), b.Op("Gather", b.Op("Shape", x), integer(axis)), integer(1))
-		for range min(-axis-1, maxTrailingAxes) {
+		for range -axis - 1 {
 			places = b.Op("Unsqueeze", places, b.Ints(-1))
 		}
 		chosen := b.Op("Equal", places, b.With(graph.Attrs{"axis": axis}).Op("ArgMax", x))
 		return b.With(graph.Attrs{"to": int(x.Type().DType)}).Op("Cast", chosen), nil
 	})
-
-// maxTrailingAxes is more than any tensor has, so that an absurd axis of an unranked input fails quickly.
-const maxTrailingAxes = 65
 
 var meanVarianceOp = rule.Composite(
 	graph.Op{

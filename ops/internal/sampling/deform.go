@@ -43,7 +43,8 @@ func inferDeformConv(n *graph.Node, in []graph.Operand) ([]graph.Type, error) {
 	}
 	groups, offsetGroups := n.Int("group"), n.Int("offset_group")
 	if groups < 1 || weights[0]%groups != 0 || offsetGroups < 1 || weights[1]*groups%offsetGroups != 0 {
-		return nil, fmt.Errorf("group is %d and offset_group %d, which don't fit weights of %v", groups, offsetGroups, weights)
+		return nil, fmt.Errorf("group is %d and offset_group %d, which don't fit weights of %v",
+			groups, offsetGroups, weights)
 	}
 	image := make([]graph.Dim, len(w.Kernel))
 	for axis := range image {

@@ -60,7 +60,8 @@ func gridSample[T split.Float](n *graph.Node, c *graph.Call) (graph.Step, error)
 	blocks := (points + pointsPerTask - 1) / pointsPerTask
 	storage := tapsPerWorker[T](c, pointsPerTask, pointsPerTask*s.most)
 	x, grid, y := tensor.Data[T](c.In[0]), tensor.Data[T](c.In[1]), tensor.Data[T](c.Out[0])
-	return split.Range(c, shape[0]*blocks, min(points, pointsPerTask)*s.most*(channels+4), func(start, end, worker int) {
+	cost := min(points, pointsPerTask) * s.most * (channels + 4)
+	return split.Range(c, shape[0]*blocks, cost, func(start, end, worker int) {
 		for task := start; task < end; task++ {
 			sample, first := task/blocks, task%blocks*pointsPerTask
 			block := storage[worker].emptied()

@@ -18,7 +18,8 @@ func TestGridSample(t *testing.T) {
 		{Node: sample + ` {align_corners: 1}`, Want: `float32[1,1,1,4] {2.5, 2, 2.625, 0}`},
 		{Node: sample + ` {mode: "nearest", align_corners: 1}`, Want: `float32[1,1,1,4] {1, 2, 4, 0}`},
 		{
-			Node: `GridSample(float32[1,1,3] {1, 2, 4}, float32[1,3,1] {1.5, -2, 4}) {padding_mode: "reflection", align_corners: 1}`,
+			Node: `GridSample(float32[1,1,3] {1, 2, 4}, float32[1,3,1] {1.5, -2, 4})
+				{padding_mode: "reflection", align_corners: 1}`,
 			Want: `float32[1,1,3] {3, 2, 2}`,
 		},
 		{
@@ -71,7 +72,10 @@ func TestRoiAlign(t *testing.T) {
 		{Node: pool("0, 0, 2, 2", `output_height: 2, output_width: 2`), Want: square},
 		{Node: pool("0, 0, 4, 4", `spatial_scale: 0.5, output_width: 2`), Want: `float32[1,1,1,2] {2, 3}`},
 		{Node: pool("0, 0, 2, 2", `mode: "max"`), Want: `float32[1,1,1,1] {4}`},
-		{Node: pool("0, 0, 0, 0", `coordinate_transformation_mode: "output_half_pixel"`), Want: `float32[1,1,1,1] {2.5}`},
+		{
+			Node: pool("0, 0, 0, 0", `coordinate_transformation_mode: "output_half_pixel"`),
+			Want: `float32[1,1,1,1] {2.5}`,
+		},
 		{Node: pool("1, 1, 1, 1", `sampling_ratio: 0`), Want: `float32[1,1,1,1] {0}`},
 		// Of 1,000 samples, those at -1, 0, 1 and 2 count.
 		{Node: pool("-500, 0, 500, 1", `sampling_ratio: 0`), Want: `float32[1,1,1,1] {0.006}`},

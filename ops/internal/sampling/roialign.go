@@ -64,7 +64,7 @@ func roiAlign[T split.Float](n *graph.Node, c *graph.Call) (graph.Step, error) {
 	boxes, samples := tensor.Data[T](c.In[1]), tensor.Data[int64](c.In[2])
 	blocks := (channels + channelsPerTask - 1) / channelsPerTask
 	cost := min(channels, channelsPerTask) * bins * 16
-	return split.Sequence(checkBoxes(boxes, samples, in[0]), split.Range(c, out[0]*blocks, cost, func(start, end, worker int) {
+	poolAll := split.Range(c, out[0]*blocks, cost, func(start, end, worker int) {
 		for task := start; task < end; task++ {
 			roi, first := task/blocks, task%blocks*channelsPerTask
 			box := boxes[4*roi:][:4]
@@ -74,7 +74,8 @@ func roiAlign[T split.Float](n *graph.Node, c *graph.Call) (graph.Step, error) {
 				pool(y[(roi*channels+channel)*bins:][:bins], image, width, rows, columns)
 			}
 		}
-	})), nil
+	})
+	return split.Sequence(checkBoxes(boxes, samples, in[0]), poolAll), nil
 }
 
 func checkBoxes[T split.Float](boxes []T, samples []int64, batch int) graph.Step {
@@ -86,7 +87,8 @@ func checkBoxes[T split.Float](boxes []T, samples []int64, batch int) graph.Step
 		}
 		for _, sample := range samples {
 			if sample < 0 || sample >= int64(batch) {
-				return &graph.ElementError{Input: 2, Err: fmt.Errorf("index %d is outside a batch of %d", sample, batch)}
+				err := fmt.Errorf("index %d is outside a batch of %d", sample, batch)
+				return &graph.ElementError{Input: 2, Err: err}
 			}
 		}
 		return nil
@@ -165,7 +167,8 @@ func (b *binning[T]) taps(worker int, from, to T) taps[T] {
 	return t
 }
 
-// appendBin appends one bin's taps to an empty list. A box can be of any size, so only samples near the image are tried.
+// appendBin appends one bin's taps to an empty list. A box can be of any size, so it tries only the samples
+// near the image.
 func (b *binning[T]) appendBin(list []tap[T], start, extent T) []tap[T] {
 	samples, skipped, tries := T(b.ratio), T(0), b.ratio
 	if b.ratio <= 0 {

@@ -79,7 +79,8 @@ func dft[T split.Float](n *graph.Node, c *graph.Call) (graph.Step, error) {
 	if c.In[2] != nil {
 		axis = (c.In[2].Ints()[0] + rank) % rank
 	}
-	t := transform[T]{inverse: n.Int("inverse") != 0, in: along(c.In[0].Shape(), axis), out: along(c.Out[0].Shape(), axis)}
+	t := transform[T]{in: along(c.In[0].Shape(), axis), out: along(c.Out[0].Shape(), axis)}
+	t.inverse = n.Int("inverse") != 0
 	t.length = max(t.in.length, t.out.length) // only one of the two can be halved
 	if c.In[1] != nil {
 		t.length = c.In[1].Ints()[0]
@@ -98,8 +99,8 @@ const (
 )
 
 var stftOp = &graph.Op{
-	Name: "STFT", Since: 17, Inputs: rule.Between(2, 4), Outputs: rule.Exactly(1), Static: []int{frameStep, frameLength},
-	Attrs: graph.Attrs{"onesided": 1},
+	Name: "STFT", Since: 17, Inputs: rule.Between(2, 4), Outputs: rule.Exactly(1),
+	Static: []int{frameStep, frameLength}, Attrs: graph.Attrs{"onesided": 1},
 	Infer: inferSTFT, Prepare: split.ByPrecision(stft[float32], stft[float64]),
 }
 

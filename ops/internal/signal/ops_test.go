@@ -25,7 +25,10 @@ func TestCases(t *testing.T) {
 		{Node: `DFT(` + signal + `, int64[] {0})`, Err: "dft_length is 0"},
 		{Node: `DFT(` + signal + `, int64[] {1099511627776})`, Err: "limit"},
 
-		{Node: `STFT(` + signal + `, int64[] {2}, float32[2] {1, 2})`, Want: `float32[1,2,2,2] {5, 0, -3, 0, 11, 0, -5, 0}`},
+		{
+			Node: `STFT(` + signal + `, int64[] {2}, float32[2] {1, 2})`,
+			Want: `float32[1,2,2,2] {5, 0, -3, 0, 11, 0, -5, 0}`,
+		},
 		{
 			Node: `STFT(float32[2,3,1] {1, 2, 3, 4, 5, 6}, int64[] {2}, _, int64[] {2})`,
 			Want: `float32[2,1,2,2] {3, 0, -1, 0, 9, 0, -1, 0}`,
@@ -84,7 +87,7 @@ func TestEveryKindOfLength(t *testing.T) {
 		}
 		half := byDefinition(signals[0], false).Rows(0, n/2+1)
 		check("one side", graph.Attrs{"onesided": 1}, half, signals[0])
-		check("inverse of one side", graph.Attrs{"onesided": 1, "inverse": 1}, signals[0], half, tensor.Scalar(int64(n)))
+		check("from one side", graph.Attrs{"onesided": 1, "inverse": 1}, signals[0], half, tensor.Scalar(int64(n)))
 	}
 }
 

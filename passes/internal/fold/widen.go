@@ -14,7 +14,9 @@ import (
 var Widen = passes.Pass{Name: "widen-float16", Doc: "Compute float16 models in float32.", Run: widen}
 
 // typeAttrs are the attributes by which ONNX operators name an element type.
-var typeAttrs = []string{"to", "dtype", "output_dtype", "output_datatype", "precision", "softmax_precision", "stash_type"}
+var typeAttrs = []string{
+	"to", "dtype", "output_dtype", "output_datatype", "precision", "softmax_precision", "stash_type",
+}
 
 func widen(_ context.Context, g *graph.Graph, _ *passes.Env) error {
 	half := func(v *graph.Value) bool { return v.Type().DType.IsHalf() }
