@@ -79,7 +79,9 @@ func (r *Runner) batchSize(sorted []tokenizer.Encoding) int {
 }
 
 // divide calls use with each row of an output, less its padding.
-func (r *Runner) divide(t *tensor.Tensor, perToken bool, batch []tokenizer.Encoding, use func(int, Result) error) error {
+func (r *Runner) divide(
+	t *tensor.Tensor, perToken bool, batch []tokenizer.Encoding, use func(int, Result) error,
+) error {
 	rows, length := max(len(batch), r.Rows), max(len(batch[len(batch)-1].IDs), r.Length)
 	shape := t.Shape()
 	unit, fits := "text", len(shape) == 1 || len(shape) == 2
