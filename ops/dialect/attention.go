@@ -4,8 +4,8 @@ import "github.com/qcompile/qcompile/graph"
 
 // The operators that attend.
 const (
-	// Attention(q, k, v, mask?, keep?) is Softmax(q·kᵀ * scale * keep + mask)·v for each of so many heads. The attribute
-	// zero_empty says what a query gets when all its keys are hidden: see [EmptyIsNaN].
+	// Attention(q, k, v, mask?, keep?) is Softmax(q·kᵀ * scale * keep + mask)·v for each of so many heads. The
+	// attribute zero_empty says what a query gets when all its keys are hidden: see [EmptyIsNaN].
 	Attention = "qcompile.Attention"
 	// FusedAttention is what lowering makes of it. It has further inputs and, if q, k and v are only some of the
 	// columns of their inputs, the attribute columns: the first and the end of each.

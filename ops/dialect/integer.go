@@ -15,7 +15,8 @@ const (
 
 // Element-wise operators on 8-bit data. Those with two operands broadcast them, and take each followed by its range.
 const (
-	// MulCodes gives the exact int32 product, whose scale is that of the operands' scales, and its range as min and max.
+	// MulCodes gives the exact int32 product, whose scale is that of the operands' scales, and its range as min and
+	// max.
 	MulCodes = "qcompile.Mul"
 	// IntMul is MulCodes with a Requantize to the range that follows its operands or, without one, a Dequantize.
 	IntMul = "qcompile.IntMul"

@@ -34,7 +34,9 @@ var channelsLast = passes.Rewrite("channels-last", "Give convolutions their chan
 			return m.Transpose(m.With(attrs).Op(n.Op().Name, inputs...), toFirst...), nil
 		},
 	},
-	passes.Rule{Name: "dynamic", Match: "DynamicQuantizeLinear|" + quant.QuantizeRowsOp + "(x)", Rewrite: transposeFirst},
+	passes.Rule{
+		Name: "dynamic", Match: "DynamicQuantizeLinear|" + quant.QuantizeRowsOp + "(x)", Rewrite: transposeFirst,
+	},
 )
 
 // transposeFirst uses that the range of a tensor, or of a whole sample, is the same in any layout.

@@ -98,7 +98,8 @@ func generate(dir string, definitions []Definition) (map[string]string, error) {
 		if files["kernels_"+a.name+".s"], err = a.assembly(definitions, references); err != nil {
 			return nil, err
 		}
-		if files["kernels_"+a.name+".go"], err = a.dispatch("!purego", pkg.Name(), definitions, references); err != nil {
+		files["kernels_"+a.name+".go"], err = a.dispatch("!purego", pkg.Name(), definitions, references)
+		if err != nil {
 			return nil, err
 		}
 	}

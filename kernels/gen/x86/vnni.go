@@ -12,7 +12,8 @@ import (
 // WordOnes is the lane by which VPMADDWD adds adjacent words.
 const WordOnes = 0x0001_0001
 
-// A DotBytes adds to each lane of sum the products of four unsigned bytes with four signed ones. It may overwrite spare.
+// A DotBytes adds to each lane of sum the products of four unsigned bytes with four signed ones. It may overwrite
+// spare.
 type DotBytes func(unsigned, signed, sum, spare operand.Op)
 
 // DotBytesVEX is the [DotBytes] of AVX-VNNI.

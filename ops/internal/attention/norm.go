@@ -34,7 +34,9 @@ var normQuantizeOp = &graph.Op{
 			}
 		}
 		scales := graph.Type{DType: tensor.Float32, Dims: append(x.Dims[:rowEnd:rowEnd], graph.Fixed(1))}
-		return []graph.Type{dialect.NormCodes: x.As(tensor.Uint8), dialect.NormRowScales: scales, dialect.NormFloats: x.Type}, err
+		return []graph.Type{
+			dialect.NormCodes: x.As(tensor.Uint8), dialect.NormRowScales: scales, dialect.NormFloats: x.Type,
+		}, err
 	},
 	Prepare: func(n *graph.Node) (graph.Kernel, error) {
 		return func(c *graph.Call) (graph.Step, error) { return normQuantize(n, c), nil }, nil
@@ -76,7 +78,8 @@ func normQuantize(n *graph.Node, c *graph.Call) graph.Step {
 
 // rowQuantizer returns the function that quantizes a block of rows from the first. It may overwrite spare.
 func rowQuantizer(c *graph.Call, width int) func(first int, block, spare []float32) {
-	factors, codes, scales := floatsOf(c.In[3]), c.Out[dialect.NormCodes].Bytes(), floatsOf(c.Out[dialect.NormRowScales])
+	factors := floatsOf(c.In[3])
+	codes, scales := c.Out[dialect.NormCodes].Bytes(), floatsOf(c.Out[dialect.NormRowScales])
 	if zero := c.In[4]; zero != nil {
 		return func(first int, block, _ []float32) {
 			scale := vec.Scalar(factors[0])

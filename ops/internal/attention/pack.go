@@ -81,7 +81,9 @@ func pack(c *graph.Call, hidden float32) (graph.Step, error) {
 	for _, w := range c.In[2:] {
 		p.weights = append(p.weights, maskOf(w.Reshape(w.Shape()[0], 1, 1, w.Shape()[1])))
 	}
-	shapes := [...]tensor.Shape{dialect.PackTokens: {1, 0, width}, dialect.PackMask: {1, 1, 1, 0}, dialect.PackPlaces: {0}}
+	shapes := [...]tensor.Shape{
+		dialect.PackTokens: {1, 0, width}, dialect.PackMask: {1, 1, 1, 0}, dialect.PackPlaces: {0},
+	}
 	size := width * x.DType().Size()
 	return func() error {
 		p.find()

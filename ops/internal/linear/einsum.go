@@ -157,7 +157,8 @@ func (t term) diagonal(b graph.Builder) term {
 }
 
 // contract multiplies two terms, and sums over at least one shared label that is not needed. Unless the product is
-// [dense], one label of each gives the rows and the columns and the others are broadcast, so that no size need be known.
+// [dense], one label of each gives the rows and the columns and the others are broadcast, so that no size need be
+// known.
 func contract(b graph.Builder, x, y term, needed []rune) term {
 	data, weights := x, y
 	if x.value.Const() != nil && y.value.Const() == nil {

@@ -73,7 +73,8 @@ func (e *epilogue) bind(c *graph.Call, multiply binder, sums tensor.Shape) (grap
 		out.Scale, out.Bias = divided(out.Scale, e.node.Float("y_scale")), divided(out.Bias, e.node.Float("y_scale"))
 	}
 	var finish graph.Step
-	if residual != nil && (residual.Len() != sums.Len() || y.Len() != sums.Len() || e.last == dialect.Summed && !e.direct) {
+	if residual != nil && (residual.Len() != sums.Len() || y.Len() != sums.Len() ||
+		e.last == dialect.Summed && !e.direct) {
 		finish = e.apart(c, out, sums)
 	} else {
 		e.aim(out, y, residual, channels)

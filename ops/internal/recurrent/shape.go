@@ -98,8 +98,9 @@ func (k *kind) checkAttrs(n *graph.Node) error {
 		return fmt.Errorf("clip is %g, want a positive bound", n.Float("clip"))
 	}
 	for _, of := range quantized {
-		if g := paramsOf(n, of); dialect.IsIntegerRNN(n) && !dialect.RNNAccepts(g) && (g.Scale != 0 || of == dialect.XParams) {
-			return fmt.Errorf("%s_scale is %g, want one from 2^-60 to 2^60", of, g.Scale)
+		p := paramsOf(n, of)
+		if dialect.IsIntegerRNN(n) && !dialect.RNNAccepts(p) && (p.Scale != 0 || of == dialect.XParams) {
+			return fmt.Errorf("%s_scale is %g, want one from 2^-60 to 2^60", of, p.Scale)
 		}
 	}
 	_, err := k.variants(n)

@@ -25,7 +25,8 @@ var RecognizeGelu = passes.Rewrite("recognize-gelu", "Recognize GELU in its exac
 			}
 			form := geluForms[gate.Producer().Op().Name]
 			for _, x := range terms {
-				if outer, ok := expandIn(y, x, gate, maxDepth); !ok || !outer.matches(polynomial{1: {0.5, 0.5}}, isRounded) {
+				outer, ok := expandIn(y, x, gate, maxDepth)
+				if !ok || !outer.matches(polynomial{1: {0.5, 0.5}}, isRounded) {
 					continue
 				}
 				inner, ok := expandIn(gate.Producer().Input(0), x, nil, maxDepth)

@@ -152,7 +152,8 @@ func (s *stack) admit(v *graph.Value, u graph.Use) error {
 		s.firsts = append(s.firsts, u)
 	case readsShape(u) && wide && v.Type().Dim(2) == s.source.Type().Dim(2):
 		s.shapes = append(s.shapes, u)
-	case s.attends(n) && u.Index != dialect.AttentionQ && s.holds[n.Input(dialect.AttentionK)] && s.holds[n.Input(dialect.AttentionV)]:
+	case s.attends(n) && u.Index != dialect.AttentionQ &&
+		s.holds[n.Input(dialect.AttentionK)] && s.holds[n.Input(dialect.AttentionV)]:
 		if !slices.Contains(s.attending, n) {
 			s.attending = append(s.attending, n)
 		}

@@ -55,7 +55,9 @@ var MergeProjections = passes.Rewrite("merge-projections", "Compute Q, K and V a
 })
 
 // byChannel lists the inputs of a product whose last axis is that of its result.
-var byChannel = []int{dialect.ProductW, dialect.ProductBias, dialect.ProductWZero, dialect.ProductOffset, dialect.ProductScale}
+var byChannel = []int{
+	dialect.ProductW, dialect.ProductBias, dialect.ProductWZero, dialect.ProductOffset, dialect.ProductScale,
+}
 
 // goTogether reports whether two products differ only in constants by channel, and would run on the same kernel.
 func goTogether(a, b *graph.Node) bool {

@@ -14,7 +14,8 @@ func TestLinear(t *testing.T) {
 }
 
 func TestAffine(t *testing.T) {
-	passtest.RunFile(t, "testdata/affine.txt", passtest.Case{HideFloats: true}, fold.Expand, fold.Constants, fuse.Affine)
+	c := passtest.Case{HideFloats: true}
+	passtest.RunFile(t, "testdata/affine.txt", c, fold.Expand, fold.Constants, fuse.Affine)
 }
 
 func TestPad(t *testing.T) {

@@ -54,7 +54,8 @@ func unrolledCell(m *passes.Match) (*graph.Value, error) {
 
 	b := graph.Before(first.nextC.Producer()) // the final states may be read before the root
 	op, in := c.layer(m.Root.Name())
-	in[dialect.RNNX], in[dialect.RNNInitialC] = b.Op("Reshape", input.Input(0), b.Ints(len(links), -1, c.inputs)), first.c
+	in[dialect.RNNX] = b.Op("Reshape", input.Input(0), b.Ints(len(links), -1, c.inputs))
+	in[dialect.RNNInitialC] = first.c
 	if n := first.recurrent.Producer(); n != nil {
 		in[dialect.RNNInitialH] = b.Op("Reshape", n.Input(0), b.Ints(1, -1, c.widths[0]))
 	}
