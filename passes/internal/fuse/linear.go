@@ -122,13 +122,7 @@ var transposedWeight = passes.Rule{
 			return nil, err
 		}
 		w.Axis = slices.Index(perm, w.Axis)
-		transposed := func(v *graph.Value) *graph.Value {
-			if v.Type().DType.IsPacked() { // which no Transpose node takes
-				return graph.Constant(v.Name(), v.Const().Transpose(perm...))
-			}
-			return m.With(m.Root.Attrs()).Op("Transpose", v)
-		}
-		w.Codes = transposed(w.Codes)
+		w.Codes = m.With(m.Root.Attrs()).Op("Transpose", w.Codes)
 		if w.Granularity == quant.PerBlock {
 			shape := w.Scale.Const().Shape()
 			w.Scale = graph.Constant(w.Scale.Name(), w.Scale.Const().Transpose(perm...))
