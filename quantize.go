@@ -16,7 +16,9 @@ import (
 // Values for [QuantizeOptions.MinSQNR].
 const (
 	DefaultMinSQNR = 20 // the default accuracy budget, in dB
-	NoSearch       = -1 // the result is measured, but no layer is stepped down for it
+	// DefaultMinSQNR4Bits takes its place for 4-bit weights, which give a single layer little more than 20 dB.
+	DefaultMinSQNR4Bits = 12
+	NoSearch            = -1 // the result is measured, but no layer is stepped down for it
 )
 
 // SearchStage is the first stage after the fastest plan has been checked.
@@ -27,7 +29,7 @@ type QuantizeOptions struct {
 	Options
 
 	// MinSQNR is the accuracy budget: the least signal-to-noise ratio, in dB, of the worst output. If it is 0, it is
-	// [DefaultMinSQNR], unless Labels is set. See also [NoSearch].
+	// [DefaultMinSQNR] or [DefaultMinSQNR4Bits], unless Labels is set. See also [NoSearch].
 	MinSQNR float64
 	// Metrics says how the outputs that it names are judged, in place of the default. MinSQNR bounds their noise.
 	Metrics map[string]metric.Metric
@@ -36,6 +38,9 @@ type QuantizeOptions struct {
 	Labels  []int
 	MaxDrop float64
 
+	// WeightBits is 8, which is the default, or 4. At 4, dense layers get int4 weights with a scale for each block of 32
+	// inputs, and go back to 8 bits where the budget needs that.
+	WeightBits int
 	// Target is the runtime that the file is for. If it is nil, it is [plan.CPU].
 	Target *plan.Target
 	// Observer chooses ranges. The default is [calib.Auto].

@@ -1,7 +1,6 @@
 package qcompile
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -10,6 +9,7 @@ import (
 
 	"github.com/qcompile/qcompile/calib"
 	"github.com/qcompile/qcompile/graph"
+	"github.com/qcompile/qcompile/internal/decoding"
 	"github.com/qcompile/qcompile/internal/evaluate"
 	"github.com/qcompile/qcompile/internal/quantize"
 	"github.com/qcompile/qcompile/models"
@@ -37,17 +37,21 @@ type quantizer struct {
 func newQuantizer(
 	ctx context.Context, model *models.Model, samples calib.Samples, o QuantizeOptions,
 ) (*quantizer, error) {
-	if o.Labels == nil {
-		o.MinSQNR = cmp.Or(o.MinSQNR, DefaultMinSQNR)
+	decoder := decoderPorts(model)
+	o, err := o.withDefaults(decoder)
+	if err != nil {
+		return nil, err
 	}
-	o.Target = cmp.Or(o.Target, new(plan.CPU()))
 	q := &quantizer{QuantizeOptions: o, hash: model.Hash(), result: Result{Model: new(*model), Table: o.Table}}
-	err := q.check(model.Graph, samples)
+	err = q.check(model.Graph, samples)
 	if err == nil && samples != nil {
 		q.data, err = q.count(ctx, model, samples)
 	}
 	if err != nil {
 		return nil, err
+	}
+	if decoder != nil && q.data != nil {
+		q.data.FitTo(decoding.IDs, fittedTokens)
 	}
 	q.result.Model.Graph = nil // from here on, nothing of ours keeps alive the weights that passes replace
 	g, err := o.canonicalizeForFile(ctx, model.Graph)
@@ -145,7 +149,7 @@ func (q *quantizer) calibrate(ctx context.Context) (*calib.Table, error) {
 
 // learn gathers all that the table and the samples can tell.
 func (q *quantizer) learn(ctx context.Context) (err error) {
-	if q.data != nil && q.Table == nil {
+	if q.data != nil && q.Table == nil && q.net.NeedsRanges() {
 		q.result.Table, err = q.calibrate(ctx)
 	}
 	if err == nil && q.result.Table != nil {

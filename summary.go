@@ -26,8 +26,10 @@ type Summary struct {
 	// Accuracy is nil without labels.
 	Accuracy *Accuracy `json:"accuracy,omitempty"`
 
-	// Int8WeightPercent is the share of the layers' weights that is stored in 8 bits.
+	// Int8WeightPercent is the share of the layers' weights that is stored in 8 bits or fewer.
 	Int8WeightPercent float64 `json:"int8_weight_percent"`
+	// Int4WeightPercent is the share that is stored in 4.
+	Int4WeightPercent float64 `json:"int4_weight_percent,omitempty"`
 	// Int8MACPercent is the share of the multiply-adds that integer kernels did during the check.
 	Int8MACPercent *float64 `json:"int8_mac_percent"`
 	// SteppedDown lists the nodes that are not at their fastest precision, each with the reason.
@@ -52,7 +54,8 @@ const (
 // summarize completes the summary of a choice.
 func (q *quantizer) summarize(choice quantize.Choice) {
 	s := &q.result.Summary
-	s.Target, s.Int8WeightPercent = q.Target.Name, q.net.WeightPercent(choice)
+	s.Target, s.Int8WeightPercent = q.Target.Name, q.net.WeightPercent(choice, 8)
+	s.Int4WeightPercent = q.net.WeightPercent(choice, 4)
 	s.SteppedDown, s.Warnings = quantize.SteppedDown(q.result.Plan.Nodes), []string{}
 	if names, count := q.ranges.NonFinite(); count > 0 {
 		s.warn("the model produced %d NaNs or infinities, the first in %q; they were left out of every range",
@@ -60,6 +63,10 @@ func (q *quantizer) summarize(choice quantize.Choice) {
 	}
 	if q.KeepFloat != nil && !q.net.Matches(q.KeepFloat) {
 		s.warn("%q matches no node that could be quantized, so it kept none in float", q.KeepFloat)
+	}
+	if q.Target.BlockBits == 4 && s.Int4WeightPercent < smallGain/2 {
+		s.warn("only %.0f%% of the weights have 4 bits: only dense layers can, and only within the budget",
+			s.Int4WeightPercent)
 	}
 	if q.data == nil {
 		if s.Int8WeightPercent < smallGain {

@@ -19,11 +19,12 @@ import (
 
 type quantizeCommand struct {
 	*app
-	command   *cobra.Command
-	data      dataFlags
-	writing   models.WriteOptions
-	metric    metricFlags
-	timeLimit time.Duration
+	command    *cobra.Command
+	data       dataFlags
+	writing    models.WriteOptions
+	metric     metricFlags
+	timeLimit  time.Duration
+	weightBits int
 
 	output, table, plan, savePlan, report, labels string
 	target, observer, keepFloat                   string
@@ -51,6 +52,7 @@ func (a *app) quantize() *cobra.Command {
 	flags.StringVar(&q.labels, "labels", "", labelsUsage)
 	q.metric.register(flags)
 	flags.DurationVar(&q.timeLimit, "time-limit", 0, "after `DURATION`, settle for any plan within budget")
+	flags.IntVar(&q.weightBits, "weight-bits", 8, "give dense layers weights of `N` bits: 8, or 4 with a budget of 12 dB")
 	flags.StringVar(&q.keepFloat, "keep-float", "", "keep in float the nodes whose names match `REGEX`")
 	flags.StringVar(&q.target, "target", "cpu", "`NAME` of what the file is for: "+strings.Join(targets, ", "))
 	flags.StringVar(&q.observer, "observer", "auto", "ranges `BY` "+strings.Join(observers, ", "))
@@ -85,11 +87,13 @@ func observerName(o calib.Observer) string { return o.Name }
 func (q *quantizeCommand) settings(ctx context.Context) (o qcompile.QuantizeOptions, err error) {
 	o = qcompile.QuantizeOptions{
 		Options: q.options(ctx), Balance: q.Balance, Progress: q.advance, State: q.data.state, MaxDrop: q.maxDrop,
-		Opset: q.writing.Opset,
+		Opset: q.writing.Opset, WeightBits: q.weightBits,
 	}
 	switch given := q.command.Flags().Changed; {
 	case !(q.minSQNR >= 0 && q.maxDrop >= 0):
 		return o, usagef("--min-sqnr and --max-drop can't be negative")
+	case q.weightBits != 4 && q.weightBits != 8:
+		return o, usagef("--weight-bits is %d, want 4 or 8", q.weightBits)
 	case q.timeLimit < 0:
 		return o, usagef("--time-limit can't be negative")
 	case len(q.metric) > 0 && q.data.path == "":

@@ -55,6 +55,9 @@ func printSummary(p *page, s qcompile.Summary) {
 	} else {
 		p.line("In int8\t%.1f%% of weights", s.Int8WeightPercent)
 	}
+	if s.Int4WeightPercent > 0 {
+		p.line("Of those in int4\t%.1f%%", 100*s.Int4WeightPercent/s.Int8WeightPercent)
+	}
 	printSteppedDown(p, s.SteppedDown)
 	for _, warning := range s.Warnings {
 		p.line("Warning: %s.", warning)

@@ -8,7 +8,8 @@ import (
 	"github.com/qcompile/qcompile/internal/files"
 )
 
-var header = files.Header{Format: "qcompile plan", Version: 1}
+// Version 2 added the precisions with blocks.
+var header = files.Header{Format: "qcompile plan", Version: 2}
 
 type file struct {
 	files.Header

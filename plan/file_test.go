@@ -37,7 +37,7 @@ func TestBadPlansNameTheirFault(t *testing.T) {
 	for text, want := range map[string]string{
 		``:                             "not a valid qcompile plan",
 		`{"format": "qcompile table"}`: "not a qcompile plan",
-		`{"format": "qcompile plan", "version": 2, "new": 1}`:       "version 2",
+		`{"format": "qcompile plan", "version": 3, "new": 1}`:       "version 3",
 		head + `{"node": "a", "precision": "int4"}]}`:               `"int4" is not a precision`,
 		head + `{"node": "a", "group": 4}]}`:                        `"a" has no precision`,
 		head + `{"node": "a", "precison": "float"}]}`:               `"precison"`,

@@ -10,15 +10,17 @@ import (
 // A Precision is the name of a [Candidate], as plans and flags spell it.
 type Precision uint8
 
-// The precisions. Only a layer with weights can be Dynamic or Weights.
+// The precisions. Only a layer with weights can be Dynamic or Weights, and only a dense one can have blocks.
 const (
 	Static  Precision = iota // int8 weights, and 8-bit activations whose range was calibrated
 	Dynamic                  // int8 weights, and 8-bit activations whose range is found for each row at run time
 	Weights                  // int8 weights and float activations: a smaller file, but no faster
 	Float
+	Blocks4 // int4 weights with a scale for each block of inputs; the runtime rounds activations by block
+	Blocks8 // the same with int8 weights
 )
 
-var precisions = []string{"static", "dynamic", "weights", "float"}
+var precisions = []string{"static", "dynamic", "weights", "float", "blocks4", "blocks8"}
 
 func (p Precision) String() string {
 	if int(p) >= len(precisions) {
@@ -50,7 +52,7 @@ type Decision struct {
 	// Group is how many of an integer layer's weights may be summed in 16 bits without overflow: 2, 4 or 8. Wider
 	// groups run faster on CPUs without VNNI, and round more coarsely. It is brought within the target's bounds.
 	Group int `json:"group,omitempty"`
-	// Reason says why a node is not static.
+	// Reason says why a node is not at its fastest precision.
 	Reason string `json:"reason,omitempty"`
 }
 

@@ -15,6 +15,9 @@ type Target struct {
 	// InputsOnly quantizes only the inputs of layers and the residual branches that join their results, for a runtime
 	// that moves scales through the other operators by itself.
 	InputsOnly bool
+	// BlockBits, if not 0, gives dense layers weights in blocks in place of the other integer candidates. It is the
+	// width that they start at: 4 or 8.
+	BlockBits int
 	// Layers, if not nil, lists the operators whose weights may be quantized. Gemm and MatMul stand for each other,
 	// since a product is written as whichever suits its shapes.
 	Layers []string

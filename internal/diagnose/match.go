@@ -185,6 +185,12 @@ func (p *pair) describe() {
 		if w := stored(p.counterpart.Input(p.rule.Weights[0].Input)); w != nil && !w.DType().IsFloat() {
 			p.Precision = plan.Weights
 		}
+		if w, ok := quant.Stored(p.counterpart.Input(p.rule.Weights[0].Input)); ok && w.Granularity == quant.PerBlock {
+			p.Precision = plan.Blocks8
+			if w.Bits() == 4 {
+				p.Precision = plan.Blocks4
+			}
+		}
 	}
 	if len(p.rule.Inputs) == 0 {
 		return

@@ -33,7 +33,7 @@ func WriteJSON(w io.Writer, value any) error {
 	return err
 }
 
-// ReadJSON fills a file, which must have the wanted header and no unknown field.
+// ReadJSON fills a file, which must have the wanted format, that version or an earlier one, and no unknown field.
 func ReadJSON(r io.Reader, want Header, file any) error {
 	text, err := io.ReadAll(transform.NewReader(r, unicode.BOMOverride(unicode.UTF8.NewDecoder())))
 	if err != nil {
@@ -44,8 +44,8 @@ func ReadJSON(r io.Reader, want Header, file any) error {
 	case err != nil:
 	case got.Format != want.Format:
 		return fmt.Errorf(`not a %s: its "format" is %q`, want.Format, got.Format)
-	case got.Version != want.Version:
-		return fmt.Errorf("the %s has version %d, and this release reads version %d",
+	case got.Version < 1 || got.Version > want.Version:
+		return fmt.Errorf("the %s has version %d, and this release reads up to version %d",
 			got.Format, got.Version, want.Version)
 	default:
 		err = DecodeJSON(text, file)

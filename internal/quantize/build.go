@@ -94,8 +94,13 @@ func (in *inserter) site(n *graph.Node, s *site) error {
 			scales[i] = p.Scale
 		}
 	}
-	if !d.QuantizesWeights() {
+	switch {
+	case !d.QuantizesWeights():
 		return nil
+	case d.InBlocks():
+		return in.layerInBlocks(b, n, s)
+	case s.tiedTo != nil && in.choice[in.index[s.tiedTo.node]].InBlocks():
+		return in.lookUpTied(b, n, s.tiedTo)
 	}
 	for i, w := range s.Weights {
 		r, err := in.round(in.ctx, s.matrices[i], in.group(s.matrices[i]))

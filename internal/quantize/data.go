@@ -13,21 +13,24 @@ type Data struct {
 	samples calib.Samples
 	count   int
 	bytes   int
-	holding int // how many are held out
+	holding int            // how many are held out
+	fitting int            // the most that weights are fitted to
+	sizes   map[string]int // the elements of each input, in all the samples
 	// Preprocessing is how the samples were made from images, or nil.
 	Preprocessing *calib.Preprocessing
 }
 
 // Count goes through the samples once. It fails if there are none, or if one is unfit for calibration.
 func Count(ctx context.Context, samples calib.Samples) (*Data, error) {
-	d, fed := &Data{samples: samples}, ""
+	d, fed := &Data{samples: samples, fitting: maxFitted, sizes: map[string]int{}}, ""
 	err := d.visit(ctx, func(_ int, sample calib.Sample) error {
 		d.count++
 		d.Preprocessing = sample.Preprocessing
 		if p := sample.Preprocessing; p != nil && p.Assumed {
 			return fmt.Errorf("%w: the model may take 0 to 1, 0 to 255 or normalized values", calib.ErrNoPreprocessing)
 		}
-		for _, t := range sample.Inputs {
+		for name, t := range sample.Inputs {
+			d.sizes[name] += t.Len()
 			d.bytes, fed = d.bytes+len(t.Bytes()), sample.Name
 		}
 		return sample.CheckFinite()
@@ -51,6 +54,12 @@ func (d *Data) HoldOut() { d.holding = min(d.count/4, checkable(d.bytes/d.count)
 
 // HoldOutHalf sets half of the samples aside, since accuracy on labels needs many to be measured at all.
 func (d *Data) HoldOutHalf() { d.holding = d.count / 2 }
+
+// FitTo has weights fitted to no more samples than give an input about so many elements.
+func (d *Data) FitTo(input string, elements int) {
+	mean := max(d.sizes[input]/d.count, 1)
+	d.fitting = min(d.fitting, (elements+mean-1)/mean)
+}
 
 func (d *Data) held(i int) bool { return spread(i, d.holding, d.count) }
 

@@ -8,14 +8,22 @@ import (
 	"github.com/qcompile/qcompile/tensor"
 )
 
-// WeightPercent returns the share of the layers' weights that are in 8 bits: by c, or already in the model.
-func (net *Network) WeightPercent(c Choice) float64 {
+// WeightPercent returns the share of the layers' weights that have at most so many bits: by c, or already in the model.
+func (net *Network) WeightPercent(c Choice, bits int) float64 {
 	var narrow, all int
-	inFloat := func(u user) bool { return !c[net.index[u.site.node]].QuantizesWeights() }
+	wider := func(u user) bool {
+		d := c[net.index[u.site.node]]
+		return !d.QuantizesWeights() || d.Weights.Bits() > bits
+	}
 	counted := map[*tensor.Tensor]bool{}
 	countStored := func(t *tensor.Tensor) {
-		if t != nil && !counted[t] {
-			narrow, all, counted[t] = narrow+t.Len(), all+t.Len(), true
+		if t == nil || counted[t] {
+			return
+		}
+		counted[t] = true
+		all += t.Len()
+		if t.DType().Bits() <= bits {
+			narrow += t.Len()
 		}
 	}
 	for n := range net.graph.Walk() {
@@ -28,11 +36,11 @@ func (net *Network) WeightPercent(c Choice) float64 {
 			countStored(t)
 		}
 		for _, m := range s.matrices {
-			if m.users[0].site != s {
+			if m.users[0].site != s || s.tiedTo != nil {
 				continue
 			}
 			all += m.rows * m.columns
-			if !slices.ContainsFunc(m.users, inFloat) {
+			if !slices.ContainsFunc(m.users, wider) {
 				narrow += m.rows * m.columns
 			}
 		}

@@ -30,7 +30,7 @@ type Profile struct {
 func Fit(ctx context.Context, net *Network, data *Data, engine Engine) (*Profile, error) {
 	others := data.count - data.holding
 	p := &Profile{
-		samples: min(others, maxFitted),
+		samples: min(others, data.fitting),
 		macs:    map[*site]int64{}, elements: map[*site]int64{}, moments: map[*matrix]*rounding.Moments{},
 	}
 	pool := parallel.New(engine.Runtime.Threads)

@@ -42,18 +42,29 @@ func (t Trials) Local(ctx context.Context, worstOf Check) (map[option]float64, e
 	local := map[option]float64{}
 	for i, s := range t.sites {
 		for _, c := range s.candidates[:len(s.candidates)-1] {
-			total := cmp.Or(inputs[s], new(inputNoise)).under(c)
-			for _, m := range s.matrices {
-				r, err := t.round(ctx, m, t.target.MinGroup)
-				if err != nil {
-					return nil, err
-				}
-				total += r.noise
+			weights, err := t.weightNoise(ctx, s, c)
+			if err != nil {
+				return nil, err
 			}
-			local[option{i, c}] = total
+			local[option{i, c}] = cmp.Or(inputs[s], new(inputNoise)).under(c) + weights
 		}
 	}
 	return local, nil
+}
+
+// weightNoise returns the relative noise that the weights of s add under a candidate.
+func (b *Builder) weightNoise(ctx context.Context, s *site, c *plan.Candidate) (total float64, _ error) {
+	if c.InBlocks() {
+		return b.blockNoise(ctx, s, c)
+	}
+	for _, m := range s.matrices {
+		r, err := b.round(ctx, m, b.target.MinGroup)
+		if err != nil {
+			return 0, err
+		}
+		total += r.noise
+	}
+	return total, nil
 }
 
 // rounds reports whether quantizing s adds noise. That around a clamp or a movement is its neighbours'.

@@ -29,7 +29,7 @@ type matrixKey struct {
 	layout string
 }
 
-// rounded is a matrix in int8, laid out as its source is.
+// rounded is a matrix of codes, laid out as its source is.
 type rounded struct {
 	weights, scales *tensor.Tensor
 	shift           []float32 // to add to the bias; may be nil
@@ -37,8 +37,9 @@ type rounded struct {
 }
 
 type roundingKey struct {
-	matrix *matrix
-	group  int
+	matrix    *matrix
+	group     int
+	blockBits int // 0 for a scale by channel
 }
 
 func useMatrix(shared map[matrixKey]*matrix, s *site, w graph.Weight) *matrix {
@@ -67,7 +68,7 @@ func (b *Builder) round(ctx context.Context, m *matrix, group int) (*rounded, er
 	if m.layout.Unpaired {
 		group = 0
 	}
-	if r := b.rounded[roundingKey{m, group}]; r != nil {
+	if r := b.rounded[roundingKey{matrix: m, group: group}]; r != nil {
 		return r, nil
 	}
 	weights := m.source.Const()
@@ -93,7 +94,7 @@ func (b *Builder) round(ctx context.Context, m *matrix, group int) (*rounded, er
 	if len(m.users) == 1 { // the mean over several users is right for none of them
 		r.shift = solution.Shift
 	}
-	b.rounded[roundingKey{m, group}] = r
+	b.rounded[roundingKey{matrix: m, group: group}] = r
 	return r, nil
 }
 

@@ -40,6 +40,7 @@ func Survey(g *graph.Graph, target plan.Target) *Network {
 		net.index[n], net.sites = len(net.sites), append(net.sites, s)
 	}
 	net.markOpenEnded()
+	net.tieTables()
 	return net
 }
 
@@ -73,6 +74,8 @@ func (net *Network) suits(s *site, c *plan.Candidate) bool {
 		return c.Calibrated()
 	case s.Role == 0 || net.target.Layers != nil && !layer.Among(s.node, net.target.Layers):
 		return false
+	case c.InBlocks() || net.takesBlocks(s):
+		return c.InBlocks() && net.takesBlocks(s)
 	}
 	return s.multiplies() || !c.Integer()
 }

@@ -22,6 +22,8 @@ type site struct {
 	candidates []*plan.Candidate
 	// openEnded says that new data may take its input far past what any samples show: see [Network.markOpenEnded].
 	openEnded bool
+	// tiedTo is, for a table, the layer that has the same weights: see [Network.tieTables].
+	tiedTo *site
 }
 
 // weighted reports whether n is a product with constant floats, which a user expects to see quantized.

@@ -1,0 +1,138 @@
+package quantize
+
+import (
+	"context"
+	"math"
+	"slices"
+
+	"github.com/qcompile/qcompile/graph"
+	"github.com/qcompile/qcompile/internal/rounding"
+	"github.com/qcompile/qcompile/ops/dialect"
+	"github.com/qcompile/qcompile/plan"
+	"github.com/qcompile/qcompile/quant"
+	"github.com/qcompile/qcompile/tensor"
+)
+
+// takesBlocks reports whether the target gives s weights in blocks, and so no other integer candidate.
+func (net *Network) takesBlocks(s *site) bool {
+	return net.target.BlockBits != 0 && s.node.Is(dialect.Linear) && s.multiplies() &&
+		s.matrices[0].columns >= plan.BlockSize
+}
+
+// NeedsRanges reports whether calibration could be of use to any layer.
+func (net *Network) NeedsRanges() bool {
+	return net.target.BlockBits == 0 ||
+		slices.ContainsFunc(net.sites, func(s *site) bool { return s.multiplies() && !net.takesBlocks(s) })
+}
+
+// tieTables finds each table whose transpose is the weights of a layer in blocks, as a language model's embedding often
+// is of its last layer. One copy then serves both. It keeps 8 bits, since a lookup has no sum to average its errors.
+func (net *Network) tieTables() {
+	for _, table := range net.sites {
+		if table.Role != graph.Layer || !table.node.Is("Gather") || table.node.Input(1).Type().Unranked {
+			continue
+		}
+		for _, s := range net.sites {
+			if net.takesBlocks(s) && areTransposes(table.matrices[0].source.Const(), s.matrices[0].source.Const()) {
+				table.tiedTo = s
+				s.candidates = slices.DeleteFunc(s.candidates, func(c *plan.Candidate) bool {
+					return c.Precision == plan.Blocks4
+				})
+				break
+			}
+		}
+	}
+}
+
+func areTransposes(a, b *tensor.Tensor) bool {
+	rows, columns := a.Shape()[0], a.Shape()[1]
+	if !slices.Equal(b.Shape(), tensor.Shape{columns, rows}) {
+		return false
+	}
+	x, y := tensor.Data[float32](a), tensor.Data[float32](b)
+	for i, v := range x {
+		if v != y[i%columns*rows+i/columns] {
+			return false
+		}
+	}
+	return true
+}
+
+// roundBlocks returns the matrix of a dense layer under a scheme with blocks.
+func (b *Builder) roundBlocks(ctx context.Context, m *matrix, scheme quant.Scheme) (*rounded, error) {
+	key := roundingKey{matrix: m, blockBits: scheme.Bits()}
+	if r := b.rounded[key]; r != nil {
+		return r, nil
+	}
+	solution := rounding.RoundBlocks(ctx, b.pool, rounding.BlockProblem{
+		Weights: tensor.Data[float32](m.source.Const().Transpose(1, 0)), Rows: m.rows, Columns: m.columns,
+		Bits: scheme.Bits(), Block: scheme.Block, Moments: b.profile.moments[m],
+	})
+	if err := ctx.Err(); err != nil {
+		return nil, err
+	}
+	b.rounded[key] = &rounded{
+		weights: tensor.Of(solution.Weights, m.rows, m.columns).Transpose(1, 0).Cast(scheme.Type),
+		scales:  tensor.Of(solution.Scales, m.rows, len(solution.Scales)/m.rows).Transpose(1, 0),
+		noise:   solution.Noise,
+	}
+	return b.rounded[key], nil
+}
+
+// blockNoise returns the relative noise that a candidate with blocks adds to the product of s. It is inferred from the
+// cheapest one, so that only the layers which step down are rounded again.
+func (b *Builder) blockNoise(ctx context.Context, s *site, c *plan.Candidate) (float64, error) {
+	const activations = 3e-5 // of the rounding that the runtime adds
+	cheapest := s.candidates[0].Weights
+	r, err := b.roundBlocks(ctx, s.matrices[0], cheapest)
+	if err != nil {
+		return 0, err
+	}
+	return activations + r.noise/math.Pow(4, float64(c.Weights.Bits()-cheapest.Bits())), nil
+}
+
+// blocks returns the weights of the dense layer s, whose candidate has blocks.
+func (in *inserter) blocks(s *site) (quant.Tensor, error) {
+	m, scheme := s.matrices[0], in.choice[in.index[s.node]].Weights
+	r, err := in.roundBlocks(in.ctx, m, scheme)
+	if err != nil {
+		return quant.Tensor{}, err
+	}
+	if _, ok := in.stored[r]; !ok {
+		scheme.Scale = graph.Constant(m.source.Name()+"_scale", r.scales)
+		in.stored[r] = quant.Tensor{Codes: graph.Constant(m.source.Name()+"_q", r.weights), Scheme: scheme}
+	}
+	return in.stored[r], nil
+}
+
+// layerInBlocks rewrites n, the clone of s's node. Its input stays in float, for the runtime to round:
+//
+//	Linear(x, w, b)  to  Linear(x, DQ(codes, scales), b)
+func (in *inserter) layerInBlocks(b graph.Builder, n *graph.Node, s *site) error {
+	w, err := in.blocks(s)
+	if err != nil {
+		return err
+	}
+	n.SetInput(dialect.ProductW, named(s.matrices[0].source.Name()+"_dq", w.Real(b)))
+	return b.Err()
+}
+
+// lookUpTied rewrites n, the clone of a table's node, to read the columns of the layer that the table is tied to:
+//
+//	Gather(table, i)  to  DQ(Gather(codes, i), Gather(scales, i)), with its first axis last
+func (in *inserter) lookUpTied(b graph.Builder, n *graph.Node, layer *site) error {
+	w, err := in.blocks(layer)
+	if err != nil {
+		return err
+	}
+	columns, indices := b.With(graph.Attrs{"axis": 1}), n.Input(1)
+	w.Codes, w.Scale = columns.Op("Gather", w.Codes, indices), columns.Op("Gather", w.Scale, indices)
+	order := make([]int, 1+indices.Type().Rank())
+	for i := range order {
+		order[i] = (i + 1) % len(order)
+	}
+	rows := b.Transpose(w.Real(b), order...)
+	rows.SetName(n.Output(0).Name())
+	n.Output(0).ReplaceWith(rows)
+	return b.Err()
+}
