@@ -57,6 +57,11 @@ func (g *Graph) AddInput(name string, t Type) *Value {
 	return v
 }
 
+// RemoveInput drops an input, which must be unused.
+func (g *Graph) RemoveInput(v *Value) {
+	g.inputs = slices.DeleteFunc(slices.Clone(g.inputs), func(input *Value) bool { return input == v })
+}
+
 // Inputs returns g's inputs. The caller must not change the slice.
 func (g *Graph) Inputs() []*Value { return g.inputs }
 
@@ -71,6 +76,17 @@ func (g *Graph) SetFixedInputs(names []string) { g.fixed = names }
 func (g *Graph) AddOutput(o Output) {
 	g.outputs = append(g.outputs, output{name: o.Name, declared: o.Type})
 	Use{Graph: g, Index: len(g.outputs) - 1}.Set(o.Value)
+}
+
+// SetOutputs replaces all the outputs.
+func (g *Graph) SetOutputs(outputs ...Output) {
+	for i := range g.outputs {
+		Use{Graph: g, Index: i}.Set(nil)
+	}
+	g.outputs = nil
+	for _, o := range outputs {
+		g.AddOutput(o)
+	}
 }
 
 // Return appends outputs that are named after their values.

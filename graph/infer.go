@@ -50,6 +50,14 @@ func (o Operand) Elems() ([]Dim, bool) {
 	return make([]Dim, count), true
 }
 
+// WithElems returns o with what is known of each of its elements, if [Operand.Elems] gives as many.
+func (o Operand) WithElems(elems ...Dim) Operand {
+	if count, ok := o.trackable(); ok && count == len(elems) {
+		o.tracked = elems
+	}
+	return o
+}
+
 // Known returns o's elements, if they are data or follow from shape arithmetic, and otherwise nil.
 func (o Operand) Known() *tensor.Tensor {
 	if o.Data != nil || o.tracked == nil {

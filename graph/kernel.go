@@ -47,6 +47,9 @@ type Host interface {
 	// Grow, called by the step, returns at least so many bytes that count toward the run's limit. Each slot keeps its
 	// contents as it grows, until the step returns.
 	Grow(slot, bytes int) ([]byte, error)
+	// State, called by the step, returns one of the node's own tables, with at least so many rows. It keeps its
+	// contents from run to run of one sequence, and as it grows. It fails in a run that belongs to no sequence.
+	State(table, rows, rowBytes int) ([]byte, error)
 	// Output, called by the step, returns the tensor to fill for output i. It is how an output gets a shape that
 	// depends on the data.
 	Output(i int, d tensor.DType, shape tensor.Shape) (*tensor.Tensor, error)

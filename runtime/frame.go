@@ -40,6 +40,8 @@ type shared struct {
 	nonFinite *graph.Value
 	// seed is that of the run in progress, and draws counts the seeds that its steps have taken.
 	seed, draws uint64
+	// state is that of the run in progress, or nil.
+	state *State
 }
 
 func newFrame(s *Session, p *program) *frame {

@@ -96,6 +96,10 @@ func (s *Session) Run(ctx context.Context, inputs map[string]*tensor.Tensor) (ma
 // RunInto is like [Session.Run], but stores the results in outputs. It overwrites the tensors that are there if their
 // types and shapes fit, even ones that are also inputs, so repeated calls with one map allocate nothing.
 func (s *Session) RunInto(ctx context.Context, inputs, outputs map[string]*tensor.Tensor) error {
+	return s.runWith(ctx, nil, inputs, outputs)
+}
+
+func (s *Session) runWith(ctx context.Context, state *State, inputs, outputs map[string]*tensor.Tensor) error {
 	if err := s.check(inputs); err != nil {
 		return err
 	}
@@ -106,7 +110,9 @@ func (s *Session) RunInto(ctx context.Context, inputs, outputs map[string]*tenso
 	if err != nil {
 		return err
 	}
+	f.state = state
 	err = s.runIn(ctx, f, inputs, outputs)
+	f.state = nil
 	if !errors.Is(err, graph.ErrLimit) { // such a frame may hold all the memory that later runs are allowed
 		s.release(f)
 	}

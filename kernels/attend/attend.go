@@ -60,6 +60,9 @@ type Head struct {
 	Queries, Keys   int
 	Size, ValueSize int
 	Scale           float32
+	// Causal hides from query i the keys after number Past+i.
+	Causal bool
+	Past   int
 	// Empty is the result for a query whose scores are all -Inf, and Undefined for one with a NaN or +Inf among them.
 	Empty, Undefined float32
 }
@@ -92,15 +95,35 @@ func (h *Head) Attend(y gemm.Matrix[float32], scratch []float32) {
 		t.count = min(w, h.Queries-t.first)
 		h.begin(&t)
 		queries := (t.count + unit - 1) / unit * unit
-		for key := 0; key < h.Keys; key += block {
-			keys := min(block, h.Keys-key)
+		seen := h.seenBy(t.first + t.count - 1)
+		for key := 0; key < seen; key += block {
+			keys := min(block, seen-key)
 			score(t.scores, h.K.From(key, 0).Data, t.q, h.K.Stride, keys, h.Size, queries)
 			h.Keep.apply(vec.Mul, &t, key, keys)
 			h.Mask.apply(vec.Add, &t, key, keys)
+			h.hideLater(&t, key, keys)
 			weigh(t.scores, t.peaks, t.sums, t.gains, keys, queries)
 			mix(t.y, h.V.From(key, 0).Data, t.scores, t.gains, h.V.Stride, h.ValueSize, keys, queries)
 		}
 		h.finish(&t, y.From(t.first, 0))
+	}
+}
+
+// seenBy returns how many keys a query attends to.
+func (h *Head) seenBy(query int) int {
+	if h.Causal {
+		return min(h.Keys, h.Past+query+1)
+	}
+	return h.Keys
+}
+
+// hideLater hides so many keys, from the first, from the queries that come before them.
+func (h *Head) hideLater(t *tile, first, keys int) {
+	for key := max(first, h.seenBy(t.first)); key < first+keys; key++ {
+		earlier := t.scores[(key-first)*len(t.sums):][:key-h.Past-t.first]
+		for q := range earlier {
+			earlier[q] = float32(math.Inf(-1))
+		}
 	}
 }
 
@@ -147,17 +170,21 @@ func (h *Head) finish(t *tile, y gemm.Matrix[float32]) {
 	vec.Binary(vec.Mul, t.y, vec.Full(t.y), vec.Row(t.gains))
 	vec.Transpose(y.Data, y.Stride, t.y, len(t.sums), h.ValueSize, t.count)
 	for q, sum := range t.sums[:t.count] {
-		if sum > 0 {
-			continue
+		if !(sum > 0) {
+			h.fillWithoutWeights(y.Data[q*y.Stride:][:h.ValueSize], sum)
 		}
-		fill := h.Empty
-		if h.Keys == 0 { // a sum of no terms
-			fill = 0
-		} else if sum != 0 {
-			fill = h.Undefined
-		}
-		for i := range h.ValueSize {
-			y.Data[q*y.Stride+i] = fill
-		}
+	}
+}
+
+// fillWithoutWeights sets the result of a query whose weights have a sum of 0 or NaN.
+func (h *Head) fillWithoutWeights(y []float32, sum float32) {
+	fill := h.Empty
+	if h.Keys == 0 { // a sum of no terms
+		fill = 0
+	} else if sum != 0 {
+		fill = h.Undefined
+	}
+	for i := range y {
+		y[i] = fill
 	}
 }

@@ -21,6 +21,9 @@ func reference(h *Head, query int) []float64 {
 		if m := h.Mask; m.Data != nil {
 			scores[key] += float64(m.Data[query*m.Query+key*m.Key])
 		}
+		if h.Causal && key > h.Past+query {
+			scores[key] = math.Inf(-1)
+		}
 	}
 	peak := slices.Max(scores)
 	for key, score := range scores {
@@ -38,12 +41,17 @@ func reference(h *Head, query int) []float64 {
 	return y
 }
 
-func randomHead(t *testing.T, r *rand.Rand) *Head {
+func randomHead(t *testing.T, r *rand.Rand, alone bool) *Head {
 	pick := func(sizes ...int) int { return sizes[r.IntN(len(sizes))] }
 	h := &Head{
 		Queries: pick(1, 15, 16, 17, 33, 48, 64, 65, 113), Keys: pick(1, 3, 4, 5, 63, 64, 65, 131),
 		Size: pick(1, 3, 4, 9, 32), ValueSize: pick(1, 3, 4, 9, 32), Scale: 1.5, Empty: 7,
 	}
+	if alone {
+		h.Queries, h.Scale = 1, 0.5
+		h.Keys, h.Size, h.ValueSize = pick(h.Keys, h.Keys, block*Tile+9), pick(h.Size, 83), pick(h.ValueSize, 83)
+	}
+	h.Causal, h.Past = r.IntN(2) == 0, r.IntN(h.Keys)
 	matrix := func(rows, cols int) gemm.Matrix[float32] {
 		data := make([]float32, (rows-1)*(cols+3)+cols)
 		for i := range data {
@@ -69,11 +77,17 @@ func TestAttend(t *testing.T) {
 	for _, tier = range isa.Supported() {
 		t.Run(tier.String(), func(t *testing.T) {
 			r := rand.New(rand.NewPCG(1, 2))
-			for range 120 {
-				h := randomHead(t, r)
+			for i := range 180 {
+				alone := i%3 == 0
+				h := randomHead(t, r, alone)
 				y := gemm.Matrix[float32]{Stride: h.ValueSize}
 				y.Data = guard.After(t, make([]float32, h.Queries*h.ValueSize))
-				h.Attend(y, guard.After(t, slices.Repeat([]float32{float32(math.NaN())}, h.ScratchLen())))
+				scratch := guard.After(t, slices.Repeat([]float32{float32(math.NaN())}, h.ScratchLen()))
+				if alone {
+					h.AttendOne(y.Data, scratch)
+				} else {
+					h.Attend(y, scratch)
+				}
 				for q := range h.Queries {
 					for i, want := range reference(h, q) {
 						if got := y.From(q, i).Data[0]; !(math.Abs(float64(got)-want) < 3e-5) {

@@ -56,3 +56,37 @@ func mix(dst []float32, a []float32, b []float32, gains []float32, stride int, r
 		mixGo(dst, a, b, gains, stride, rows, depth, queries)
 	}
 }
+
+//go:noescape
+func scoreRowsAVX2(scores []float32, q []float32, keys []float32, stride int, rows int)
+
+//go:noescape
+func scoreRowsAVX512(scores []float32, q []float32, keys []float32, stride int, rows int)
+
+func scoreRows(scores []float32, q []float32, keys []float32, stride int, rows int) {
+	switch tier {
+	case isa.AVX2, isa.AVXVNNI:
+		scoreRowsAVX2(scores, q, keys, stride, rows)
+	case isa.AVX512, isa.AVX512VNNI:
+		scoreRowsAVX512(scores, q, keys, stride, rows)
+	default:
+		scoreRowsGo(scores, q, keys, stride, rows)
+	}
+}
+
+//go:noescape
+func mixRowsAVX2(y []float32, weights []float32, values []float32, stride int, gain float32, ownGain float32)
+
+//go:noescape
+func mixRowsAVX512(y []float32, weights []float32, values []float32, stride int, gain float32, ownGain float32)
+
+func mixRows(y []float32, weights []float32, values []float32, stride int, gain float32, ownGain float32) {
+	switch tier {
+	case isa.AVX2, isa.AVXVNNI:
+		mixRowsAVX2(y, weights, values, stride, gain, ownGain)
+	case isa.AVX512, isa.AVX512VNNI:
+		mixRowsAVX512(y, weights, values, stride, gain, ownGain)
+	default:
+		mixRowsGo(y, weights, values, stride, gain, ownGain)
+	}
+}

@@ -3029,10 +3029,474 @@ skip21:
 	VZEROUPPER
 	RET
 
+// func scoreRowsAVX2(scores []float32, q []float32, keys []float32, stride int, rows int)
+// Requires: AVX
+TEXT ·scoreRowsAVX2(SB), NOSPLIT, $0-88
+	MOVQ scores_base+0(FP), DX
+	MOVQ q_base+24(FP), BX
+	MOVQ keys_base+48(FP), SI
+	MOVQ stride+72(FP), DI
+	MOVQ rows+80(FP), R8
+	CMPQ R8, $0x01
+	JLT  skip1
+
+loop2:
+	VXORPS X0, X0, X0
+	MOVQ   q_len+32(FP), R9
+	MOVQ   $+0, R10
+	CMPQ   R9, $0x20
+	JLT    skip3
+
+loop4:
+	VMOVUPS (BX)(R10*4), Y1
+	VMOVUPS 32(BX)(R10*4), Y2
+	VMOVUPS 64(BX)(R10*4), Y3
+	VMOVUPS 96(BX)(R10*4), Y4
+	VMOVUPS (SI)(R10*4), Y5
+	VMOVUPS 32(SI)(R10*4), Y6
+	VMOVUPS 64(SI)(R10*4), Y7
+	VMOVUPS 96(SI)(R10*4), Y8
+	VMULPS  Y5, Y1, Y1
+	VMULPS  Y6, Y2, Y2
+	VMULPS  Y7, Y3, Y3
+	VMULPS  Y8, Y4, Y4
+	VADDPS  Y3, Y1, Y1
+	VADDPS  Y4, Y2, Y2
+	VADDPS  Y2, Y1, Y1
+	VADDPS  Y1, Y0, Y0
+	ADDQ    $0x20, R10
+	ADDQ    $-32, R9
+	CMPQ    R9, $0x20
+	JGE     loop4
+
+skip3:
+	CMPQ R9, $0x08
+	JLT  skip5
+
+loop6:
+	VMOVUPS (BX)(R10*4), Y1
+	VMOVUPS (SI)(R10*4), Y2
+	VMULPS  Y2, Y1, Y1
+	VADDPS  Y1, Y0, Y0
+	ADDQ    $0x08, R10
+	ADDQ    $-8, R9
+	CMPQ    R9, $0x08
+	JGE     loop6
+
+skip5:
+	CMPQ       R9, $0x00
+	JEQ        skip7
+	LEAQ       constants<>+96(SB), AX
+	MOVQ       R9, CX
+	NEGQ       CX
+	VMOVUPS    (AX)(CX*4), Y15
+	VMASKMOVPS (BX)(R10*4), Y15, Y1
+	VMASKMOVPS (SI)(R10*4), Y15, Y2
+	VMULPS     Y2, Y1, Y1
+	VXORPS     X2, X2, X2
+	VBLENDVPS  Y15, Y1, Y2, Y1
+	VADDPS     Y1, Y0, Y0
+
+skip7:
+	VPERM2F128 $0x01, Y0, Y0, Y1
+	VADDPS     Y1, Y0, Y0
+	VPERMILPS  $0x4e, Y0, Y1
+	VADDPS     Y1, Y0, Y0
+	VPERMILPS  $0xb1, Y0, Y1
+	VADDPS     Y1, Y0, Y0
+	VMOVUPS    Y0, (DX)
+	ADDQ       $0x04, DX
+	LEAQ       (SI)(DI*4), SI
+	ADDQ       $-1, R8
+	CMPQ       R8, $0x01
+	JGE        loop2
+
+skip1:
+	VZEROUPPER
+	RET
+
+// func scoreRowsAVX512(scores []float32, q []float32, keys []float32, stride int, rows int)
+// Requires: AVX, AVX512F
+TEXT ·scoreRowsAVX512(SB), NOSPLIT, $0-88
+	MOVQ scores_base+0(FP), DX
+	MOVQ q_base+24(FP), BX
+	MOVQ keys_base+48(FP), SI
+	MOVQ stride+72(FP), DI
+	MOVQ rows+80(FP), R8
+	CMPQ R8, $0x01
+	JLT  skip1
+
+loop2:
+	VXORPS X0, X0, X0
+	MOVQ   q_len+32(FP), R9
+	MOVQ   $+0, R10
+	CMPQ   R9, $0x40
+	JLT    skip3
+
+loop4:
+	VMOVUPS (BX)(R10*4), Z1
+	VMOVUPS 64(BX)(R10*4), Z2
+	VMOVUPS 128(BX)(R10*4), Z3
+	VMOVUPS 192(BX)(R10*4), Z4
+	VMOVUPS (SI)(R10*4), Z5
+	VMOVUPS 64(SI)(R10*4), Z6
+	VMOVUPS 128(SI)(R10*4), Z7
+	VMOVUPS 192(SI)(R10*4), Z8
+	VMULPS  Z5, Z1, Z1
+	VMULPS  Z6, Z2, Z2
+	VMULPS  Z7, Z3, Z3
+	VMULPS  Z8, Z4, Z4
+	VADDPS  Z3, Z1, Z1
+	VADDPS  Z4, Z2, Z2
+	VADDPS  Z2, Z1, Z1
+	VADDPS  Z1, Z0, Z0
+	ADDQ    $0x40, R10
+	ADDQ    $-64, R9
+	CMPQ    R9, $0x40
+	JGE     loop4
+
+skip3:
+	CMPQ R9, $0x10
+	JLT  skip5
+
+loop6:
+	VMOVUPS (BX)(R10*4), Z1
+	VMOVUPS (SI)(R10*4), Z2
+	VMULPS  Z2, Z1, Z1
+	VADDPS  Z1, Z0, Z0
+	ADDQ    $0x10, R10
+	ADDQ    $-16, R9
+	CMPQ    R9, $0x10
+	JGE     loop6
+
+skip5:
+	CMPQ      R9, $0x00
+	JEQ       skip7
+	XORL      AX, AX
+	BTSL      R9, AX
+	DECL      AX
+	KMOVW     AX, K1
+	VMOVUPS.Z (BX)(R10*4), K1, Z1
+	VMOVUPS.Z (SI)(R10*4), K1, Z2
+	VMULPS    Z2, Z1, Z1
+	VXORPS    X2, X2, X2
+	VBLENDMPS Z1, Z2, K1, Z1
+	VADDPS    Z1, Z0, Z0
+
+skip7:
+	VSHUFF32X4 $0x4e, Z0, Z0, Z1
+	VADDPS     Z1, Z0, Z0
+	VSHUFF32X4 $0xb1, Z0, Z0, Z1
+	VADDPS     Z1, Z0, Z0
+	VPERMILPS  $0x4e, Z0, Z1
+	VADDPS     Z1, Z0, Z0
+	VPERMILPS  $0xb1, Z0, Z1
+	VADDPS     Z1, Z0, Z0
+	VMOVUPS    Z0, (DX)
+	ADDQ       $0x04, DX
+	LEAQ       (SI)(DI*4), SI
+	ADDQ       $-1, R8
+	CMPQ       R8, $0x01
+	JGE        loop2
+
+skip1:
+	VZEROUPPER
+	RET
+
+// func mixRowsAVX2(y []float32, weights []float32, values []float32, stride int, gain float32, ownGain float32)
+// Requires: AVX, AVX2, FMA3
+TEXT ·mixRowsAVX2(SB), NOSPLIT, $0-88
+	MOVQ y_base+0(FP), DX
+	MOVQ stride+72(FP), BX
+	MOVQ y_len+8(FP), SI
+	MOVQ $+0, DI
+	CMPQ SI, $0x20
+	JLT  skip1
+
+loop2:
+	VXORPS  X0, X0, X0
+	VMOVAPS Y0, Y1
+	VMOVAPS Y0, Y2
+	VMOVAPS Y0, Y3
+	MOVQ    weights_base+24(FP), R8
+	MOVQ    values_base+48(FP), R9
+	MOVQ    weights_len+32(FP), R10
+	CMPQ    R10, $0x01
+	JLT     skip3
+
+loop4:
+	VMOVUPS      (R9)(DI*4), Y4
+	VMOVUPS      32(R9)(DI*4), Y5
+	VMOVUPS      64(R9)(DI*4), Y6
+	VMOVUPS      96(R9)(DI*4), Y7
+	VBROADCASTSS (R8), Y8
+	VFMADD231PS  Y8, Y4, Y1
+	VFMADD231PS  Y8, Y5, Y2
+	VFMADD231PS  Y8, Y6, Y3
+	VFMADD231PS  Y8, Y7, Y0
+	ADDQ         $0x04, R8
+	LEAQ         (R9)(BX*4), R9
+	ADDQ         $-1, R10
+	CMPQ         R10, $0x01
+	JGE          loop4
+
+skip3:
+	MOVL         ownGain+84(FP), R8
+	VMOVD        R8, X4
+	VPBROADCASTD X4, Y4
+	VMOVUPS      (DX)(DI*4), Y5
+	VMOVUPS      32(DX)(DI*4), Y6
+	VMOVUPS      64(DX)(DI*4), Y7
+	VMOVUPS      96(DX)(DI*4), Y8
+	MOVL         gain+80(FP), R8
+	VMOVD        R8, X9
+	VPBROADCASTD X9, Y9
+	VMULPS       Y9, Y5, Y5
+	VMULPS       Y9, Y6, Y6
+	VMULPS       Y9, Y7, Y7
+	VMULPS       Y9, Y8, Y8
+	VFMADD213PS  Y5, Y4, Y1
+	VFMADD213PS  Y6, Y4, Y2
+	VFMADD213PS  Y7, Y4, Y3
+	VFMADD213PS  Y8, Y4, Y0
+	VMOVUPS      Y1, (DX)(DI*4)
+	VMOVUPS      Y2, 32(DX)(DI*4)
+	VMOVUPS      Y3, 64(DX)(DI*4)
+	VMOVUPS      Y0, 96(DX)(DI*4)
+	ADDQ         $0x20, DI
+	ADDQ         $-32, SI
+	CMPQ         SI, $0x20
+	JGE          loop2
+
+skip1:
+	CMPQ SI, $0x08
+	JLT  skip5
+
+loop6:
+	VXORPS X0, X0, X0
+	MOVQ   weights_base+24(FP), R8
+	MOVQ   values_base+48(FP), R9
+	MOVQ   weights_len+32(FP), R10
+	CMPQ   R10, $0x01
+	JLT    skip7
+
+loop8:
+	VMOVUPS      (R9)(DI*4), Y1
+	VBROADCASTSS (R8), Y2
+	VFMADD231PS  Y2, Y1, Y0
+	ADDQ         $0x04, R8
+	LEAQ         (R9)(BX*4), R9
+	ADDQ         $-1, R10
+	CMPQ         R10, $0x01
+	JGE          loop8
+
+skip7:
+	MOVL         ownGain+84(FP), R8
+	VMOVD        R8, X1
+	VPBROADCASTD X1, Y1
+	VMOVUPS      (DX)(DI*4), Y2
+	MOVL         gain+80(FP), R8
+	VMOVD        R8, X3
+	VPBROADCASTD X3, Y3
+	VMULPS       Y3, Y2, Y2
+	VFMADD213PS  Y2, Y1, Y0
+	VMOVUPS      Y0, (DX)(DI*4)
+	ADDQ         $0x08, DI
+	ADDQ         $-8, SI
+	CMPQ         SI, $0x08
+	JGE          loop6
+
+skip5:
+	CMPQ    SI, $0x00
+	JEQ     skip9
+	LEAQ    constants<>+96(SB), AX
+	MOVQ    SI, CX
+	NEGQ    CX
+	VMOVUPS (AX)(CX*4), Y15
+	VXORPS  X0, X0, X0
+	MOVQ    weights_base+24(FP), R8
+	MOVQ    values_base+48(FP), R9
+	MOVQ    weights_len+32(FP), R10
+	CMPQ    R10, $0x01
+	JLT     skip10
+
+loop11:
+	VMASKMOVPS   (R9)(DI*4), Y15, Y1
+	VBROADCASTSS (R8), Y2
+	VFMADD231PS  Y2, Y1, Y0
+	ADDQ         $0x04, R8
+	LEAQ         (R9)(BX*4), R9
+	ADDQ         $-1, R10
+	CMPQ         R10, $0x01
+	JGE          loop11
+
+skip10:
+	MOVL         ownGain+84(FP), BX
+	VMOVD        BX, X1
+	VPBROADCASTD X1, Y1
+	VMASKMOVPS   (DX)(DI*4), Y15, Y2
+	MOVL         gain+80(FP), BX
+	VMOVD        BX, X3
+	VPBROADCASTD X3, Y3
+	VMULPS       Y3, Y2, Y2
+	VFMADD213PS  Y2, Y1, Y0
+	VMASKMOVPS   Y0, Y15, (DX)(DI*4)
+
+skip9:
+	VZEROUPPER
+	RET
+
+// func mixRowsAVX512(y []float32, weights []float32, values []float32, stride int, gain float32, ownGain float32)
+// Requires: AVX, AVX512F
+TEXT ·mixRowsAVX512(SB), NOSPLIT, $0-88
+	MOVQ y_base+0(FP), DX
+	MOVQ stride+72(FP), BX
+	MOVQ y_len+8(FP), SI
+	MOVQ $+0, DI
+	CMPQ SI, $0x40
+	JLT  skip1
+
+loop2:
+	VXORPS  X0, X0, X0
+	VMOVAPS Z0, Z1
+	VMOVAPS Z0, Z2
+	VMOVAPS Z0, Z3
+	MOVQ    weights_base+24(FP), R8
+	MOVQ    values_base+48(FP), R9
+	MOVQ    weights_len+32(FP), R10
+	CMPQ    R10, $0x01
+	JLT     skip3
+
+loop4:
+	VMOVUPS      (R9)(DI*4), Z4
+	VMOVUPS      64(R9)(DI*4), Z5
+	VMOVUPS      128(R9)(DI*4), Z6
+	VMOVUPS      192(R9)(DI*4), Z7
+	VBROADCASTSS (R8), Z8
+	VFMADD231PS  Z8, Z4, Z1
+	VFMADD231PS  Z8, Z5, Z2
+	VFMADD231PS  Z8, Z6, Z3
+	VFMADD231PS  Z8, Z7, Z0
+	ADDQ         $0x04, R8
+	LEAQ         (R9)(BX*4), R9
+	ADDQ         $-1, R10
+	CMPQ         R10, $0x01
+	JGE          loop4
+
+skip3:
+	MOVL         ownGain+84(FP), R8
+	VPBROADCASTD R8, Z4
+	VMOVUPS      (DX)(DI*4), Z5
+	VMOVUPS      64(DX)(DI*4), Z6
+	VMOVUPS      128(DX)(DI*4), Z7
+	VMOVUPS      192(DX)(DI*4), Z8
+	MOVL         gain+80(FP), R8
+	VPBROADCASTD R8, Z9
+	VMULPS       Z9, Z5, Z5
+	VMULPS       Z9, Z6, Z6
+	VMULPS       Z9, Z7, Z7
+	VMULPS       Z9, Z8, Z8
+	VFMADD213PS  Z5, Z4, Z1
+	VFMADD213PS  Z6, Z4, Z2
+	VFMADD213PS  Z7, Z4, Z3
+	VFMADD213PS  Z8, Z4, Z0
+	VMOVUPS      Z1, (DX)(DI*4)
+	VMOVUPS      Z2, 64(DX)(DI*4)
+	VMOVUPS      Z3, 128(DX)(DI*4)
+	VMOVUPS      Z0, 192(DX)(DI*4)
+	ADDQ         $0x40, DI
+	ADDQ         $-64, SI
+	CMPQ         SI, $0x40
+	JGE          loop2
+
+skip1:
+	CMPQ SI, $0x10
+	JLT  skip5
+
+loop6:
+	VXORPS X0, X0, X0
+	MOVQ   weights_base+24(FP), R8
+	MOVQ   values_base+48(FP), R9
+	MOVQ   weights_len+32(FP), R10
+	CMPQ   R10, $0x01
+	JLT    skip7
+
+loop8:
+	VMOVUPS      (R9)(DI*4), Z1
+	VBROADCASTSS (R8), Z2
+	VFMADD231PS  Z2, Z1, Z0
+	ADDQ         $0x04, R8
+	LEAQ         (R9)(BX*4), R9
+	ADDQ         $-1, R10
+	CMPQ         R10, $0x01
+	JGE          loop8
+
+skip7:
+	MOVL         ownGain+84(FP), R8
+	VPBROADCASTD R8, Z1
+	VMOVUPS      (DX)(DI*4), Z2
+	MOVL         gain+80(FP), R8
+	VPBROADCASTD R8, Z3
+	VMULPS       Z3, Z2, Z2
+	VFMADD213PS  Z2, Z1, Z0
+	VMOVUPS      Z0, (DX)(DI*4)
+	ADDQ         $0x10, DI
+	ADDQ         $-16, SI
+	CMPQ         SI, $0x10
+	JGE          loop6
+
+skip5:
+	CMPQ   SI, $0x00
+	JEQ    skip9
+	XORL   AX, AX
+	BTSL   SI, AX
+	DECL   AX
+	KMOVW  AX, K1
+	VXORPS X0, X0, X0
+	MOVQ   weights_base+24(FP), R8
+	MOVQ   values_base+48(FP), R9
+	MOVQ   weights_len+32(FP), R10
+	CMPQ   R10, $0x01
+	JLT    skip10
+
+loop11:
+	VMOVUPS.Z    (R9)(DI*4), K1, Z1
+	VBROADCASTSS (R8), Z2
+	VFMADD231PS  Z2, Z1, Z0
+	ADDQ         $0x04, R8
+	LEAQ         (R9)(BX*4), R9
+	ADDQ         $-1, R10
+	CMPQ         R10, $0x01
+	JGE          loop11
+
+skip10:
+	MOVL         ownGain+84(FP), BX
+	VPBROADCASTD BX, Z1
+	VMOVUPS.Z    (DX)(DI*4), K1, Z2
+	MOVL         gain+80(FP), BX
+	VPBROADCASTD BX, Z3
+	VMULPS       Z3, Z2, Z2
+	VFMADD213PS  Z2, Z1, Z0
+	VMOVUPS      Z0, K1, (DX)(DI*4)
+
+skip9:
+	VZEROUPPER
+	RET
+
 DATA constants<>+0(SB)/8, $0xc2b00000c2a00000
 DATA constants<>+8(SB)/8, $0x4b40007f3fb8aa3b
 DATA constants<>+16(SB)/8, $0x395e8083bf318000
 DATA constants<>+24(SB)/8, $0x3c0913ce3ab5f600
 DATA constants<>+32(SB)/8, $0x3e2aaa583d2aab3a
 DATA constants<>+40(SB)/8, $0x3f8000003effffff
-GLOBL constants<>(SB), RODATA|NOPTR, $48
+DATA constants<>+48(SB)/8, $0x0000000000000000
+DATA constants<>+56(SB)/8, $0x0000000000000000
+DATA constants<>+64(SB)/8, $0xffffffffffffffff
+DATA constants<>+72(SB)/8, $0xffffffffffffffff
+DATA constants<>+80(SB)/8, $0xffffffffffffffff
+DATA constants<>+88(SB)/8, $0xffffffffffffffff
+DATA constants<>+96(SB)/8, $0x0000000000000000
+DATA constants<>+104(SB)/8, $0x0000000000000000
+DATA constants<>+112(SB)/8, $0x0000000000000000
+DATA constants<>+120(SB)/8, $0x0000000000000000
+GLOBL constants<>(SB), RODATA|NOPTR, $128

@@ -41,3 +41,27 @@ func mix(dst []float32, a []float32, b []float32, gains []float32, stride int, r
 		mixGo(dst, a, b, gains, stride, rows, depth, queries)
 	}
 }
+
+//go:noescape
+func scoreRowsNEON(scores []float32, q []float32, keys []float32, stride int, rows int)
+
+func scoreRows(scores []float32, q []float32, keys []float32, stride int, rows int) {
+	switch tier {
+	case isa.NEON:
+		scoreRowsNEON(scores, q, keys, stride, rows)
+	default:
+		scoreRowsGo(scores, q, keys, stride, rows)
+	}
+}
+
+//go:noescape
+func mixRowsNEON(y []float32, weights []float32, values []float32, stride int, gain float32, ownGain float32)
+
+func mixRows(y []float32, weights []float32, values []float32, stride int, gain float32, ownGain float32) {
+	switch tier {
+	case isa.NEON:
+		mixRowsNEON(y, weights, values, stride, gain, ownGain)
+	default:
+		mixRowsGo(y, weights, values, stride, gain, ownGain)
+	}
+}

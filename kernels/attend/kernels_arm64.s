@@ -1993,6 +1993,273 @@ skip35:
 skip21:
 	RET
 
+// func scoreRowsNEON(scores []float32, q []float32, keys []float32, stride int, rows int)
+TEXT ·scoreRowsNEON(SB), NOSPLIT, $0-88
+	MOVD $constants<>(SB), R19
+	MOVD scores_base+0(FP), R0
+	MOVD q_base+24(FP), R1
+	MOVD keys_base+48(FP), R2
+	MOVD stride+72(FP), R3
+	MOVD rows+80(FP), R4
+	CMP $1, R4
+	BLT skip1
+loop2:
+	WORD $0x3dc00660 // ldr q0, [x19, #16]
+	MOVD q_len+32(FP), R5
+	MOVD $0, R6
+	CMP $16, R5
+	BLT skip3
+loop4:
+	ADD R6<<2, R1, R16
+	WORD $0x3dc00201 // ldr q1, [x16, #0]
+	WORD $0x3dc00602 // ldr q2, [x16, #16]
+	WORD $0x3dc00a03 // ldr q3, [x16, #32]
+	WORD $0x3dc00e04 // ldr q4, [x16, #48]
+	ADD R6<<2, R2, R16
+	WORD $0x3dc00205 // ldr q5, [x16, #0]
+	WORD $0x3dc00606 // ldr q6, [x16, #16]
+	WORD $0x3dc00a07 // ldr q7, [x16, #32]
+	WORD $0x3dc00e08 // ldr q8, [x16, #48]
+	WORD $0x6e25dc21 // fmul v1.4s, v1.4s, v5.4s
+	WORD $0x6e26dc42 // fmul v2.4s, v2.4s, v6.4s
+	WORD $0x6e27dc63 // fmul v3.4s, v3.4s, v7.4s
+	WORD $0x6e28dc84 // fmul v4.4s, v4.4s, v8.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
+	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	ADD $16, R6
+	ADD $-16, R5
+	CMP $16, R5
+	BGE loop4
+skip3:
+	CMP $4, R5
+	BLT skip5
+loop6:
+	ADD R6<<2, R1, R16
+	WORD $0x3dc00201 // ldr q1, [x16, #0]
+	ADD R6<<2, R2, R16
+	WORD $0x3dc00202 // ldr q2, [x16, #0]
+	WORD $0x6e22dc21 // fmul v1.4s, v1.4s, v2.4s
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	ADD $4, R6
+	ADD $-4, R5
+	CMP $4, R5
+	BGE loop6
+skip5:
+	CMP $0, R5
+	BEQ skip7
+	SUB R5<<2, R19, R16
+	WORD $0x3dc0061f // ldr q31, [x16, #16]
+	ADD R6<<2, R1, R16
+	WORD $0x6e211c21 // eor v1.16b, v1.16b, v1.16b
+	ADD R5<<2, R16
+	MOVD R5, R17
+element1:
+	ADD $-4, R16
+	WORD $0x6e016021 // ext v1.16b, v1.16b, v1.16b, #12
+	WORD $0x0d408201 // ld1 {v1.s}[0], [x16]
+	ADD $-1, R17
+	CBNZ R17, element1
+	ADD R6<<2, R2, R16
+	WORD $0x6e221c42 // eor v2.16b, v2.16b, v2.16b
+	ADD R5<<2, R16
+	MOVD R5, R17
+element2:
+	ADD $-4, R16
+	WORD $0x6e026042 // ext v2.16b, v2.16b, v2.16b, #12
+	WORD $0x0d408202 // ld1 {v2.s}[0], [x16]
+	ADD $-1, R17
+	CBNZ R17, element2
+	WORD $0x6e22dc21 // fmul v1.4s, v1.4s, v2.4s
+	WORD $0x3dc00662 // ldr q2, [x19, #16]
+	WORD $0x6eff1c41 // bif v1.16b, v2.16b, v31.16b
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+skip7:
+	WORD $0x6e004001 // ext v1.16b, v0.16b, v0.16b, #8
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	WORD $0x4ea00801 // rev64 v1.4s, v0.4s
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	ADD $0, R0, R16
+	WORD $0x3d800200 // str q0, [x16, #0]
+	ADD $4, R0
+	ADD R3<<2, R2
+	ADD $-1, R4
+	CMP $1, R4
+	BGE loop2
+skip1:
+	RET
+
+// func mixRowsNEON(y []float32, weights []float32, values []float32, stride int, gain float32, ownGain float32)
+TEXT ·mixRowsNEON(SB), NOSPLIT, $0-88
+	MOVD $constants<>(SB), R19
+	MOVD y_base+0(FP), R0
+	MOVD stride+72(FP), R1
+	MOVD y_len+8(FP), R2
+	MOVD $0, R3
+	CMP $16, R2
+	BLT skip1
+loop2:
+	WORD $0x3dc00660 // ldr q0, [x19, #16]
+	WORD $0x4ea01c01 // orr v1.16b, v0.16b, v0.16b
+	WORD $0x4ea01c02 // orr v2.16b, v0.16b, v0.16b
+	WORD $0x4ea01c03 // orr v3.16b, v0.16b, v0.16b
+	MOVD weights_base+24(FP), R4
+	MOVD values_base+48(FP), R5
+	MOVD weights_len+32(FP), R6
+	CMP $1, R6
+	BLT skip3
+loop4:
+	ADD R3<<2, R5, R16
+	WORD $0x3dc00204 // ldr q4, [x16, #0]
+	WORD $0x3dc00605 // ldr q5, [x16, #16]
+	WORD $0x3dc00a06 // ldr q6, [x16, #32]
+	WORD $0x3dc00e07 // ldr q7, [x16, #48]
+	ADD $0, R4, R16
+	WORD $0x4d40ca08 // ld1r {v8.4s}, [x16]
+	WORD $0x4e28cc81 // fmla v1.4s, v4.4s, v8.4s
+	WORD $0x4e28cca2 // fmla v2.4s, v5.4s, v8.4s
+	WORD $0x4e28ccc3 // fmla v3.4s, v6.4s, v8.4s
+	WORD $0x4e28cce0 // fmla v0.4s, v7.4s, v8.4s
+	ADD $4, R4
+	ADD R1<<2, R5
+	ADD $-1, R6
+	CMP $1, R6
+	BGE loop4
+skip3:
+	MOVWU ownGain+84(FP), R4
+	WORD $0x4e040c84 // dup v4.4s, w4
+	ADD R3<<2, R0, R16
+	WORD $0x3dc00205 // ldr q5, [x16, #0]
+	WORD $0x3dc00606 // ldr q6, [x16, #16]
+	WORD $0x3dc00a07 // ldr q7, [x16, #32]
+	WORD $0x3dc00e08 // ldr q8, [x16, #48]
+	MOVWU gain+80(FP), R4
+	WORD $0x4e040c89 // dup v9.4s, w4
+	WORD $0x6e29dca5 // fmul v5.4s, v5.4s, v9.4s
+	WORD $0x6e29dcc6 // fmul v6.4s, v6.4s, v9.4s
+	WORD $0x6e29dce7 // fmul v7.4s, v7.4s, v9.4s
+	WORD $0x6e29dd08 // fmul v8.4s, v8.4s, v9.4s
+	WORD $0x4ea51cbd // orr v29.16b, v5.16b, v5.16b
+	WORD $0x4e24cc3d // fmla v29.4s, v1.4s, v4.4s
+	WORD $0x4ebd1fa1 // orr v1.16b, v29.16b, v29.16b
+	WORD $0x4ea61cdd // orr v29.16b, v6.16b, v6.16b
+	WORD $0x4e24cc5d // fmla v29.4s, v2.4s, v4.4s
+	WORD $0x4ebd1fa2 // orr v2.16b, v29.16b, v29.16b
+	WORD $0x4ea71cfd // orr v29.16b, v7.16b, v7.16b
+	WORD $0x4e24cc7d // fmla v29.4s, v3.4s, v4.4s
+	WORD $0x4ebd1fa3 // orr v3.16b, v29.16b, v29.16b
+	WORD $0x4ea81d1d // orr v29.16b, v8.16b, v8.16b
+	WORD $0x4e24cc1d // fmla v29.4s, v0.4s, v4.4s
+	WORD $0x4ebd1fa0 // orr v0.16b, v29.16b, v29.16b
+	ADD R3<<2, R0, R16
+	WORD $0x3d800201 // str q1, [x16, #0]
+	WORD $0x3d800602 // str q2, [x16, #16]
+	WORD $0x3d800a03 // str q3, [x16, #32]
+	WORD $0x3d800e00 // str q0, [x16, #48]
+	ADD $16, R3
+	ADD $-16, R2
+	CMP $16, R2
+	BGE loop2
+skip1:
+	CMP $4, R2
+	BLT skip5
+loop6:
+	WORD $0x3dc00660 // ldr q0, [x19, #16]
+	MOVD weights_base+24(FP), R4
+	MOVD values_base+48(FP), R5
+	MOVD weights_len+32(FP), R6
+	CMP $1, R6
+	BLT skip7
+loop8:
+	ADD R3<<2, R5, R16
+	WORD $0x3dc00201 // ldr q1, [x16, #0]
+	ADD $0, R4, R16
+	WORD $0x4d40ca02 // ld1r {v2.4s}, [x16]
+	WORD $0x4e22cc20 // fmla v0.4s, v1.4s, v2.4s
+	ADD $4, R4
+	ADD R1<<2, R5
+	ADD $-1, R6
+	CMP $1, R6
+	BGE loop8
+skip7:
+	MOVWU ownGain+84(FP), R4
+	WORD $0x4e040c81 // dup v1.4s, w4
+	ADD R3<<2, R0, R16
+	WORD $0x3dc00202 // ldr q2, [x16, #0]
+	MOVWU gain+80(FP), R4
+	WORD $0x4e040c83 // dup v3.4s, w4
+	WORD $0x6e23dc42 // fmul v2.4s, v2.4s, v3.4s
+	WORD $0x4ea21c5d // orr v29.16b, v2.16b, v2.16b
+	WORD $0x4e21cc1d // fmla v29.4s, v0.4s, v1.4s
+	WORD $0x4ebd1fa0 // orr v0.16b, v29.16b, v29.16b
+	ADD R3<<2, R0, R16
+	WORD $0x3d800200 // str q0, [x16, #0]
+	ADD $4, R3
+	ADD $-4, R2
+	CMP $4, R2
+	BGE loop6
+skip5:
+	CMP $0, R2
+	BEQ skip9
+	SUB R2<<2, R19, R16
+	WORD $0x3dc0061f // ldr q31, [x16, #16]
+	WORD $0x3dc00660 // ldr q0, [x19, #16]
+	MOVD weights_base+24(FP), R4
+	MOVD values_base+48(FP), R5
+	MOVD weights_len+32(FP), R6
+	CMP $1, R6
+	BLT skip10
+loop11:
+	ADD R3<<2, R5, R16
+	WORD $0x6e211c21 // eor v1.16b, v1.16b, v1.16b
+	ADD R2<<2, R16
+	MOVD R2, R17
+element1:
+	ADD $-4, R16
+	WORD $0x6e016021 // ext v1.16b, v1.16b, v1.16b, #12
+	WORD $0x0d408201 // ld1 {v1.s}[0], [x16]
+	ADD $-1, R17
+	CBNZ R17, element1
+	ADD $0, R4, R16
+	WORD $0x4d40ca02 // ld1r {v2.4s}, [x16]
+	WORD $0x4e22cc20 // fmla v0.4s, v1.4s, v2.4s
+	ADD $4, R4
+	ADD R1<<2, R5
+	ADD $-1, R6
+	CMP $1, R6
+	BGE loop11
+skip10:
+	MOVWU ownGain+84(FP), R1
+	WORD $0x4e040c21 // dup v1.4s, w1
+	ADD R3<<2, R0, R16
+	WORD $0x6e221c42 // eor v2.16b, v2.16b, v2.16b
+	ADD R2<<2, R16
+	MOVD R2, R17
+element2:
+	ADD $-4, R16
+	WORD $0x6e026042 // ext v2.16b, v2.16b, v2.16b, #12
+	WORD $0x0d408202 // ld1 {v2.s}[0], [x16]
+	ADD $-1, R17
+	CBNZ R17, element2
+	MOVWU gain+80(FP), R1
+	WORD $0x4e040c23 // dup v3.4s, w1
+	WORD $0x6e23dc42 // fmul v2.4s, v2.4s, v3.4s
+	WORD $0x4ea21c5d // orr v29.16b, v2.16b, v2.16b
+	WORD $0x4e21cc1d // fmla v29.4s, v0.4s, v1.4s
+	WORD $0x4ebd1fa0 // orr v0.16b, v29.16b, v29.16b
+	ADD R3<<2, R0, R16
+	WORD $0x4ea01c1d // orr v29.16b, v0.16b, v0.16b
+	MOVD R2, R17
+element3:
+	WORD $0xbd00021d // str s29, [x16, #0]
+	WORD $0x6e1d23bd // ext v29.16b, v29.16b, v29.16b, #4
+	ADD $4, R16
+	ADD $-1, R17
+	CBNZ R17, element3
+skip9:
+	RET
+
 DATA constants<>+0(SB)/8, $0xffffffffffffffff
 DATA constants<>+8(SB)/8, $0xffffffffffffffff
 DATA constants<>+16(SB)/8, $0x0000000000000000

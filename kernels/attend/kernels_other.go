@@ -15,3 +15,11 @@ func weigh(scores []float32, peaks []float32, sums []float32, gains []float32, r
 func mix(dst []float32, a []float32, b []float32, gains []float32, stride int, rows int, depth int, queries int) {
 	mixGo(dst, a, b, gains, stride, rows, depth, queries)
 }
+
+func scoreRows(scores []float32, q []float32, keys []float32, stride int, rows int) {
+	scoreRowsGo(scores, q, keys, stride, rows)
+}
+
+func mixRows(y []float32, weights []float32, values []float32, stride int, gain float32, ownGain float32) {
+	mixRowsGo(y, weights, values, stride, gain, ownGain)
+}

@@ -26,6 +26,14 @@ const (
 	AttentionZeroPoint
 )
 
+// CachedAttention is [Attention] for one sequence, on the keys and values that it was given in earlier runs and then
+// the new ones. It keeps them as state: see [graph.Host.State]. Consecutive heads of queries share each of kv_heads
+// heads of keys and values. With causal=1, a query sees no key that comes after its own.
+const CachedAttention = "qcompile.CachedAttention"
+
+// CachedPast is the last input of [CachedAttention], after those of [Attention]: how many earlier tokens there are.
+const CachedPast = AttentionKeep + 1
+
 // The values of the attribute zero_empty.
 const (
 	EmptyIsNaN  = iota // as Softmax gives

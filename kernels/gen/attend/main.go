@@ -9,6 +9,8 @@ var definitions = []lanes.Definition{
 	{Name: "score", Formula: func(k *lanes.Kernel) { product(k, false) }},
 	{Name: "weigh", Formula: weigh},
 	{Name: "mix", Formula: func(k *lanes.Kernel) { product(k, true) }},
+	{Name: "scoreRows", Formula: scoreRows},
+	{Name: "mixRows", Formula: mixRows},
 }
 
 // width restates the function of the same name.

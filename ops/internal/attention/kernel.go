@@ -116,13 +116,7 @@ func newJob(n *graph.Node, c *graph.Call) *job {
 	var in [ZeroPoint + 1]*tensor.Tensor
 	copy(in[:], c.In)
 	j := &job{heads: n.Int("heads"), mask: maskOf(in[Mask]), keep: maskOf(in[Keep])}
-	j.shared.Scale = n.Float("scale")
-	if n.Int("zero_empty") == dialect.EmptyIsNaN {
-		j.shared.Empty = float32(math.NaN())
-	}
-	if n.Int("zero_empty") != dialect.NaNIsZero {
-		j.shared.Undefined = float32(math.NaN())
-	}
+	j.shared = headOf(n)
 	read := func(i, starts int) (operand, int) {
 		o := operandOf(in[i], in[starts])
 		first, columns := columnsOf(n, i, graph.Fixed(o.Stride))
@@ -147,6 +141,18 @@ func newJob(n *graph.Node, c *graph.Call) *job {
 		})
 	}
 	return j
+}
+
+// headOf returns what a node's attributes say of each head.
+func headOf(n *graph.Node) attend.Head {
+	h := attend.Head{Scale: n.Float("scale")}
+	if n.Int("zero_empty") == dialect.EmptyIsNaN {
+		h.Empty = float32(math.NaN())
+	}
+	if n.Int("zero_empty") != dialect.NaNIsZero {
+		h.Undefined = float32(math.NaN())
+	}
+	return h
 }
 
 func operandOf(t, starts *tensor.Tensor) operand {

@@ -6,5 +6,5 @@ import "github.com/qcompile/qcompile/graph"
 
 // Ops returns the family's operators.
 func Ops() []*graph.Op {
-	return []*graph.Op{standardOp, canonicalOp, fusedOp, packOp, unpackOp, normQuantizeOp, checkLengthOp}
+	return []*graph.Op{standardOp, canonicalOp, fusedOp, cachedOp, packOp, unpackOp, normQuantizeOp, checkLengthOp}
 }

@@ -12,7 +12,7 @@ import (
 
 // Ops returns the family's operators.
 func Ops() []*graph.Op {
-	return []*graph.Op{rotaryOp, swiGLUOp, tensorScatterOp, causalConvOp, linearAttentionOp}
+	return []*graph.Op{rotaryOp, swiGLUOp, gateOp, tensorScatterOp, causalConvOp, linearAttentionOp}
 }
 
 var swiGLUOp = rule.Composite(
