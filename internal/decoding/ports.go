@@ -26,6 +26,10 @@ const (
 	Logits        = "logits"             // [batch, tokens, vocabulary]
 )
 
+// PastLength is the input, an int64[1], that takes the place of the caches and the mask once a session keeps the caches
+// itself. No file has it.
+const PastLength = "past_length"
+
 // ranks has the number of axes of each input that is no cache, or -1 for one element of any rank.
 var ranks = map[string]int{IDs: 2, Mask: 2, Positions: 2, CachePosition: 1, UseCache: -1, LogitsToKeep: -1}
 
@@ -101,6 +105,8 @@ func (p *Ports) addOther(v *graph.Value) error {
 		return errors.New("can't be made from text")
 	case rank >= 0 && t.Rank() != rank:
 		return fmt.Errorf("is %v, want %d axes", t, rank)
+	case rank >= 0 && v.Name() != Mask && t.DType != tensor.Int64 && t.DType != tensor.Int32:
+		return fmt.Errorf("is %v, want int64 or int32", t)
 	}
 	p.Others[v.Name()] = v.Type()
 	return nil

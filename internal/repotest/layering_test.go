@@ -26,7 +26,7 @@ var layers = [][]string{
 	{"ops/internal", "ops/dialect", "internal/labels", "internal/layer"},
 	{"ops"},
 	{"models", "internal/randomgraph"},
-	{"runtime"},
+	{"runtime", "internal/decodertest"},
 	{"calib", "internal/textmodel", "internal/measure", "ops/opstest", "internal/tokens"},
 	{"metric", "passes"},
 	{"internal/evaluate"},

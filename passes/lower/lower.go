@@ -8,6 +8,7 @@ package lower
 import (
 	"github.com/qcompile/qcompile/passes"
 	"github.com/qcompile/qcompile/passes/export"
+	"github.com/qcompile/qcompile/passes/internal/decoder"
 	"github.com/qcompile/qcompile/passes/internal/encoder"
 	"github.com/qcompile/qcompile/passes/internal/fold"
 	"github.com/qcompile/qcompile/passes/internal/recurrent"
@@ -28,9 +29,11 @@ func Pipeline() passes.Pipeline {
 		recurrent.HandOverCodes,
 		encoder.CheckLengths,
 		encoder.KeepFirstTokens,
+		encoder.KeepLastTokens,
 		encoder.RemovePadding,
 
 		// Swap standard operators for those that the kernels implement.
+		decoder.RecognizeRotary,
 		splitTransposed,
 		moveConversions,
 		fold.Common,
@@ -58,6 +61,7 @@ func Pipeline() passes.Pipeline {
 		transposes.ToViews,
 		fold.AllConstants,
 		foldEpilogues,
+		decoder.FuseGates,
 		clampsToTables,
 		quantizePlanes,
 		fold.Common,
@@ -75,6 +79,8 @@ var order = []passes.Order{
 	{First: export.RestoreLayers, Then: encoder.KeepFirstTokens, Why: "it takes each layer as one node"},
 	{First: RecognizeRows, Then: recurrent.SwapLayers, Why: "a layer must see its input in 8 bits"},
 	{First: RecognizeRows, Then: encoder.KeepFirstTokens, Why: "it takes quantizing by row as one node"},
+	{First: export.RestoreLayers, Then: encoder.KeepLastTokens, Why: "it takes each layer as one node"},
+	{First: decoder.RecognizeRotary, Then: fold.Common, CleansUp: true, Why: "each rotation builds its own tables"},
 	{First: unsignActivations, Then: recurrent.SwapLayers, Why: "kernels take uint8"},
 	{First: unsignActivations, Then: moveConversions, Why: "only uint8 codes are moved"},
 	{First: encoder.KeepFirstTokens, Then: encoder.RemovePadding, Why: "it knows nothing of packed tokens"},
@@ -89,6 +95,7 @@ var order = []passes.Order{
 	{First: swapLayers, Then: swapFloatLayers, Why: "the float form takes any layer"},
 	{First: foldRequantize, Then: foldEpilogues, Why: "scaling is the first stage of an epilogue"},
 	{First: shortenGates, Then: foldEpilogues, Why: "the gate's product can take in the sum"},
+	{First: foldEpilogues, Then: decoder.FuseGates, Why: "a product that can applies the activation for less"},
 	{First: foldEpilogues, Then: lookUpOneHot, Why: "the table then includes the epilogue"},
 	{First: foldEpilogues, Then: foldScaling, Why: "an epilogue scales for nothing"},
 	{First: foldEpilogues, Then: encoder.MergeProjections, Why: "a merged product can take in nothing more"},

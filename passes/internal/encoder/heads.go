@@ -118,6 +118,9 @@ func merge(b graph.Builder, v *graph.Value, roles []role, scalable bool) (*graph
 		}
 	}
 	if found == nil {
+		if x, c, isScaled := scaled(v); isScaled && scalable {
+			v, foundFactor = x, c
+		}
 		var perm []int
 		for _, r := range slices.Sorted(slices.Values(roles)) {
 			perm = append(perm, slices.Index(roles, r))

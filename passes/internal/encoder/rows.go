@@ -47,15 +47,19 @@ func oneRow(v *graph.Value) bool {
 }
 
 // readsFirstToken reports whether a use takes only the first token of each sequence.
-func readsFirstToken(u graph.Use) bool {
+func readsFirstToken(u graph.Use) bool { return readsToken(u, firstToken) }
+
+// readsToken reports whether a use takes only the token at one index of each sequence.
+func readsToken(u graph.Use, token int) bool {
 	n := u.Node
 	if !n.Is("Gather", "Slice") || u.Index != 0 || n.Input(0).Type().Rank() != 3 {
 		return false
 	}
 	if n.Is("Gather") {
-		return (n.Int("axis")+3)%3 == 1 && isInt(n.Input(1), 0)
+		return (n.Int("axis")+3)%3 == 1 && isInt(n.Input(1), token)
 	}
-	return isInt(n.Input(1), 0) && isInt(n.Input(2), 1) && (isInt(n.Input(3), 1) || isInt(n.Input(3), -2))
+	return token == firstToken && isInt(n.Input(1), 0) && isInt(n.Input(2), 1) &&
+		(isInt(n.Input(3), 1) || isInt(n.Input(3), -2))
 }
 
 // selecting returns pick(v), for a function that selects tokens. If v is dequantized it picks among the codes, so that

@@ -1,0 +1,110 @@
+// Package stateful has the pipeline that turns a decoder into the graph that generates text.
+//
+// Unlike the other pipelines it changes the graph's interface, and keeps the results only of the runs that generating
+// makes: one sequence, with no padding, whose tokens are numbered from 0. Its result is canonical, and can't be written:
+//
+//	(input_ids, attention_mask, position_ids, past…) → (logits, present…)
+//
+// becomes, where every cache can be written in place,
+//
+//	(input_ids, position_ids, past_length) → (the logits of the last token)
+//
+// The package is no stable API.
+package stateful
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	"github.com/qcompile/qcompile/graph"
+	"github.com/qcompile/qcompile/internal/decoding"
+	"github.com/qcompile/qcompile/passes"
+	"github.com/qcompile/qcompile/passes/internal/fold"
+	"github.com/qcompile/qcompile/tensor"
+)
+
+// Pipeline returns the passes, around those of a canonical pipeline.
+func Pipeline(canonical passes.Pipeline) passes.Pipeline {
+	return slices.Concat(
+		passes.Pipeline{keepAllLogits, plainGroupQuery},
+		canonical,
+		passes.Pipeline{lastLogits, cacheInPlace, oneSequence, fold.Common, fold.Constants},
+	)
+}
+
+// onDecoder returns a pass that is given the graph's ports.
+func onDecoder(
+	name, doc string, run func(context.Context, *graph.Graph, *passes.Env, *decoding.Ports) error,
+) passes.Pass {
+	return passes.Pass{Name: name, Doc: doc, Run: func(ctx context.Context, g *graph.Graph, env *passes.Env) error {
+		ports, err := decoding.Find(g.Inputs(), g.Outputs())
+		if err != nil {
+			return err
+		}
+		return run(ctx, g, env, ports)
+	}}
+}
+
+// inputNamed returns one of g's inputs, or nil.
+func inputNamed(g *graph.Graph, name string) *graph.Value {
+	at := slices.IndexFunc(g.Inputs(), func(v *graph.Value) bool { return v.Name() == name })
+	if at < 0 {
+		return nil
+	}
+	return g.Inputs()[at]
+}
+
+// outputNamed returns one of g's outputs, which must be there.
+func outputNamed(g *graph.Graph, name string) graph.Output {
+	outputs := g.Outputs()
+	return outputs[slices.IndexFunc(outputs, func(o graph.Output) bool { return o.Name == name })]
+}
+
+var keepAllLogits = passes.Pass{
+	Name: "keep-all-logits",
+	Doc:  "Fix the input by which some exports choose how many tokens have logits.",
+	Run: func(_ context.Context, g *graph.Graph, _ *passes.Env) error {
+		if v := inputNamed(g, decoding.LogitsToKeep); v != nil {
+			zero := tensor.New(v.Type().DType, slices.Repeat([]int{1}, len(v.Type().Dims))...)
+			v.ReplaceWith(graph.Constant(v.Name(), zero))
+			g.RemoveInput(v)
+		}
+		return nil
+	},
+}
+
+// lastLogits only asks for the last token. Lowering then moves that choice up through the layers before it.
+var lastLogits = onDecoder("last-logits", "Return only the caches, and the logits of the last token.",
+	func(_ context.Context, g *graph.Graph, _ *passes.Env, ports *decoding.Ports) error {
+		b, logits := g.Append(), outputNamed(g, decoding.Logits).Value
+		if logits.Type().Rank() == 3 {
+			logits = b.With(graph.Attrs{"axis": 1}).Op("Gather", logits, b.Ints(-1))
+		}
+		outputs := []graph.Output{{Name: decoding.Logits, Value: logits}}
+		for _, c := range ports.Caches {
+			outputs = append(outputs, outputNamed(g, c.Present))
+		}
+		g.SetOutputs(outputs...)
+		return b.Err()
+	})
+
+// oneSequence has types say what the rewrites before it took for granted.
+var oneSequence = passes.Pass{
+	Name: "one-sequence",
+	Doc:  "Fix the batch at one sequence, once the caches are state.",
+	Run: func(_ context.Context, g *graph.Graph, _ *passes.Env) error {
+		ids := inputNamed(g, decoding.IDs)
+		if inputNamed(g, decoding.PastLength) == nil || ids == nil {
+			return nil
+		}
+		dims := []graph.Dim{graph.Fixed(1), cmp.Or(ids.Type().Dim(1), graph.Symbol("tokens"))}
+		for _, v := range []*graph.Value{ids, inputNamed(g, decoding.Positions)} {
+			if v != nil {
+				v.ReplaceWith(g.AddInput(v.Name(), graph.Type{DType: v.Type().DType, Dims: dims}))
+				g.RemoveInput(v)
+			}
+		}
+		return nil
+	},
+}
