@@ -111,7 +111,7 @@ func (a *app) root() *cobra.Command {
 	})
 	under(expertFlags, root.PersistentFlags(), a.engine.register)
 	root.AddCommand(a.demo(), a.quantize(), a.calibrate(), a.merge(), a.run(), a.compare(), a.bench(), a.inspect(),
-		a.tune(), a.embed(), a.tokenize())
+		a.tune(), a.embed(), a.generate(), a.tokenize())
 	root.InitDefaultCompletionCmd()
 	if completion, _, err := root.Find([]string{"completion"}); err == nil {
 		completion.Example = "  source <(qcompile completion bash)"

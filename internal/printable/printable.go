@@ -15,6 +15,17 @@ func Text(text string) string {
 	return escape(text, func(r rune) string { return strings.Trim(strconv.QuoteRune(r), "'") })
 }
 
+// Prose is like [Text], but also keeps what writing needs and no terminal obeys: tabs, and the marks that join or part
+// letters and emoji.
+func Prose(text string) string {
+	return escape(text, func(r rune) string {
+		if r == '\t' || r == '\u200c' || r == '\u200d' {
+			return string(r)
+		}
+		return Text(string(r))
+	})
+}
+
 // JSON returns an equal document with JSON's escapes for such characters. Its layout must be of spaces and newlines.
 func JSON(document string) string {
 	return escape(document, func(r rune) (escaped string) {
