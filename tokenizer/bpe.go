@@ -3,6 +3,7 @@ package tokenizer
 import (
 	"encoding/json"
 	"fmt"
+	"slices"
 	"strings"
 	"unicode/utf8"
 )
@@ -71,9 +72,34 @@ func (m *bpe) tokenize(w *workspace, word []byte) {
 			return
 		}
 	}
+	if known, ok := w.merged[string(word)]; ok {
+		w.tokens = append(w.tokens, known...)
+		return
+	}
 	earlier := len(w.tokens)
 	m.emitCharacters(w, word)
 	w.tokens = w.tokens[:earlier+m.mergeAll(w, w.tokens[earlier:])]
+	if w.err == nil {
+		w.merged.add(word, w.tokens[earlier:])
+	}
+}
+
+// A wordCache has the tokens of short words that were seen lately, which most of any text is made of.
+type wordCache map[string][]token
+
+const (
+	maxCachedWords     = 1 << 14
+	maxCachedWordBytes = 32
+)
+
+func (c *wordCache) add(word []byte, tokens []token) {
+	if len(word) > maxCachedWordBytes {
+		return
+	}
+	if *c == nil || len(*c) == maxCachedWords {
+		*c = wordCache{}
+	}
+	(*c)[string(word)] = slices.Clone(tokens)
 }
 
 func (m *bpe) emitCharacters(w *workspace, word []byte) {
@@ -162,38 +188,4 @@ func (m *bpe) mergeAll(w *workspace, tokens []token) int {
 		kept++
 	}
 	return kept
-}
-
-// A candidate is a merge's rank and then its place, so that the least is the one to make.
-type candidate uint64
-
-func newCandidate(rank, left int32) candidate { return candidate(rank)<<32 | candidate(left) }
-func (c candidate) parts() (rank, left int32) { return int32(c >> 32), int32(c) }
-
-// A mergeQueue is a binary heap. Package container/heap would allocate for each candidate.
-type mergeQueue []candidate
-
-func (q *mergeQueue) push(c candidate) {
-	heap := append(*q, c)
-	for i := len(heap) - 1; i > 0 && heap[i] < heap[(i-1)/2]; i = (i - 1) / 2 {
-		heap[i], heap[(i-1)/2] = heap[(i-1)/2], heap[i]
-	}
-	*q = heap
-}
-
-func (q *mergeQueue) pop() candidate {
-	heap, least := *q, (*q)[0]
-	heap[0] = heap[len(heap)-1]
-	heap = heap[:len(heap)-1]
-	for i, child := 0, 1; child < len(heap); i, child = child, 2*child+1 {
-		if child+1 < len(heap) && heap[child+1] < heap[child] {
-			child++
-		}
-		if heap[i] <= heap[child] {
-			break
-		}
-		heap[i], heap[child] = heap[child], heap[i]
-	}
-	*q = heap
-	return least
 }

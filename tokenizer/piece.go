@@ -35,6 +35,7 @@ type workspace struct {
 	spelling []byte
 	symbols  []symbol
 	merges   mergeQueue
+	merged   wordCache
 	lattice  []path
 }
 
