@@ -60,7 +60,7 @@ func (a *app) quantize() *cobra.Command {
 	flags.StringVar(&q.table, "table", "", "take ranges from a `FILE` that calibrate wrote")
 	flags.StringVar(&q.plan, "plan", "", "keep the decisions in a `FILE` that --save-plan wrote")
 	flags.StringVar(&q.savePlan, "save-plan", "", "write each node's precision to `FILE`")
-	flags.IntVar(&q.writing.Opset, "opset", 0, "write opset `N`, from 13 to 29 (default: the nearest to the model's)")
+	flags.IntVar(&q.writing.Opset, "opset", 0, "write opset `N`, from 13 to 29 (default: the model's, within 13 to 27)")
 	flags.BoolVar(&q.writing.ExternalData, "external-data", false, "put weights in a second file (automatic over 2 GB)")
 	offer(q.command, "target", targets...)
 	offer(q.command, "observer", observers...)

@@ -29,10 +29,13 @@ const (
 	NewestOpset = opset.NewestWritten
 )
 
+// newestDefault is the last opset at which ONNX Runtime 1.32 loads a quantized model.
+const newestDefault = 27
+
 // WriteOptions adjusts writing. The zero value is the default.
 type WriteOptions struct {
 	// Opset is the version of the standard operators to write, from [OldestOpset] to [NewestOpset]. If 0, it is the
-	// nearest to the model's that can express the graph.
+	// model's, brought within 13 to 27, or the first later one that can express the graph.
 	Opset int
 	// ExternalData puts the weights in a second file, named for the first and for its own checksum, as in
 	// "int8.onnx.5f3a09c1.data". A model over 2 GB always gets one.
@@ -140,12 +143,13 @@ func (m *Model) message(options WriteOptions) (*onnxpb.Model, error) {
 	return message, nil
 }
 
-// graphMessage encodes m's graph at the given opset or, if that is 0, at the first from m's own on that serves.
+// graphMessage encodes m's graph at the given opset or, if that is 0, at the first that serves, starting from m's
+// own or from [newestDefault].
 func (m *Model) graphMessage(version int) (*onnxpb.Model, error) {
 	if version != 0 {
 		return writer.Model(m.Graph, version, m.source.outline)
 	}
-	version = min(max(m.Opset, OldestOpset), NewestOpset)
+	version = min(max(m.Opset, OldestOpset), newestDefault)
 	for {
 		message, err := writer.Model(m.Graph, version, m.source.outline)
 		need, ok := errors.AsType[*opset.TooOldError](err)

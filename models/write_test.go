@@ -117,6 +117,13 @@ func TestFeaturesThatAnOpsetLacks(t *testing.T) {
 	}
 }
 
+func TestDefaultOpsetIsOneThatONNXRuntimeLoads(t *testing.T) {
+	data, _ := encode(t, &models.Model{Graph: parse(t, onImage(`y = GeGLU(x, x)`)), Opset: 29}, 0)
+	if got := decode(t, data).Opset; got != 27 {
+		t.Errorf("written at opset %d, want 27", got)
+	}
+}
+
 func TestDefaultOpsetRisesToWhatTheGraphNeeds(t *testing.T) {
 	for text, want := range map[string]int{
 		`graph(x: float32[2]) { y = Neg(x)  return y }`:            17,

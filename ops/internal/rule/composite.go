@@ -2,6 +2,7 @@ package rule
 
 import (
 	"errors"
+	"slices"
 
 	"github.com/qcompile/qcompile/graph"
 )
@@ -27,7 +28,9 @@ func Composite(op graph.Op, recipe Recipe) *graph.Op {
 	op.Infer = func(n *graph.Node, in []graph.Operand) ([]graph.Type, error) {
 		g, values := graph.New(n.Graph().Ops()), make([]*graph.Value, len(in))
 		for i, o := range in {
-			if o.Present() {
+			if known := o.Known(); known != nil && slices.Contains(op.Static, i) {
+				values[i] = graph.Constant("", known)
+			} else if o.Present() {
 				values[i] = g.AddInput("", o.Type)
 			}
 		}

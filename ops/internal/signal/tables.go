@@ -64,7 +64,7 @@ func cosineWindow(name string, a0, a1, a2 float64) *graph.Op {
 // hammingOp is a Hann window on a pedestal. So any coefficients can be written at opsets that fix them.
 var hammingOp = rule.Composite(
 	graph.Op{
-		Name: "HammingWindow", Since: 17, Inputs: rule.Exactly(1),
+		Name: "HammingWindow", Since: 17, Inputs: rule.Exactly(1), Static: []int{0},
 		Attrs: graph.Attrs{
 			"alpha": float32(0.54), "beta": float32(0.46), "periodic": 1, "output_datatype": int(tensor.Float32),
 		},
