@@ -283,3 +283,47 @@ func TestCompareCountsWhatIsClipped(t *testing.T) {
 		t.Errorf("got %+v, %v; want half clipped, and no classes", c, err)
 	}
 }
+
+func TestVoiceIsJudgedByItsSpectrum(t *testing.T) {
+	f := newFixture(t, `graph(x: float32[1,32]) {
+		duration = MatMul(x, float32[32,1] {...})
+		frames = Ceil(duration)
+		hertz = MatMul(x, float32[32,1] {...})
+		pitch = Mul(hertz, 0.01)
+		offset = Squeeze(frames)
+		end = Add(offset, 4096)
+		times = Range(0, end, 1)
+		speed = Add(pitch, 1)
+		phase = Mul(speed, times)
+		tone = Sin(phase)
+		arc = Mul(times, 0.000767)
+		fade = Sin(arc)
+		audio = Mul(tone, fade)
+		return audio
+	}`, nil)
+	r := f.quantize(qcompile.QuantizeOptions{})
+	f.wantAllInteger(r)
+	f.wantSQNR(r, 20)
+	asSamples := map[string]metric.Metric{"audio": metric.SQNR()}
+	s := f.quantize(qcompile.QuantizeOptions{Metrics: asSamples, MinSQNR: qcompile.NoSearch}).Summary
+	if figure := r.Summary.Outputs[0].Figures[0]; *s.SQNR > 15 || figure.Name != "spectral distance" {
+		t.Errorf("the figure is %v, and the samples have %.1f dB", figure, *s.SQNR)
+	}
+}
+
+func TestFunctionInPiecesIsNoDecision(t *testing.T) {
+	// With the float model's mask, the root would get elements that quantization has made negative.
+	f := newFixture(t, `graph(x: float32[16,32]) {
+		h = MatMul(x, float32[32,64] {...})
+		positive = Greater(h, 0)
+		found = NonZero(positive)
+		places = Transpose(found) {perm: [1, 0]}
+		piece = GatherND(h, places)
+		root = Sqrt(piece)
+		y = ScatterND(h, places, root)
+		return y
+	}`, nil)
+	r := f.quantize(qcompile.QuantizeOptions{})
+	f.wantAllInteger(r)
+	f.wantSQNR(r, 25)
+}

@@ -15,7 +15,7 @@ import (
 type metricFlags []string
 
 func (m *metricFlags) register(flags *pflag.FlagSet) {
-	flags.StringArrayVar((*[]string)(m), "metric", nil, "judge `OUTPUT=METRIC`: sqnr, cosine, kl, agreement, boxes, none")
+	flags.StringArrayVar((*[]string)(m), "metric", nil, "judge `OUTPUT=METRIC`, such as cosine, kl or none")
 }
 
 // metrics returns the metric for each output that the flags name.

@@ -60,7 +60,9 @@ func (f Figure) String() string {
 }
 
 // Standard returns the built-in metrics.
-func Standard() []Metric { return []Metric{SQNR(), Cosine(), KL(), Agreement(), Boxes(), None()} }
+func Standard() []Metric {
+	return []Metric{SQNR(), Cosine(), KL(), Agreement(), Boxes(), Spectrum(), None()}
+}
 
 // None returns the metric for an output that does not matter.
 func None() Metric { return Metric{Name: "none"} }

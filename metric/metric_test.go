@@ -3,6 +3,7 @@ package metric_test
 import (
 	"fmt"
 	"math"
+	"math/rand/v2"
 	"testing"
 
 	"github.com/qcompile/qcompile/metric"
@@ -43,6 +44,29 @@ func TestNoiseAndFigures(t *testing.T) {
 		if noise := meter.Noise(); math.Abs(noise-c.noise) > 1e-5*c.noise || meter.Figure().String() != c.figure {
 			t.Errorf("%s: noise %g and %q, want %g and %q", name, noise, meter.Figure(), c.noise, c.figure)
 		}
+	}
+}
+
+func TestSpectrumHearsLoudnessAndNotPhase(t *testing.T) {
+	tone := func(gain, phase, hiss float64) *tensor.Tensor {
+		sound, random := make([]float32, 1<<15), rand.New(rand.NewPCG(1, 2))
+		for i := range sound {
+			fade := math.Sin(math.Pi * float64(i) / float64(len(sound)))
+			sound[i] = float32(gain*fade*math.Sin(0.3*float64(i)+phase) + hiss*random.NormFloat64())
+		}
+		return tensor.Of(sound)
+	}
+	noise := func(want, got *tensor.Tensor) float64 {
+		meter := metric.Spectrum().New()
+		meter.Add(want, got)
+		return meter.Noise()
+	}
+	shifted, hissing := noise(tone(1, 0, 0), tone(1, 2, 0)), noise(tone(1, 0, 0), tone(1, 0, 0.05))
+	if shifted > 1e-4 || hissing < 0.1 {
+		t.Errorf("the noise is %g for another phase, and %g for a hiss", shifted, hissing)
+	}
+	if louder := noise(tone(0, 0, 1), tone(0, 0, math.E)); math.Abs(louder-1) > 0.01 {
+		t.Errorf("the noise is %g for e times the amplitude, want 1", louder)
 	}
 }
 

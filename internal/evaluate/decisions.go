@@ -9,6 +9,7 @@ import (
 
 	"github.com/qcompile/qcompile/graph"
 	"github.com/qcompile/qcompile/quant"
+	"github.com/qcompile/qcompile/tensor"
 )
 
 // A decision is a node whose result jumps when its input moves a little, such as an ArgMax. One near tie that falls the
@@ -145,12 +146,34 @@ func anyInside(n *graph.Node, found func(*graph.Node) bool) bool {
 	})
 }
 
-// joinsPieces reports whether n is only the test of a function that is written in pieces, such as
-// Where(x > 0, x, x/10), and whose error therefore shows in its result.
+// joinsPieces reports whether n is only the test of a function that is written in pieces, such as Where(x > 0, x, x/10)
+// or a spline: all that depends on it ends where the pieces are put together again. The function's error shows in its
+// result, and a replay could evaluate a piece outside its domain.
 func joinsPieces(n *graph.Node) bool {
-	return !slices.ContainsFunc(n.Output(0).Uses(), func(u graph.Use) bool {
-		return !u.Node.Is("Where") || u.Index != 0 || u.Node.Input(1).Const() != nil && u.Node.Input(2).Const() != nil
-	}) && !n.Is("TopK")
+	if n.Output(0).Type().DType != tensor.Bool {
+		return false
+	}
+	seen := map[*graph.Node]bool{}
+	for work := slices.Clone(n.Output(0).Uses()); len(work) > 0; work = work[1:] {
+		u := work[0]
+		switch {
+		case u.Node == nil || u.Graph != n.Graph() || u.Node.Is("TopK", "ArgMax", "ArgMin", "NonMaxSuppression"):
+			return false
+		case !assembles(u) && !seen[u.Node]:
+			seen[u.Node] = true
+			for _, v := range u.Node.Outputs() {
+				work = append(work, v.Uses()...)
+			}
+		}
+	}
+	return true
+}
+
+// assembles reports whether a use serves to put computed pieces in their places.
+func assembles(u graph.Use) bool {
+	n := u.Node
+	chooses := n.Is("Where") && u.Index == 0 && (n.Input(1).Const() == nil || n.Input(2).Const() == nil)
+	return n.Output(0).Type().DType.IsFloat() && (chooses || n.Is("ScatterND") && u.Index > 0)
 }
 
 // alike reports whether other, which may be nil, decides as n does. If it doesn't, a replay would hide the difference.

@@ -29,6 +29,7 @@ const (
 	classes
 	embeddings
 	boxes
+	sound
 )
 
 func describe(o graph.Output) output {
@@ -97,6 +98,8 @@ func kindOf(o graph.Output) kind {
 		return classes
 	case width == 4 && named("box") && n.Moves() == graph.Selects:
 		return boxes
+	case t.Dim(-2) == graph.Fixed(1) && width == 0 && (named("audio", "wav") || n.Is("Tanh") && upsampled(n)):
+		return sound
 	case rows && named("logit"):
 		return logits
 	case rows && (named("embed", "hidden", "pooler", "feature") || n.Is("LayerNormalization", "RMSNormalization")):
@@ -109,6 +112,13 @@ func kindOf(o graph.Output) kind {
 	return amounts
 }
 
+// upsampled reports whether n ends a vocoder: a convolution to one channel, in a graph that has a transposed one.
+func upsampled(n *graph.Node) bool {
+	transposed := func(n *graph.Node) bool { return n.Is("ConvTranspose") }
+	return n.Input(0).Producer().Is("Conv") && n.Input(0).Type().Rank() == 3 &&
+		slices.ContainsFunc(slices.Collect(n.Graph().Nodes()), transposed)
+}
+
 // figures returns the metrics that state an output's error in its own terms.
 func (o output) figures() []metric.Metric {
 	switch o.kind {
@@ -118,6 +128,8 @@ func (o output) figures() []metric.Metric {
 		return []metric.Metric{metric.Agreement()}
 	case embeddings:
 		return []metric.Metric{metric.Cosine()}
+	case sound:
+		return []metric.Metric{metric.Spectrum()}
 	case boxes:
 		return []metric.Metric{metric.Boxes()}
 	}
