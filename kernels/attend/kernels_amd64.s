@@ -3030,74 +3030,203 @@ skip21:
 	RET
 
 // func scoreRowsAVX2(scores []float32, q []float32, keys []float32, stride int, rows int)
-// Requires: AVX
+// Requires: AVX, FMA3
 TEXT ·scoreRowsAVX2(SB), NOSPLIT, $0-88
 	MOVQ scores_base+0(FP), DX
 	MOVQ q_base+24(FP), BX
 	MOVQ keys_base+48(FP), SI
-	MOVQ stride+72(FP), DI
-	MOVQ rows+80(FP), R8
-	CMPQ R8, $0x01
+	MOVQ rows+80(FP), DI
+	CMPQ DI, $0x04
 	JLT  skip1
 
 loop2:
+	MOVQ   stride+72(FP), R8
 	VXORPS X0, X0, X0
-	MOVQ   q_len+32(FP), R9
-	MOVQ   $+0, R10
-	CMPQ   R9, $0x20
+	MOVQ   SI, R9
+	LEAQ   (SI)(R8*4), SI
+	VXORPS X1, X1, X1
+	MOVQ   SI, R10
+	LEAQ   (SI)(R8*4), SI
+	VXORPS X2, X2, X2
+	MOVQ   SI, R11
+	LEAQ   (SI)(R8*4), SI
+	VXORPS X3, X3, X3
+	MOVQ   SI, R12
+	LEAQ   (SI)(R8*4), SI
+	MOVQ   q_len+32(FP), R8
+	MOVQ   $+0, R13
+	CMPQ   R8, $0x20
 	JLT    skip3
 
 loop4:
-	VMOVUPS (BX)(R10*4), Y1
-	VMOVUPS 32(BX)(R10*4), Y2
-	VMOVUPS 64(BX)(R10*4), Y3
-	VMOVUPS 96(BX)(R10*4), Y4
-	VMOVUPS (SI)(R10*4), Y5
-	VMOVUPS 32(SI)(R10*4), Y6
-	VMOVUPS 64(SI)(R10*4), Y7
-	VMOVUPS 96(SI)(R10*4), Y8
-	VMULPS  Y5, Y1, Y1
-	VMULPS  Y6, Y2, Y2
-	VMULPS  Y7, Y3, Y3
-	VMULPS  Y8, Y4, Y4
-	VADDPS  Y3, Y1, Y1
-	VADDPS  Y4, Y2, Y2
-	VADDPS  Y2, Y1, Y1
-	VADDPS  Y1, Y0, Y0
-	ADDQ    $0x20, R10
-	ADDQ    $-32, R9
-	CMPQ    R9, $0x20
-	JGE     loop4
+	VMOVUPS     (BX)(R13*4), Y4
+	VMOVUPS     32(BX)(R13*4), Y5
+	VMOVUPS     64(BX)(R13*4), Y6
+	VMOVUPS     96(BX)(R13*4), Y7
+	VMOVUPS     (R9)(R13*4), Y8
+	VMOVUPS     32(R9)(R13*4), Y9
+	VMOVUPS     64(R9)(R13*4), Y10
+	VMOVUPS     96(R9)(R13*4), Y11
+	VFMADD231PS Y8, Y4, Y0
+	VFMADD231PS Y9, Y5, Y0
+	VFMADD231PS Y10, Y6, Y0
+	VFMADD231PS Y11, Y7, Y0
+	VMOVUPS     (R10)(R13*4), Y8
+	VMOVUPS     32(R10)(R13*4), Y9
+	VMOVUPS     64(R10)(R13*4), Y10
+	VMOVUPS     96(R10)(R13*4), Y11
+	VFMADD231PS Y8, Y4, Y1
+	VFMADD231PS Y9, Y5, Y1
+	VFMADD231PS Y10, Y6, Y1
+	VFMADD231PS Y11, Y7, Y1
+	VMOVUPS     (R11)(R13*4), Y8
+	VMOVUPS     32(R11)(R13*4), Y9
+	VMOVUPS     64(R11)(R13*4), Y10
+	VMOVUPS     96(R11)(R13*4), Y11
+	VFMADD231PS Y8, Y4, Y2
+	VFMADD231PS Y9, Y5, Y2
+	VFMADD231PS Y10, Y6, Y2
+	VFMADD231PS Y11, Y7, Y2
+	VMOVUPS     (R12)(R13*4), Y8
+	VMOVUPS     32(R12)(R13*4), Y9
+	VMOVUPS     64(R12)(R13*4), Y10
+	VMOVUPS     96(R12)(R13*4), Y11
+	VFMADD231PS Y8, Y4, Y3
+	VFMADD231PS Y9, Y5, Y3
+	VFMADD231PS Y10, Y6, Y3
+	VFMADD231PS Y11, Y7, Y3
+	ADDQ        $0x20, R13
+	ADDQ        $-32, R8
+	CMPQ        R8, $0x20
+	JGE         loop4
 
 skip3:
-	CMPQ R9, $0x08
+	CMPQ R8, $0x08
 	JLT  skip5
 
 loop6:
-	VMOVUPS (BX)(R10*4), Y1
-	VMOVUPS (SI)(R10*4), Y2
-	VMULPS  Y2, Y1, Y1
-	VADDPS  Y1, Y0, Y0
-	ADDQ    $0x08, R10
-	ADDQ    $-8, R9
-	CMPQ    R9, $0x08
-	JGE     loop6
+	VMOVUPS     (BX)(R13*4), Y4
+	VMOVUPS     (R9)(R13*4), Y5
+	VFMADD231PS Y5, Y4, Y0
+	VMOVUPS     (R10)(R13*4), Y5
+	VFMADD231PS Y5, Y4, Y1
+	VMOVUPS     (R11)(R13*4), Y5
+	VFMADD231PS Y5, Y4, Y2
+	VMOVUPS     (R12)(R13*4), Y5
+	VFMADD231PS Y5, Y4, Y3
+	ADDQ        $0x08, R13
+	ADDQ        $-8, R8
+	CMPQ        R8, $0x08
+	JGE         loop6
 
 skip5:
-	CMPQ       R9, $0x00
-	JEQ        skip7
-	LEAQ       constants<>+96(SB), AX
-	MOVQ       R9, CX
-	NEGQ       CX
-	VMOVUPS    (AX)(CX*4), Y15
-	VMASKMOVPS (BX)(R10*4), Y15, Y1
-	VMASKMOVPS (SI)(R10*4), Y15, Y2
-	VMULPS     Y2, Y1, Y1
-	VXORPS     X2, X2, X2
-	VBLENDVPS  Y15, Y1, Y2, Y1
-	VADDPS     Y1, Y0, Y0
+	CMPQ        R8, $0x00
+	JEQ         skip7
+	LEAQ        constants<>+96(SB), AX
+	MOVQ        R8, CX
+	NEGQ        CX
+	VMOVUPS     (AX)(CX*4), Y15
+	VMASKMOVPS  (BX)(R13*4), Y15, Y4
+	VMASKMOVPS  (R9)(R13*4), Y15, Y5
+	VFMADD231PS Y5, Y4, Y0
+	VMASKMOVPS  (R10)(R13*4), Y15, Y5
+	VFMADD231PS Y5, Y4, Y1
+	VMASKMOVPS  (R11)(R13*4), Y15, Y5
+	VFMADD231PS Y5, Y4, Y2
+	VMASKMOVPS  (R12)(R13*4), Y15, Y5
+	VFMADD231PS Y5, Y4, Y3
 
 skip7:
+	VPERM2F128 $0x01, Y0, Y0, Y4
+	VADDPS     Y4, Y0, Y0
+	VPERMILPS  $0x4e, Y0, Y4
+	VADDPS     Y4, Y0, Y0
+	VPERMILPS  $0xb1, Y0, Y4
+	VADDPS     Y4, Y0, Y0
+	VMOVUPS    Y0, (DX)
+	VPERM2F128 $0x01, Y1, Y1, Y0
+	VADDPS     Y0, Y1, Y1
+	VPERMILPS  $0x4e, Y1, Y0
+	VADDPS     Y0, Y1, Y1
+	VPERMILPS  $0xb1, Y1, Y0
+	VADDPS     Y0, Y1, Y1
+	VMOVUPS    Y1, 4(DX)
+	VPERM2F128 $0x01, Y2, Y2, Y0
+	VADDPS     Y0, Y2, Y2
+	VPERMILPS  $0x4e, Y2, Y0
+	VADDPS     Y0, Y2, Y2
+	VPERMILPS  $0xb1, Y2, Y0
+	VADDPS     Y0, Y2, Y2
+	VMOVUPS    Y2, 8(DX)
+	VPERM2F128 $0x01, Y3, Y3, Y0
+	VADDPS     Y0, Y3, Y3
+	VPERMILPS  $0x4e, Y3, Y0
+	VADDPS     Y0, Y3, Y3
+	VPERMILPS  $0xb1, Y3, Y0
+	VADDPS     Y0, Y3, Y3
+	VMOVUPS    Y3, 12(DX)
+	ADDQ       $0x10, DX
+	ADDQ       $-4, DI
+	CMPQ       DI, $0x04
+	JGE        loop2
+
+skip1:
+	CMPQ DI, $0x01
+	JLT  skip8
+
+loop9:
+	MOVQ   stride+72(FP), R8
+	VXORPS X0, X0, X0
+	MOVQ   SI, R9
+	LEAQ   (SI)(R8*4), SI
+	MOVQ   q_len+32(FP), R8
+	MOVQ   $+0, R10
+	CMPQ   R8, $0x20
+	JLT    skip10
+
+loop11:
+	VMOVUPS     (BX)(R10*4), Y1
+	VMOVUPS     32(BX)(R10*4), Y2
+	VMOVUPS     64(BX)(R10*4), Y3
+	VMOVUPS     96(BX)(R10*4), Y4
+	VMOVUPS     (R9)(R10*4), Y5
+	VMOVUPS     32(R9)(R10*4), Y6
+	VMOVUPS     64(R9)(R10*4), Y7
+	VMOVUPS     96(R9)(R10*4), Y8
+	VFMADD231PS Y5, Y1, Y0
+	VFMADD231PS Y6, Y2, Y0
+	VFMADD231PS Y7, Y3, Y0
+	VFMADD231PS Y8, Y4, Y0
+	ADDQ        $0x20, R10
+	ADDQ        $-32, R8
+	CMPQ        R8, $0x20
+	JGE         loop11
+
+skip10:
+	CMPQ R8, $0x08
+	JLT  skip12
+
+loop13:
+	VMOVUPS     (BX)(R10*4), Y1
+	VMOVUPS     (R9)(R10*4), Y2
+	VFMADD231PS Y2, Y1, Y0
+	ADDQ        $0x08, R10
+	ADDQ        $-8, R8
+	CMPQ        R8, $0x08
+	JGE         loop13
+
+skip12:
+	CMPQ        R8, $0x00
+	JEQ         skip14
+	LEAQ        constants<>+96(SB), AX
+	MOVQ        R8, CX
+	NEGQ        CX
+	VMOVUPS     (AX)(CX*4), Y15
+	VMASKMOVPS  (BX)(R10*4), Y15, Y1
+	VMASKMOVPS  (R9)(R10*4), Y15, Y2
+	VFMADD231PS Y2, Y1, Y0
+
+skip14:
 	VPERM2F128 $0x01, Y0, Y0, Y1
 	VADDPS     Y1, Y0, Y0
 	VPERMILPS  $0x4e, Y0, Y1
@@ -3106,12 +3235,11 @@ skip7:
 	VADDPS     Y1, Y0, Y0
 	VMOVUPS    Y0, (DX)
 	ADDQ       $0x04, DX
-	LEAQ       (SI)(DI*4), SI
-	ADDQ       $-1, R8
-	CMPQ       R8, $0x01
-	JGE        loop2
+	ADDQ       $-1, DI
+	CMPQ       DI, $0x01
+	JGE        loop9
 
-skip1:
+skip8:
 	VZEROUPPER
 	RET
 
@@ -3121,69 +3249,206 @@ TEXT ·scoreRowsAVX512(SB), NOSPLIT, $0-88
 	MOVQ scores_base+0(FP), DX
 	MOVQ q_base+24(FP), BX
 	MOVQ keys_base+48(FP), SI
-	MOVQ stride+72(FP), DI
-	MOVQ rows+80(FP), R8
-	CMPQ R8, $0x01
+	MOVQ rows+80(FP), DI
+	CMPQ DI, $0x04
 	JLT  skip1
 
 loop2:
+	MOVQ   stride+72(FP), R8
 	VXORPS X0, X0, X0
-	MOVQ   q_len+32(FP), R9
-	MOVQ   $+0, R10
-	CMPQ   R9, $0x40
+	MOVQ   SI, R9
+	LEAQ   (SI)(R8*4), SI
+	VXORPS X1, X1, X1
+	MOVQ   SI, R10
+	LEAQ   (SI)(R8*4), SI
+	VXORPS X2, X2, X2
+	MOVQ   SI, R11
+	LEAQ   (SI)(R8*4), SI
+	VXORPS X3, X3, X3
+	MOVQ   SI, R12
+	LEAQ   (SI)(R8*4), SI
+	MOVQ   q_len+32(FP), R8
+	MOVQ   $+0, R13
+	CMPQ   R8, $0x40
 	JLT    skip3
 
 loop4:
-	VMOVUPS (BX)(R10*4), Z1
-	VMOVUPS 64(BX)(R10*4), Z2
-	VMOVUPS 128(BX)(R10*4), Z3
-	VMOVUPS 192(BX)(R10*4), Z4
-	VMOVUPS (SI)(R10*4), Z5
-	VMOVUPS 64(SI)(R10*4), Z6
-	VMOVUPS 128(SI)(R10*4), Z7
-	VMOVUPS 192(SI)(R10*4), Z8
-	VMULPS  Z5, Z1, Z1
-	VMULPS  Z6, Z2, Z2
-	VMULPS  Z7, Z3, Z3
-	VMULPS  Z8, Z4, Z4
-	VADDPS  Z3, Z1, Z1
-	VADDPS  Z4, Z2, Z2
-	VADDPS  Z2, Z1, Z1
-	VADDPS  Z1, Z0, Z0
-	ADDQ    $0x40, R10
-	ADDQ    $-64, R9
-	CMPQ    R9, $0x40
-	JGE     loop4
+	VMOVUPS     (BX)(R13*4), Z4
+	VMOVUPS     64(BX)(R13*4), Z5
+	VMOVUPS     128(BX)(R13*4), Z6
+	VMOVUPS     192(BX)(R13*4), Z7
+	VMOVUPS     (R9)(R13*4), Z8
+	VMOVUPS     64(R9)(R13*4), Z9
+	VMOVUPS     128(R9)(R13*4), Z10
+	VMOVUPS     192(R9)(R13*4), Z11
+	VFMADD231PS Z8, Z4, Z0
+	VFMADD231PS Z9, Z5, Z0
+	VFMADD231PS Z10, Z6, Z0
+	VFMADD231PS Z11, Z7, Z0
+	VMOVUPS     (R10)(R13*4), Z8
+	VMOVUPS     64(R10)(R13*4), Z9
+	VMOVUPS     128(R10)(R13*4), Z10
+	VMOVUPS     192(R10)(R13*4), Z11
+	VFMADD231PS Z8, Z4, Z1
+	VFMADD231PS Z9, Z5, Z1
+	VFMADD231PS Z10, Z6, Z1
+	VFMADD231PS Z11, Z7, Z1
+	VMOVUPS     (R11)(R13*4), Z8
+	VMOVUPS     64(R11)(R13*4), Z9
+	VMOVUPS     128(R11)(R13*4), Z10
+	VMOVUPS     192(R11)(R13*4), Z11
+	VFMADD231PS Z8, Z4, Z2
+	VFMADD231PS Z9, Z5, Z2
+	VFMADD231PS Z10, Z6, Z2
+	VFMADD231PS Z11, Z7, Z2
+	VMOVUPS     (R12)(R13*4), Z8
+	VMOVUPS     64(R12)(R13*4), Z9
+	VMOVUPS     128(R12)(R13*4), Z10
+	VMOVUPS     192(R12)(R13*4), Z11
+	VFMADD231PS Z8, Z4, Z3
+	VFMADD231PS Z9, Z5, Z3
+	VFMADD231PS Z10, Z6, Z3
+	VFMADD231PS Z11, Z7, Z3
+	ADDQ        $0x40, R13
+	ADDQ        $-64, R8
+	CMPQ        R8, $0x40
+	JGE         loop4
 
 skip3:
-	CMPQ R9, $0x10
+	CMPQ R8, $0x10
 	JLT  skip5
 
 loop6:
-	VMOVUPS (BX)(R10*4), Z1
-	VMOVUPS (SI)(R10*4), Z2
-	VMULPS  Z2, Z1, Z1
-	VADDPS  Z1, Z0, Z0
-	ADDQ    $0x10, R10
-	ADDQ    $-16, R9
-	CMPQ    R9, $0x10
-	JGE     loop6
+	VMOVUPS     (BX)(R13*4), Z4
+	VMOVUPS     (R9)(R13*4), Z5
+	VFMADD231PS Z5, Z4, Z0
+	VMOVUPS     (R10)(R13*4), Z5
+	VFMADD231PS Z5, Z4, Z1
+	VMOVUPS     (R11)(R13*4), Z5
+	VFMADD231PS Z5, Z4, Z2
+	VMOVUPS     (R12)(R13*4), Z5
+	VFMADD231PS Z5, Z4, Z3
+	ADDQ        $0x10, R13
+	ADDQ        $-16, R8
+	CMPQ        R8, $0x10
+	JGE         loop6
 
 skip5:
-	CMPQ      R9, $0x00
-	JEQ       skip7
-	XORL      AX, AX
-	BTSL      R9, AX
-	DECL      AX
-	KMOVW     AX, K1
-	VMOVUPS.Z (BX)(R10*4), K1, Z1
-	VMOVUPS.Z (SI)(R10*4), K1, Z2
-	VMULPS    Z2, Z1, Z1
-	VXORPS    X2, X2, X2
-	VBLENDMPS Z1, Z2, K1, Z1
-	VADDPS    Z1, Z0, Z0
+	CMPQ        R8, $0x00
+	JEQ         skip7
+	XORL        AX, AX
+	BTSL        R8, AX
+	DECL        AX
+	KMOVW       AX, K1
+	VMOVUPS.Z   (BX)(R13*4), K1, Z4
+	VMOVUPS.Z   (R9)(R13*4), K1, Z5
+	VFMADD231PS Z5, Z4, Z0
+	VMOVUPS.Z   (R10)(R13*4), K1, Z5
+	VFMADD231PS Z5, Z4, Z1
+	VMOVUPS.Z   (R11)(R13*4), K1, Z5
+	VFMADD231PS Z5, Z4, Z2
+	VMOVUPS.Z   (R12)(R13*4), K1, Z5
+	VFMADD231PS Z5, Z4, Z3
 
 skip7:
+	VSHUFF32X4 $0x4e, Z0, Z0, Z4
+	VADDPS     Z4, Z0, Z0
+	VSHUFF32X4 $0xb1, Z0, Z0, Z4
+	VADDPS     Z4, Z0, Z0
+	VPERMILPS  $0x4e, Z0, Z4
+	VADDPS     Z4, Z0, Z0
+	VPERMILPS  $0xb1, Z0, Z4
+	VADDPS     Z4, Z0, Z0
+	VMOVUPS    Z0, (DX)
+	VSHUFF32X4 $0x4e, Z1, Z1, Z0
+	VADDPS     Z0, Z1, Z1
+	VSHUFF32X4 $0xb1, Z1, Z1, Z0
+	VADDPS     Z0, Z1, Z1
+	VPERMILPS  $0x4e, Z1, Z0
+	VADDPS     Z0, Z1, Z1
+	VPERMILPS  $0xb1, Z1, Z0
+	VADDPS     Z0, Z1, Z1
+	VMOVUPS    Z1, 4(DX)
+	VSHUFF32X4 $0x4e, Z2, Z2, Z0
+	VADDPS     Z0, Z2, Z2
+	VSHUFF32X4 $0xb1, Z2, Z2, Z0
+	VADDPS     Z0, Z2, Z2
+	VPERMILPS  $0x4e, Z2, Z0
+	VADDPS     Z0, Z2, Z2
+	VPERMILPS  $0xb1, Z2, Z0
+	VADDPS     Z0, Z2, Z2
+	VMOVUPS    Z2, 8(DX)
+	VSHUFF32X4 $0x4e, Z3, Z3, Z0
+	VADDPS     Z0, Z3, Z3
+	VSHUFF32X4 $0xb1, Z3, Z3, Z0
+	VADDPS     Z0, Z3, Z3
+	VPERMILPS  $0x4e, Z3, Z0
+	VADDPS     Z0, Z3, Z3
+	VPERMILPS  $0xb1, Z3, Z0
+	VADDPS     Z0, Z3, Z3
+	VMOVUPS    Z3, 12(DX)
+	ADDQ       $0x10, DX
+	ADDQ       $-4, DI
+	CMPQ       DI, $0x04
+	JGE        loop2
+
+skip1:
+	CMPQ DI, $0x01
+	JLT  skip8
+
+loop9:
+	MOVQ   stride+72(FP), R8
+	VXORPS X0, X0, X0
+	MOVQ   SI, R9
+	LEAQ   (SI)(R8*4), SI
+	MOVQ   q_len+32(FP), R8
+	MOVQ   $+0, R10
+	CMPQ   R8, $0x40
+	JLT    skip10
+
+loop11:
+	VMOVUPS     (BX)(R10*4), Z1
+	VMOVUPS     64(BX)(R10*4), Z2
+	VMOVUPS     128(BX)(R10*4), Z3
+	VMOVUPS     192(BX)(R10*4), Z4
+	VMOVUPS     (R9)(R10*4), Z5
+	VMOVUPS     64(R9)(R10*4), Z6
+	VMOVUPS     128(R9)(R10*4), Z7
+	VMOVUPS     192(R9)(R10*4), Z8
+	VFMADD231PS Z5, Z1, Z0
+	VFMADD231PS Z6, Z2, Z0
+	VFMADD231PS Z7, Z3, Z0
+	VFMADD231PS Z8, Z4, Z0
+	ADDQ        $0x40, R10
+	ADDQ        $-64, R8
+	CMPQ        R8, $0x40
+	JGE         loop11
+
+skip10:
+	CMPQ R8, $0x10
+	JLT  skip12
+
+loop13:
+	VMOVUPS     (BX)(R10*4), Z1
+	VMOVUPS     (R9)(R10*4), Z2
+	VFMADD231PS Z2, Z1, Z0
+	ADDQ        $0x10, R10
+	ADDQ        $-16, R8
+	CMPQ        R8, $0x10
+	JGE         loop13
+
+skip12:
+	CMPQ        R8, $0x00
+	JEQ         skip14
+	XORL        AX, AX
+	BTSL        R8, AX
+	DECL        AX
+	KMOVW       AX, K1
+	VMOVUPS.Z   (BX)(R10*4), K1, Z1
+	VMOVUPS.Z   (R9)(R10*4), K1, Z2
+	VFMADD231PS Z2, Z1, Z0
+
+skip14:
 	VSHUFF32X4 $0x4e, Z0, Z0, Z1
 	VADDPS     Z1, Z0, Z0
 	VSHUFF32X4 $0xb1, Z0, Z0, Z1
@@ -3194,12 +3459,11 @@ skip7:
 	VADDPS     Z1, Z0, Z0
 	VMOVUPS    Z0, (DX)
 	ADDQ       $0x04, DX
-	LEAQ       (SI)(DI*4), SI
-	ADDQ       $-1, R8
-	CMPQ       R8, $0x01
-	JGE        loop2
+	ADDQ       $-1, DI
+	CMPQ       DI, $0x01
+	JGE        loop9
 
-skip1:
+skip8:
 	VZEROUPPER
 	RET
 

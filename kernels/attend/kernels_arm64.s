@@ -1999,83 +1999,254 @@ TEXT ·scoreRowsNEON(SB), NOSPLIT, $0-88
 	MOVD scores_base+0(FP), R0
 	MOVD q_base+24(FP), R1
 	MOVD keys_base+48(FP), R2
-	MOVD stride+72(FP), R3
-	MOVD rows+80(FP), R4
-	CMP $1, R4
+	MOVD rows+80(FP), R3
+	CMP $4, R3
 	BLT skip1
 loop2:
+	MOVD stride+72(FP), R4
 	WORD $0x3dc00660 // ldr q0, [x19, #16]
-	MOVD q_len+32(FP), R5
-	MOVD $0, R6
-	CMP $16, R5
+	MOVD R2, R5
+	ADD R4<<2, R2
+	WORD $0x3dc00661 // ldr q1, [x19, #16]
+	MOVD R2, R6
+	ADD R4<<2, R2
+	WORD $0x3dc00662 // ldr q2, [x19, #16]
+	MOVD R2, R7
+	ADD R4<<2, R2
+	WORD $0x3dc00663 // ldr q3, [x19, #16]
+	MOVD R2, R8
+	ADD R4<<2, R2
+	MOVD q_len+32(FP), R4
+	MOVD $0, R9
+	CMP $16, R4
 	BLT skip3
 loop4:
+	ADD R9<<2, R1, R16
+	WORD $0x3dc00204 // ldr q4, [x16, #0]
+	WORD $0x3dc00605 // ldr q5, [x16, #16]
+	WORD $0x3dc00a06 // ldr q6, [x16, #32]
+	WORD $0x3dc00e07 // ldr q7, [x16, #48]
+	ADD R9<<2, R5, R16
+	WORD $0x3dc00208 // ldr q8, [x16, #0]
+	WORD $0x3dc00609 // ldr q9, [x16, #16]
+	WORD $0x3dc00a0a // ldr q10, [x16, #32]
+	WORD $0x3dc00e0b // ldr q11, [x16, #48]
+	WORD $0x4e28cc80 // fmla v0.4s, v4.4s, v8.4s
+	WORD $0x4e29cca0 // fmla v0.4s, v5.4s, v9.4s
+	WORD $0x4e2accc0 // fmla v0.4s, v6.4s, v10.4s
+	WORD $0x4e2bcce0 // fmla v0.4s, v7.4s, v11.4s
+	ADD R9<<2, R6, R16
+	WORD $0x3dc00208 // ldr q8, [x16, #0]
+	WORD $0x3dc00609 // ldr q9, [x16, #16]
+	WORD $0x3dc00a0a // ldr q10, [x16, #32]
+	WORD $0x3dc00e0b // ldr q11, [x16, #48]
+	WORD $0x4e28cc81 // fmla v1.4s, v4.4s, v8.4s
+	WORD $0x4e29cca1 // fmla v1.4s, v5.4s, v9.4s
+	WORD $0x4e2accc1 // fmla v1.4s, v6.4s, v10.4s
+	WORD $0x4e2bcce1 // fmla v1.4s, v7.4s, v11.4s
+	ADD R9<<2, R7, R16
+	WORD $0x3dc00208 // ldr q8, [x16, #0]
+	WORD $0x3dc00609 // ldr q9, [x16, #16]
+	WORD $0x3dc00a0a // ldr q10, [x16, #32]
+	WORD $0x3dc00e0b // ldr q11, [x16, #48]
+	WORD $0x4e28cc82 // fmla v2.4s, v4.4s, v8.4s
+	WORD $0x4e29cca2 // fmla v2.4s, v5.4s, v9.4s
+	WORD $0x4e2accc2 // fmla v2.4s, v6.4s, v10.4s
+	WORD $0x4e2bcce2 // fmla v2.4s, v7.4s, v11.4s
+	ADD R9<<2, R8, R16
+	WORD $0x3dc00208 // ldr q8, [x16, #0]
+	WORD $0x3dc00609 // ldr q9, [x16, #16]
+	WORD $0x3dc00a0a // ldr q10, [x16, #32]
+	WORD $0x3dc00e0b // ldr q11, [x16, #48]
+	WORD $0x4e28cc83 // fmla v3.4s, v4.4s, v8.4s
+	WORD $0x4e29cca3 // fmla v3.4s, v5.4s, v9.4s
+	WORD $0x4e2accc3 // fmla v3.4s, v6.4s, v10.4s
+	WORD $0x4e2bcce3 // fmla v3.4s, v7.4s, v11.4s
+	ADD $16, R9
+	ADD $-16, R4
+	CMP $16, R4
+	BGE loop4
+skip3:
+	CMP $4, R4
+	BLT skip5
+loop6:
+	ADD R9<<2, R1, R16
+	WORD $0x3dc00204 // ldr q4, [x16, #0]
+	ADD R9<<2, R5, R16
+	WORD $0x3dc00205 // ldr q5, [x16, #0]
+	WORD $0x4e25cc80 // fmla v0.4s, v4.4s, v5.4s
+	ADD R9<<2, R6, R16
+	WORD $0x3dc00205 // ldr q5, [x16, #0]
+	WORD $0x4e25cc81 // fmla v1.4s, v4.4s, v5.4s
+	ADD R9<<2, R7, R16
+	WORD $0x3dc00205 // ldr q5, [x16, #0]
+	WORD $0x4e25cc82 // fmla v2.4s, v4.4s, v5.4s
+	ADD R9<<2, R8, R16
+	WORD $0x3dc00205 // ldr q5, [x16, #0]
+	WORD $0x4e25cc83 // fmla v3.4s, v4.4s, v5.4s
+	ADD $4, R9
+	ADD $-4, R4
+	CMP $4, R4
+	BGE loop6
+skip5:
+	CMP $0, R4
+	BEQ skip7
+	SUB R4<<2, R19, R16
+	WORD $0x3dc0061f // ldr q31, [x16, #16]
+	ADD R9<<2, R1, R16
+	WORD $0x6e241c84 // eor v4.16b, v4.16b, v4.16b
+	ADD R4<<2, R16
+	MOVD R4, R17
+element1:
+	ADD $-4, R16
+	WORD $0x6e046084 // ext v4.16b, v4.16b, v4.16b, #12
+	WORD $0x0d408204 // ld1 {v4.s}[0], [x16]
+	ADD $-1, R17
+	CBNZ R17, element1
+	ADD R9<<2, R5, R16
+	WORD $0x6e251ca5 // eor v5.16b, v5.16b, v5.16b
+	ADD R4<<2, R16
+	MOVD R4, R17
+element2:
+	ADD $-4, R16
+	WORD $0x6e0560a5 // ext v5.16b, v5.16b, v5.16b, #12
+	WORD $0x0d408205 // ld1 {v5.s}[0], [x16]
+	ADD $-1, R17
+	CBNZ R17, element2
+	WORD $0x4e25cc80 // fmla v0.4s, v4.4s, v5.4s
+	ADD R9<<2, R6, R16
+	WORD $0x6e251ca5 // eor v5.16b, v5.16b, v5.16b
+	ADD R4<<2, R16
+	MOVD R4, R17
+element3:
+	ADD $-4, R16
+	WORD $0x6e0560a5 // ext v5.16b, v5.16b, v5.16b, #12
+	WORD $0x0d408205 // ld1 {v5.s}[0], [x16]
+	ADD $-1, R17
+	CBNZ R17, element3
+	WORD $0x4e25cc81 // fmla v1.4s, v4.4s, v5.4s
+	ADD R9<<2, R7, R16
+	WORD $0x6e251ca5 // eor v5.16b, v5.16b, v5.16b
+	ADD R4<<2, R16
+	MOVD R4, R17
+element4:
+	ADD $-4, R16
+	WORD $0x6e0560a5 // ext v5.16b, v5.16b, v5.16b, #12
+	WORD $0x0d408205 // ld1 {v5.s}[0], [x16]
+	ADD $-1, R17
+	CBNZ R17, element4
+	WORD $0x4e25cc82 // fmla v2.4s, v4.4s, v5.4s
+	ADD R9<<2, R8, R16
+	WORD $0x6e251ca5 // eor v5.16b, v5.16b, v5.16b
+	ADD R4<<2, R16
+	MOVD R4, R17
+element5:
+	ADD $-4, R16
+	WORD $0x6e0560a5 // ext v5.16b, v5.16b, v5.16b, #12
+	WORD $0x0d408205 // ld1 {v5.s}[0], [x16]
+	ADD $-1, R17
+	CBNZ R17, element5
+	WORD $0x4e25cc83 // fmla v3.4s, v4.4s, v5.4s
+skip7:
+	WORD $0x6e004004 // ext v4.16b, v0.16b, v0.16b, #8
+	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
+	WORD $0x4ea00804 // rev64 v4.4s, v0.4s
+	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
+	ADD $0, R0, R16
+	WORD $0x3d800200 // str q0, [x16, #0]
+	WORD $0x6e014020 // ext v0.16b, v1.16b, v1.16b, #8
+	WORD $0x4e20d421 // fadd v1.4s, v1.4s, v0.4s
+	WORD $0x4ea00820 // rev64 v0.4s, v1.4s
+	WORD $0x4e20d421 // fadd v1.4s, v1.4s, v0.4s
+	ADD $4, R0, R16
+	WORD $0x3d800201 // str q1, [x16, #0]
+	WORD $0x6e024040 // ext v0.16b, v2.16b, v2.16b, #8
+	WORD $0x4e20d442 // fadd v2.4s, v2.4s, v0.4s
+	WORD $0x4ea00840 // rev64 v0.4s, v2.4s
+	WORD $0x4e20d442 // fadd v2.4s, v2.4s, v0.4s
+	ADD $8, R0, R16
+	WORD $0x3d800202 // str q2, [x16, #0]
+	WORD $0x6e034060 // ext v0.16b, v3.16b, v3.16b, #8
+	WORD $0x4e20d463 // fadd v3.4s, v3.4s, v0.4s
+	WORD $0x4ea00860 // rev64 v0.4s, v3.4s
+	WORD $0x4e20d463 // fadd v3.4s, v3.4s, v0.4s
+	ADD $12, R0, R16
+	WORD $0x3d800203 // str q3, [x16, #0]
+	ADD $16, R0
+	ADD $-4, R3
+	CMP $4, R3
+	BGE loop2
+skip1:
+	CMP $1, R3
+	BLT skip8
+loop9:
+	MOVD stride+72(FP), R4
+	WORD $0x3dc00660 // ldr q0, [x19, #16]
+	MOVD R2, R5
+	ADD R4<<2, R2
+	MOVD q_len+32(FP), R4
+	MOVD $0, R6
+	CMP $16, R4
+	BLT skip10
+loop11:
 	ADD R6<<2, R1, R16
 	WORD $0x3dc00201 // ldr q1, [x16, #0]
 	WORD $0x3dc00602 // ldr q2, [x16, #16]
 	WORD $0x3dc00a03 // ldr q3, [x16, #32]
 	WORD $0x3dc00e04 // ldr q4, [x16, #48]
-	ADD R6<<2, R2, R16
+	ADD R6<<2, R5, R16
 	WORD $0x3dc00205 // ldr q5, [x16, #0]
 	WORD $0x3dc00606 // ldr q6, [x16, #16]
 	WORD $0x3dc00a07 // ldr q7, [x16, #32]
 	WORD $0x3dc00e08 // ldr q8, [x16, #48]
-	WORD $0x6e25dc21 // fmul v1.4s, v1.4s, v5.4s
-	WORD $0x6e26dc42 // fmul v2.4s, v2.4s, v6.4s
-	WORD $0x6e27dc63 // fmul v3.4s, v3.4s, v7.4s
-	WORD $0x6e28dc84 // fmul v4.4s, v4.4s, v8.4s
-	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
-	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
-	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
-	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	WORD $0x4e25cc20 // fmla v0.4s, v1.4s, v5.4s
+	WORD $0x4e26cc40 // fmla v0.4s, v2.4s, v6.4s
+	WORD $0x4e27cc60 // fmla v0.4s, v3.4s, v7.4s
+	WORD $0x4e28cc80 // fmla v0.4s, v4.4s, v8.4s
 	ADD $16, R6
-	ADD $-16, R5
-	CMP $16, R5
-	BGE loop4
-skip3:
-	CMP $4, R5
-	BLT skip5
-loop6:
+	ADD $-16, R4
+	CMP $16, R4
+	BGE loop11
+skip10:
+	CMP $4, R4
+	BLT skip12
+loop13:
 	ADD R6<<2, R1, R16
 	WORD $0x3dc00201 // ldr q1, [x16, #0]
-	ADD R6<<2, R2, R16
+	ADD R6<<2, R5, R16
 	WORD $0x3dc00202 // ldr q2, [x16, #0]
-	WORD $0x6e22dc21 // fmul v1.4s, v1.4s, v2.4s
-	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	WORD $0x4e22cc20 // fmla v0.4s, v1.4s, v2.4s
 	ADD $4, R6
-	ADD $-4, R5
-	CMP $4, R5
-	BGE loop6
-skip5:
-	CMP $0, R5
-	BEQ skip7
-	SUB R5<<2, R19, R16
+	ADD $-4, R4
+	CMP $4, R4
+	BGE loop13
+skip12:
+	CMP $0, R4
+	BEQ skip14
+	SUB R4<<2, R19, R16
 	WORD $0x3dc0061f // ldr q31, [x16, #16]
 	ADD R6<<2, R1, R16
 	WORD $0x6e211c21 // eor v1.16b, v1.16b, v1.16b
-	ADD R5<<2, R16
-	MOVD R5, R17
-element1:
+	ADD R4<<2, R16
+	MOVD R4, R17
+element6:
 	ADD $-4, R16
 	WORD $0x6e016021 // ext v1.16b, v1.16b, v1.16b, #12
 	WORD $0x0d408201 // ld1 {v1.s}[0], [x16]
 	ADD $-1, R17
-	CBNZ R17, element1
-	ADD R6<<2, R2, R16
+	CBNZ R17, element6
+	ADD R6<<2, R5, R16
 	WORD $0x6e221c42 // eor v2.16b, v2.16b, v2.16b
-	ADD R5<<2, R16
-	MOVD R5, R17
-element2:
+	ADD R4<<2, R16
+	MOVD R4, R17
+element7:
 	ADD $-4, R16
 	WORD $0x6e026042 // ext v2.16b, v2.16b, v2.16b, #12
 	WORD $0x0d408202 // ld1 {v2.s}[0], [x16]
 	ADD $-1, R17
-	CBNZ R17, element2
-	WORD $0x6e22dc21 // fmul v1.4s, v1.4s, v2.4s
-	WORD $0x3dc00662 // ldr q2, [x19, #16]
-	WORD $0x6eff1c41 // bif v1.16b, v2.16b, v31.16b
-	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
-skip7:
+	CBNZ R17, element7
+	WORD $0x4e22cc20 // fmla v0.4s, v1.4s, v2.4s
+skip14:
 	WORD $0x6e004001 // ext v1.16b, v0.16b, v0.16b, #8
 	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
 	WORD $0x4ea00801 // rev64 v1.4s, v0.4s
@@ -2083,11 +2254,10 @@ skip7:
 	ADD $0, R0, R16
 	WORD $0x3d800200 // str q0, [x16, #0]
 	ADD $4, R0
-	ADD R3<<2, R2
-	ADD $-1, R4
-	CMP $1, R4
-	BGE loop2
-skip1:
+	ADD $-1, R3
+	CMP $1, R3
+	BGE loop9
+skip8:
 	RET
 
 // func mixRowsNEON(y []float32, weights []float32, values []float32, stride int, gain float32, ownGain float32)

@@ -2,15 +2,28 @@ package main
 
 import "github.com/qcompile/qcompile/kernels/gen/lanes"
 
+// scoreRows takes four keys at a time, which share the loads of the query and hide the latency of each other's sums.
 func scoreRows(k *lanes.Kernel) {
-	scores, q, keys, stride := k.Slice("scores"), k.Slice("q"), k.Slice("keys"), k.Int("stride")
-	k.Repeat(k.Int("rows"), 1, func() {
-		sum := k.Accumulator(lanes.Add, 0)
-		k.Each(k.Len("q"), func(i lanes.At) { sum.Fold(i, q.Load(i).Mul(keys.Load(i))) })
-		scores.Store(lanes.At{}, sum.Result()) // the next row overwrites all lanes but the first
-		scores.Skip(1)
-		keys.Advance(stride)
-	})
+	scores, q, keys, rows := k.Slice("scores"), k.Slice("q"), k.Slice("keys"), k.Int("rows")
+	for _, height := range []int{4, 1} {
+		k.Repeat(rows, height, func() {
+			sums, cursors, stride := make([]lanes.Accumulator, height), make([]lanes.Pointer, height), k.Int("stride")
+			for r := range sums {
+				sums[r], cursors[r] = k.Accumulator(lanes.Add, 0), keys.Clone()
+				keys.Advance(stride)
+			}
+			k.Each(k.Len("q"), func(i lanes.At) {
+				query := q.Load(i)
+				for r, sum := range sums {
+					sum.FoldProduct(query, cursors[r].Load(i))
+				}
+			})
+			for r, sum := range sums {
+				scores.Plus(r).Store(lanes.At{}, sum.Result()) // the next row overwrites all lanes but the first
+			}
+			scores.Skip(height)
+		})
+	}
 }
 
 func mixRows(k *lanes.Kernel) {

@@ -173,6 +173,13 @@ func (a Accumulator) Fold(i At, v Vec) {
 	a.total.Update(a.op, v)
 }
 
+// FoldProduct takes the products of two loads into a sum. In a tail they are zero past the end, and so add nothing.
+func (a Accumulator) FoldProduct(x, y Vec) {
+	for j := range x.r {
+		a.total.AddProduct(Vec{x.k, x.r[j : j+1]}, Vec{y.k, y.r[j : j+1]})
+	}
+}
+
 // Result returns the reduction, in every lane.
 func (a Accumulator) Result() Vec {
 	v := a.total
