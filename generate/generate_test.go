@@ -121,6 +121,7 @@ func TestStops(t *testing.T) {
 	for _, files := range [][]string{
 		{"config.json", `{"eos_token_id": ` + stop + `}`},
 		{"config.json", `{"eos_token_id": 99}`, "generation_config.json", `{"eos_token_id": [98, ` + stop + `]}`},
+		{"config.json", `{}`, "genai_config.json", `{"model": {"context_length": 20, "eos_token_id": ` + stop + `}}`},
 		{"config.json", `{"eos_token_id": null}`, "tokenizer_config.json", `{"eos_token": {"content": "w` + stop + `"}}`},
 	} {
 		m := open(t, decodertest.Spelled, files...)
@@ -184,6 +185,12 @@ func TestBadInput(t *testing.T) {
 		if w := write(t.Context(), m, c.prompt, c.o); w.err == nil || w.ids != nil || !strings.Contains(w.err.Error(), c.want) {
 			t.Errorf("got %+v, want %q", w, c.want)
 		}
+	}
+	folder := decodertest.Folder(t, decodertest.Spelled)
+	decodertest.Write(t, folder, "generation_config.json", `{"eos_token_id": "end"}`)
+	_, err := Open(t.Context(), folder, qcompile.Options{})
+	if err == nil || !strings.Contains(err.Error(), "generation_config.json") {
+		t.Errorf("a damaged configuration: %v", err)
 	}
 	path := filepath.Join(t.TempDir(), "encoder.onnx")
 	encoder := decodertest.Parse(t, `graph(input_ids: int64[b,t]) { logits = Cast(input_ids) {to: 1}  return logits }`)

@@ -5,6 +5,7 @@
 package generate
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -50,27 +51,41 @@ func Compile(ctx context.Context, model *models.Model, o qcompile.Options) (*Mod
 		}
 		return nil, err
 	}
-	config, err := textmodel.ReadConfig(model.Folder())
-	if err != nil {
-		return nil, err
-	}
-	m := &Model{tokenizer: config.Tokenizer}
-	m.settings, err = config.Generation()
-	if err != nil {
-		return nil, err
-	}
 	if o.Canonical == nil {
 		o.Canonical = canonical.Pipeline()
 	}
 	o.Canonical = stateful.Pipeline(o.Canonical)
-	m.session, err = qcompile.Compile(ctx, model, o)
-	if err != nil {
+
+	// A large vocabulary takes a good part of the time that the weights do, so the two are read side by side.
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	m, read := new(Model), make(chan error, 1)
+	go func() {
+		err := m.readFolder(model.Folder())
+		if err != nil {
+			cancel()
+		}
+		read <- err
+	}()
+	session, err := qcompile.Compile(ctx, model, o)
+	if err := cmp.Or(<-read, err); err != nil {
 		return nil, err
 	}
+	m.session = session
 	if len(m.session.Outputs()) > 1 {
 		m.ports, err = decoding.Find(m.session.Inputs(), m.session.Outputs())
 	}
 	return m, err
+}
+
+func (m *Model) readFolder(folder string) error {
+	config, err := textmodel.ReadConfig(folder)
+	if err != nil {
+		return err
+	}
+	m.tokenizer = config.Tokenizer
+	m.settings, err = config.Generation()
+	return err
 }
 
 // Close lets go of the weights. Generations then fail at their next token.

@@ -19,7 +19,7 @@ import (
 // companions matches the files that say how a folder's model is used, and on what terms. Other files are not copied:
 // they may be weights, or the user's own.
 var companions = []string{
-	"config.json", "generation_config.json", "preprocessor_config.json", "processor_config.json",
+	"config.json", "generation_config.json", "genai_config.json", "preprocessor_config.json", "processor_config.json",
 	"tokenizer.json", "tokenizer_config.json", "special_tokens_map.json", "added_tokens.json", "normalizer.json",
 	"vocab.txt", "vocab.json", "merges.txt", "*.model", "chat_template.jinja", "chat_template.json",
 	"modules.json", "sentence_bert_config.json", "config_sentence_transformers.json", "[0-9]*_*/config.json",

@@ -24,22 +24,31 @@ func (c *Config) Generation() (*Generation, error) {
 	var network, generation struct {
 		Stop tokenIDs `json:"eos_token_id"`
 	}
+	var genai struct { // ONNX Runtime's model builder writes this in place of both
+		Model struct {
+			Context int      `json:"context_length"`
+			Stop    tokenIDs `json:"eos_token_id"`
+		}
+	}
 	var tokens specialTokens
 	var chat struct {
 		Template chatTemplate `json:"chat_template"`
 	}
 	const chatFile, tokenizerFile = "chat_template.jinja", "tokenizer_config.json"
 	err := cmp.Or(c.read("config.json", &network), c.read("generation_config.json", &generation),
-		c.read("special_tokens_map.json", &tokens), c.read(tokenizerFile, &tokens), c.read(tokenizerFile, &chat))
+		c.read("genai_config.json", &genai), c.read("special_tokens_map.json", &tokens),
+		c.read(tokenizerFile, &tokens), c.read(tokenizerFile, &chat))
 	if err != nil {
 		return nil, err
 	}
 	g := &Generation{
-		Context: max(c.network.usablePositions(), 0), StopTokens: generation.Stop, SpecialTokens: tokens.byName(),
+		Context: max(cmp.Or(c.network.usablePositions(), genai.Model.Context), 0), SpecialTokens: tokens.byName(),
 		ChatTemplate: string(chat.Template), ChatFile: filepath.Join(c.Folder, tokenizerFile),
 	}
-	if len(g.StopTokens) == 0 {
-		g.StopTokens = network.Stop
+	for _, ids := range []tokenIDs{generation.Stop, network.Stop, genai.Model.Stop} {
+		if len(g.StopTokens) == 0 {
+			g.StopTokens = ids
+		}
 	}
 	if id, ok := c.Tokenizer.ID(string(tokens.End)); ok && len(g.StopTokens) == 0 {
 		g.StopTokens = []int{id}
