@@ -15,6 +15,7 @@ import (
 	"github.com/qcompile/qcompile/internal/decodertest"
 	"github.com/qcompile/qcompile/internal/decoding"
 	"github.com/qcompile/qcompile/models"
+	"github.com/qcompile/qcompile/runtime"
 	"github.com/qcompile/qcompile/tensor"
 )
 
@@ -110,6 +111,29 @@ func TestATokenAllocatesNothing(t *testing.T) {
 	}
 }
 
+func TestAQuantizedFileKeepsItsCachesInPlace(t *testing.T) {
+	for _, form := range []decodertest.Form{decodertest.Spelled, decodertest.Standard} {
+		path := filepath.Join(decodertest.Folder(t, form), models.FolderModel)
+		source, err := models.Read(path, models.ReadOptions{})
+		must(t, err)
+		result, err := qcompile.Quantize(t.Context(), source, nil, qcompile.QuantizeOptions{})
+		must(t, err)
+		path = filepath.Join(filepath.Dir(path), "int8.onnx")
+		must(t, result.Model.Write(t.Context(), path, models.WriteOptions{}))
+		var head string
+		m, err := Open(t.Context(), path, qcompile.Options{Trace: func(e runtime.Event) {
+			if e.Work.Integer {
+				head = e.Out[0].String()
+			}
+		}})
+		must(t, err)
+		must(t, write(t.Context(), m, promptOf(9), Options{MaxTokens: 1}).err)
+		if !m.CachesInPlace() || head != "float32[1,1,32]" {
+			t.Errorf("%s: CachesInPlace is %v, and the last integer product gives %s", form, m.CachesInPlace(), head)
+		}
+	}
+}
+
 func TestStops(t *testing.T) {
 	prompt := promptOf(4)
 	free := write(t.Context(), open(t, decodertest.Spelled), prompt, Options{})
@@ -182,7 +206,8 @@ func TestBadInput(t *testing.T) {
 		{[]int{1}, Options{Temperature: math.NaN()}, "the temperature is NaN"},
 		{[]int{1}, Options{TopP: 2}, "top-p is 2"},
 	} {
-		if w := write(t.Context(), m, c.prompt, c.o); w.err == nil || w.ids != nil || !strings.Contains(w.err.Error(), c.want) {
+		w := write(t.Context(), m, c.prompt, c.o)
+		if w.err == nil || w.ids != nil || !strings.Contains(w.err.Error(), c.want) {
 			t.Errorf("got %+v, want %q", w, c.want)
 		}
 	}
@@ -201,12 +226,13 @@ func TestBadInput(t *testing.T) {
 }
 
 func TestChat(t *testing.T) {
-	const template = "{{ bos_token }} {% for m in messages %}{{ 'w2' if m.role == 'user' else 'w3' }} {{ m['content'] }} " +
-		"{% endfor %}{% if add_generation_prompt %}w4{% endif %}"
+	const template = "{{ bos_token }} {% for m in messages %}{{ 'w2' if m.role == 'user' else 'w3' }} " +
+		"{{ m['content'] }} {% endfor %}{% if add_generation_prompt %}w4{% endif %}"
 	messages := []Message{{"system", "w10"}, {"user", "w11 w12"}}
 	for _, files := range [][]string{
 		{"tokenizer_config.json", `{"bos_token": "w1", "chat_template": "` + template + `"}`},
-		{"tokenizer_config.json", `{"bos_token": "w1", "chat_template": [{"name": "default", "template": "` + template + `"}]}`},
+		{"tokenizer_config.json", `{"bos_token": "w1",
+			"chat_template": [{"name": "default", "template": "` + template + `"}]}`},
 		{"special_tokens_map.json", `{"bos_token": "w1"}`, "chat_template.jinja", "\ufeff" + template + "\r\n"},
 	} {
 		got, err := open(t, decodertest.Spelled, files...).Chat(messages...)

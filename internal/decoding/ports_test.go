@@ -15,7 +15,7 @@ var (
 	cache = graph.Type{DType: tensor.Float32, Dims: []graph.Dim{{}, graph.Fixed(2), {}, graph.Fixed(8)}}
 )
 
-func find(inputs, outputs string) (*Ports, error) {
+func portsOf(inputs, outputs string) (*Ports, error) {
 	g := graph.New(nil)
 	for name := range strings.FieldsSeq(inputs) {
 		if strings.HasPrefix(name, "past") {
@@ -31,7 +31,7 @@ func find(inputs, outputs string) (*Ports, error) {
 }
 
 func TestInputsFollowThePast(t *testing.T) {
-	p, err := find("input_ids attention_mask position_ids past_key_values.0.key", "logits present.0.key")
+	p, err := portsOf("input_ids attention_mask position_ids past_key_values.0.key", "logits present.0.key")
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -58,7 +58,7 @@ func TestOtherModelsAreRefused(t *testing.T) {
 		{"input_ids past.0", "logits", `no output "present.0"`},
 		{"input_ids past.0 encoder_states", "logits present.0", `"encoder_states" can't be made from text`},
 	} {
-		if _, err := find(c.inputs, c.outputs); !errors.Is(err, ErrNotDecoder) || !strings.Contains(err.Error(), c.want) {
+		if _, err := portsOf(c.inputs, c.outputs); !errors.Is(err, ErrNotDecoder) || !strings.Contains(err.Error(), c.want) {
 			t.Errorf("%s: got %v, want %q", c.inputs, err, c.want)
 		}
 	}

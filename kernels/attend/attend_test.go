@@ -49,7 +49,10 @@ func randomHead(t *testing.T, r *rand.Rand, alone bool) *Head {
 	}
 	if alone {
 		h.Queries, h.Scale = 1, 0.5
-		h.Keys, h.Size, h.ValueSize = pick(h.Keys, h.Keys, block*Tile+9), pick(h.Size, 83), pick(h.ValueSize, 83)
+		h.Keys, h.Size, h.ValueSize = pick(h.Keys, 290), pick(h.Size, 83), pick(h.ValueSize, 83)
+		if r.IntN(10) == 0 {
+			h.Keys, h.Size, h.ValueSize = block*Tile+9, 3, 9
+		}
 	}
 	h.Causal, h.Past = r.IntN(2) == 0, r.IntN(h.Keys)
 	matrix := func(rows, cols int) gemm.Matrix[float32] {

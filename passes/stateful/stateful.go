@@ -1,7 +1,7 @@
 // Package stateful has the pipeline that turns a decoder into the graph that generates text.
 //
 // Unlike the other pipelines it changes the graph's interface, and keeps the results only of the runs that generating
-// makes: one sequence, with no padding, whose tokens are numbered from 0. Its result is canonical, and can't be written:
+// makes: one sequence, with no padding, whose tokens are numbered from 0. Its result is ready to lower, not to write:
 //
 //	(input_ids, attention_mask, position_ids, past…) → (logits, present…)
 //

@@ -95,7 +95,10 @@ func TestDecodersKeepTheirLogits(t *testing.T) {
 		{name: "standard", form: decodertest.Standard},
 		{name: "contrib", form: contrib},
 		{name: "window", form: decodertest.Windowed, masked: true},
-		{name: "contrib window", form: contrib, edits: []string{"do_rotary", "local_window_size: 3, do_rotary"}, masked: true},
+		{
+			name: "contrib window", form: contrib, masked: true,
+			edits: []string{"do_rotary", "local_window_size: 3, do_rotary"},
+		},
 		{name: "mild mask", form: spelled, edits: []string{"-3.4028235e38", "-2"}, masked: true},
 		{name: "mask that hides the query", form: spelled, edits: []string{"LessOrEqual", "Less"}, masked: true},
 		{name: "mask that looks ahead", form: spelled, edits: []string{"LessOrEqual", "GreaterOrEqual"}, masked: true},
@@ -114,15 +117,16 @@ func TestDecodersKeepTheirLogits(t *testing.T) {
 		},
 		{
 			name: "caches that change places", form: spelled, declined: "not the input with rows added",
-			edits: []string{`"present.0.key": keys0`, `"present.0.key": keys1`, `"present.1.key": keys1`, `"present.1.key": keys0`},
+			edits: []string{`0.key": keys0`, `0.key": keys1`, `1.key": keys1`, `1.key": keys0`},
 		},
 		{
 			name: "cache with another reader", form: spelled, declined: "not read by one node",
-			edits: []string{"final = RMSNormalization(x1,", "m = ReduceMax(values0) {keepdims: 0}  s = Add(x1, m)  final = RMSNormalization(s,"},
+			edits: []string{"final = RMSNormalization(x1,",
+				"m = ReduceMax(values0) {keepdims: 0}  s = Add(x1, m)  final = RMSNormalization(s,"},
 		},
 		{
-			name: "contrib with padding", form: contrib, declined: "past_key_values.0.key",
-			edits: []string{"Sub(count, [1])", "Sub(count, [0])  unused = Neg(last)"},
+			name: "contrib with a gap after the past", form: contrib, declined: "past_key_values.0.key",
+			edits: []string{"Sub(count, [1])", "Sub(count, [0])"},
 		},
 	} {
 		t.Run(c.name, func(t *testing.T) {

@@ -12,7 +12,8 @@ import (
 	"github.com/qcompile/qcompile/tensor"
 )
 
-const seeds = `graph(input_ids: int64[b,t], attention_mask: int64[b,l], position_ids: int64[b,t], "past.0": float32[b,1,p,1]) {
+const seeds = `graph(input_ids: int64[b,t], attention_mask: int64[b,l], position_ids: int64[b,t],
+	"past.0": float32[b,1,p,1]) {
 	ids = Shape(input_ids)
 	tokens = Gather(ids, int64[] {1})
 	cache = Shape("past.0")
