@@ -65,6 +65,23 @@ func TestFourBitLayersTakeEightWhereTheBudgetNeedsThem(t *testing.T) {
 	}
 }
 
+func TestSmallLayersKeepEightBits(t *testing.T) {
+	f := newFixture(t, `graph(x: float32[batch,16,64]) {
+		query = MatMul(x, float32[64,64] {...})
+		key = MatMul(x, float32[64,16] {...})
+		gate = MatMul(x, float32[64,128] {...})
+		return query, key, gate
+	}`, nil)
+	r := f.quantize(qcompile.QuantizeOptions{WeightBits: 4})
+	f.wantPrecision(r, "query", plan.Blocks4, "")
+	f.wantPrecision(r, "key", plan.Blocks8, "so small")
+	if len(r.Summary.SteppedDown) > 0 {
+		t.Errorf("stepped down: %v", r.Summary.SteppedDown)
+	}
+	given := &plan.Plan{Model: f.model.Hash(), Nodes: []plan.Decision{{Node: "key", Precision: plan.Blocks4}}}
+	f.wantPrecision(f.quantize(qcompile.QuantizeOptions{Plan: given}), "key", plan.Blocks4, "")
+}
+
 func TestFourBitsAreRefusedWhereTheyCannotBeWritten(t *testing.T) {
 	f := newFixture(t, denseNet, nil)
 	for want, o := range map[string]qcompile.QuantizeOptions{

@@ -16,9 +16,13 @@ import (
 // Values for [QuantizeOptions.MinSQNR].
 const (
 	DefaultMinSQNR = 20 // the default accuracy budget, in dB
-	// DefaultMinSQNR4Bits takes its place for 4-bit weights, which give a single layer little more than 20 dB.
-	DefaultMinSQNR4Bits = 12
-	NoSearch            = -1 // the result is measured, but no layer is stepped down for it
+	NoSearch       = -1 // the result is measured, but no layer is stepped down for it
+)
+
+// The default budgets for 4-bit weights, which give a single layer little more than 20 dB.
+const (
+	DefaultMinSQNR4Bits        = 12
+	DefaultMinSQNR4BitsDecoder = 10 // a KL divergence of 0.2 nats
 )
 
 // SearchStage is the first stage after the fastest plan has been checked.
@@ -29,7 +33,7 @@ type QuantizeOptions struct {
 	Options
 
 	// MinSQNR is the accuracy budget: the least signal-to-noise ratio, in dB, of the worst output. If it is 0, it is
-	// [DefaultMinSQNR] or [DefaultMinSQNR4Bits], unless Labels is set. See also [NoSearch].
+	// the default for WeightBits, unless Labels is set. See also [NoSearch].
 	MinSQNR float64
 	// Metrics says how the outputs that it names are judged, in place of the default. MinSQNR bounds their noise.
 	Metrics map[string]metric.Metric

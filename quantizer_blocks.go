@@ -24,10 +24,14 @@ const (
 func (o QuantizeOptions) withDefaults(decoder *decoding.Ports) (QuantizeOptions, error) {
 	target, err := o.target(decoder != nil)
 	o.Target = &target
-	if o.Labels == nil && target.BlockBits == 4 {
-		o.MinSQNR = cmp.Or(o.MinSQNR, DefaultMinSQNR4Bits)
-	} else if o.Labels == nil {
-		o.MinSQNR = cmp.Or(o.MinSQNR, DefaultMinSQNR)
+	switch {
+	case o.Labels != nil || o.MinSQNR != 0:
+	case target.BlockBits != 4:
+		o.MinSQNR = DefaultMinSQNR
+	case decoder != nil:
+		o.MinSQNR = DefaultMinSQNR4BitsDecoder
+	default:
+		o.MinSQNR = DefaultMinSQNR4Bits
 	}
 	if decoder != nil {
 		// A cache matters only through the logits of later tokens, and each prompt has those.

@@ -35,12 +35,25 @@ func (net *Network) tieTables() {
 		for _, s := range net.sites {
 			if net.takesBlocks(s) && areTransposes(table.matrices[0].source.Const(), s.matrices[0].source.Const()) {
 				table.tiedTo = s
-				s.candidates = slices.DeleteFunc(s.candidates, func(c *plan.Candidate) bool {
-					return c.Precision == plan.Blocks4
-				})
+				s.candidates = slices.DeleteFunc(s.candidates, fourBit)
 				break
 			}
 		}
+	}
+}
+
+func fourBit(c *plan.Candidate) bool { return c.Precision == plan.Blocks4 }
+
+// reasonSmall is why a layer starts with 8 bits, though it could have 4.
+const reasonSmall = "it is so small that 4 bits would save little"
+
+// markSmall finds the layers that could have 4 bits, and have under half the weights of the median one. A small layer
+// adds about as much noise as a large one, as the keys and values of grouped attention show.
+func (net *Network) markSmall() {
+	layers := slices.DeleteFunc(slices.Clone(net.sites), func(s *site) bool { return !fourBit(s.candidates[0]) })
+	slices.SortFunc(layers, func(a, b *site) int { return a.weights() - b.weights() })
+	for _, s := range layers {
+		s.small = 2*s.weights() < layers[(len(layers)-1)/2].weights()
 	}
 }
 

@@ -75,6 +75,10 @@ func (p Planner) Start(given *plan.Plan, keepFloat *regexp.Regexp) (Choice, erro
 			c[i] = p.cheapest(s, s.dearerThan(c[i].Candidate))
 			c[i].reason = cmp.Or(c[i].reason, reasonOpenEnded)
 		}
+		if s.small {
+			c[i] = p.cheapest(s, s.candidates[1:])
+			c[i].reason = reasonSmall
+		}
 	}
 	for _, d := range cmp.Or(given, &plan.Plan{}).Nodes {
 		i, ok := named[d.Node]

@@ -76,6 +76,7 @@ func (net *Network) Plan(c Choice, p *Profile) []plan.Decision {
 // SteppedDown returns those of the decisions that are dearer than a node's kind and the lack of samples explain.
 func SteppedDown(decisions []plan.Decision) []plan.Decision {
 	return slices.DeleteFunc(append([]plan.Decision{}, decisions...), func(d plan.Decision) bool {
-		return d.Reason == "" || d.Reason == errUncalibrated.Error() || d.Reason == reasonOpenEnded && d.Precision == plan.Dynamic
+		return d.Reason == "" || d.Reason == errUncalibrated.Error() ||
+			d.Reason == reasonOpenEnded && d.Precision == plan.Dynamic || d.Reason == reasonSmall && d.Precision == plan.Blocks8
 	})
 }

@@ -1,11 +1,14 @@
 package quantize
 
 import (
+	"cmp"
 	"context"
 
 	"github.com/qcompile/qcompile/calib"
+	"github.com/qcompile/qcompile/graph"
 	"github.com/qcompile/qcompile/internal/parallel"
 	"github.com/qcompile/qcompile/internal/rounding"
+	"github.com/qcompile/qcompile/ops/dialect"
 	"github.com/qcompile/qcompile/runtime"
 )
 
@@ -23,6 +26,7 @@ type Profile struct {
 	macs     map[*site]int64               // done in the runs
 	elements map[*site]int64               // that a cheap site read in them
 	moments  map[*matrix]*rounding.Moments // of the vectors that each matrix multiplied
+	readers  map[*graph.Value]*site        // see [Profile.firstReader]
 }
 
 // Fit runs the float graph on samples that are not held out. It learns how to round each layer's weights, and how much
@@ -32,6 +36,7 @@ func Fit(ctx context.Context, net *Network, data *Data, engine Engine) (*Profile
 	p := &Profile{
 		samples: min(others, data.fitting),
 		macs:    map[*site]int64{}, elements: map[*site]int64{}, moments: map[*matrix]*rounding.Moments{},
+		readers: map[*graph.Value]*site{},
 	}
 	pool := parallel.New(engine.Runtime.Threads)
 	w, err := net.watch(ctx, engine, func(s *site, e runtime.Event) { p.observe(ctx, pool, s, e) })
@@ -70,12 +75,27 @@ func (p *Profile) observe(ctx context.Context, pool *parallel.Pool, s *site, e r
 		if w.Vectors == nil {
 			continue
 		}
+		if first := p.firstReader(s); first != s {
+			p.moments[m] = p.moments[first.matrices[0]]
+			continue
+		}
 		if p.moments[m] == nil {
 			p.moments[m] = rounding.NewMoments(m.columns, max(1, w.Groups))
 		}
 		count, vector := w.Vectors(e.In, e.Out)
 		p.moments[m].Add(ctx, pool, count, 1+vectorsWanted/p.samples/len(m.users), vector)
 	}
+}
+
+// firstReader returns the first dense layer to have run that multiplies the same vectors as s, and no others. All such
+// layers share its moments, as a transformer's queries, keys and values do.
+func (p *Profile) firstReader(s *site) *site {
+	if !s.node.Is(dialect.Linear) || len(s.matrices[0].users) > 1 {
+		return s
+	}
+	x := s.node.Input(dialect.ProductX)
+	p.readers[x] = cmp.Or(p.readers[x], s)
+	return p.readers[x]
 }
 
 // Work is counted, not timed, so that the same inputs always give the same file. Its unit is a multiply-add.

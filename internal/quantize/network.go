@@ -41,6 +41,7 @@ func Survey(g *graph.Graph, target plan.Target) *Network {
 	}
 	net.markOpenEnded()
 	net.tieTables()
+	net.markSmall()
 	return net
 }
 
