@@ -77,7 +77,8 @@ func (r release) wantOutputs(m *models.Model, tuning *tune.Tuning, name string, 
 	r.must(err)
 	for output, want := range r.arrays(name) {
 		var e measure.Error
-		if r.must(e.Add(want, got[output])); !(e.SQNR() >= least) {
+		r.must(e.Add(want, got[output]))
+		if !(e.SQNR() >= least) {
 			r.Errorf("output %q is %.1f dB from %s, want %g", output, e.SQNR(), name, least)
 		}
 	}

@@ -179,7 +179,8 @@ func TestQuantizedModelIsNotCalledFloat(t *testing.T) {
 	f := newFixture(t, residualNet, nil)
 	f.model = f.reread(f.quantize(qcompile.QuantizeOptions{}).Model)
 	r := f.quantize(qcompile.QuantizeOptions{})
-	if f.wantAllInteger(r); len(r.Summary.SteppedDown) > 0 {
+	f.wantAllInteger(r)
+	if len(r.Summary.SteppedDown) > 0 {
 		t.Errorf("these stepped down: %+v", r.Summary.SteppedDown)
 	}
 	f.wantSQNR(r, 100)
@@ -265,7 +266,8 @@ func TestQuantizeStopsWhenCancelled(t *testing.T) {
 				}
 			},
 		})
-		if cancel(); !errors.Is(err, context.Canceled) {
+		cancel()
+		if !errors.Is(err, context.Canceled) {
 			t.Errorf("cancelled while %s, and got %v", at, err)
 		}
 	}

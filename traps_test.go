@@ -102,7 +102,8 @@ func TestBranchThatCalibrationMissedGetsNoRange(t *testing.T) {
 		return y
 	}`, nil)
 	f.shape = func(i int, in tensors) {
-		if in["loud"] = tensor.Scalar(i >= 100); i >= 100 {
+		in["loud"] = tensor.Scalar(i >= 100)
+		if i >= 100 {
 			apply(in["x"], func(_ int, v float32) float32 { return 50 * v })
 		}
 	}
@@ -227,7 +228,8 @@ func TestProductsThatStayInFloatSayWhy(t *testing.T) {
 	} {
 		f := newFixture(t, text, nil)
 		r := f.quantize(qcompile.QuantizeOptions{})
-		if f.wantPrecision(r, "y", plan.Float, reason); len(r.Summary.SteppedDown) != 1 {
+		f.wantPrecision(r, "y", plan.Float, reason)
+		if len(r.Summary.SteppedDown) != 1 {
 			t.Errorf("the summary lists %v", r.Summary.SteppedDown)
 		}
 	}

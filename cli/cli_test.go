@@ -96,7 +96,8 @@ func tree(t *testing.T) map[string]string {
 	t.Helper()
 	files := map[string]string{}
 	check(t, filepath.WalkDir(".", func(path string, entry fs.DirEntry, err error) error {
-		if files[path] = ""; err == nil && !entry.IsDir() {
+		files[path] = ""
+		if err == nil && !entry.IsDir() {
 			files[path] = read(t, path)
 		}
 		return err

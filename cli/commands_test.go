@@ -107,13 +107,15 @@ func TestTablesAndPlans(t *testing.T) {
 		t.Errorf("got %v", r)
 	}
 	do(t, "merge 0.json 1.json -o merged.json", "over 12 samples")
-	if doJSON(t, "merge 1.json 0.json -o merged.json"); read(t, "merged.json") != read(t, "whole.json") {
+	doJSON(t, "merge 1.json 0.json -o merged.json")
+	if read(t, "merged.json") != read(t, "whole.json") {
 		t.Error("the shards don't merge into the table of the whole")
 	}
 
 	const quantize = "quantize model.onnx --table merged.json "
 	do(t, quantize+"-o a.onnx --keep-float head --save-plan plan.json", "accuracy was not checked")
-	if do(t, quantize+"-o b.onnx --plan plan.json"); read(t, "a.onnx") != read(t, "b.onnx") {
+	do(t, quantize+"-o b.onnx --plan plan.json")
+	if read(t, "a.onnx") != read(t, "b.onnx") {
 		t.Error("a saved plan gives another model")
 	}
 	write(t, "plan.json", strings.Replace(read(t, "plan.json"), `"float"`, `"weights"`, 1))
@@ -248,7 +250,8 @@ func TestAnyNumberOfRewritesRuns(t *testing.T) {
 			}
 			matches(t, stderr, fmt.Sprintf("^Made %d rewrite", n))
 			var e measure.Error
-			if measure.AddSlices(&e, want, readFloats(t, "results/000.npz", "y")); e.SQNR() < 40 {
+			measure.AddSlices(&e, want, readFloats(t, "results/000.npz", "y"))
+			if e.SQNR() < 40 {
 				t.Errorf("%s is at %.1f dB: %s", model, e.SQNR(), stderr)
 			}
 		}

@@ -102,7 +102,8 @@ func TestOutputsAreCheckedFirst(t *testing.T) {
 		status, stderr := watched(t.Context(), "quantize model.onnx --data samples "+outputs, func() {
 			t.Errorf("with %s, work began", outputs)
 		})
-		if matches(t, stderr, "^qcompile: writing (absent|samples)"); status != 1 {
+		matches(t, stderr, "^qcompile: writing (absent|samples)")
+		if status != 1 {
 			t.Errorf("with %s, the status is %d", outputs, status)
 		}
 	}
@@ -119,7 +120,8 @@ func TestInterruptChangesNothing(t *testing.T) {
 	defer cancel()
 	status, stderr := watched(ctx, "quantize model.onnx --data samples -o out.onnx --report out.html", cancel)
 	later, _, _ := try(ctx, "run model.onnx --data samples -o results")
-	if matches(t, stderr, "interrupted"); status != 1 || later != 1 || !maps.Equal(before, tree(t)) {
+	matches(t, stderr, "interrupted")
+	if status != 1 || later != 1 || !maps.Equal(before, tree(t)) {
 		t.Errorf("the statuses are %d and %d, or the folder changed", status, later)
 	}
 }

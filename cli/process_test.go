@@ -44,7 +44,8 @@ func TestMishapsLeaveTheEarlierOutput(t *testing.T) {
 		child := exec.CommandContext(t.Context(), self, "-test.run", t.Name())
 		child.Dir, child.Env = home, append(os.Environ(), "MISHAP="+name, "FOLDER="+folder)
 		said, err := child.CombinedOutput()
-		if matches(t, string(said), want); err == nil || !maps.Equal(before, tree(t)) {
+		matches(t, string(said), want)
+		if err == nil || !maps.Equal(before, tree(t)) {
 			t.Errorf("%s: the command succeeded, or changed the folder: %v", name, err)
 		}
 	}

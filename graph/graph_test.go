@@ -66,7 +66,8 @@ func TestUseLists(t *testing.T) {
 		t.Errorf("after replacing a by x, they have the uses %v and %v", a.Uses(), x.Uses())
 	}
 	graph.Use{Graph: g, Index: 0}.Set(x)
-	if g.Prune(); len(x.Uses()) != 2 || len(slices.Collect(g.Walk())) != 0 {
+	g.Prune()
+	if len(x.Uses()) != 2 || len(slices.Collect(g.Walk())) != 0 {
 		t.Errorf("pruning left x the uses %v, in\n%v", x.Uses(), g)
 	}
 }
@@ -208,7 +209,8 @@ func TestInferSeesAChangeInABody(t *testing.T) {
 	g := parse(t, branching)
 	wantError(t, g.Infer(), "")
 	node(g, "t").SetInput(1, graph.Constant("", tensor.New(tensor.Float32, 1, 1, 1)))
-	if wantError(t, g.Infer(), ""); !node(g, "y").Output(0).Type().Unranked {
+	wantError(t, g.Infer(), "")
+	if !node(g, "y").Output(0).Type().Unranked {
 		t.Errorf("the branches differ in rank, in\n%v", g)
 	}
 }

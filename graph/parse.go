@@ -54,7 +54,8 @@ func (p *parser) define(name string, v *Value) {
 }
 
 func (p *parser) graph(b Builder) *Graph {
-	if p.depth++; p.depth > (Limits{}).WithDefaults().Nesting {
+	p.depth++
+	if p.depth > (Limits{}).WithDefaults().Nesting {
 		p.failf("graphs are nested %d deep: %w", p.depth, ErrLimit)
 	}
 	g, outer := b.Graph(), len(p.defined)

@@ -177,7 +177,8 @@ func TestReadTensor(t *testing.T) {
 	})
 	must(t, os.WriteFile(path, data, 0o644))
 	name, got, err := models.ReadTensor(path)
-	if must(t, err); name != "x" || !got.Equal(tensor.Of([]int64{4, -5}, 1, 2)) {
+	must(t, err)
+	if name != "x" || !got.Equal(tensor.Of([]int64{4, -5}, 1, 2)) {
 		t.Errorf("read %q, %v", name, got)
 	}
 	must(t, os.WriteFile(path, data[:len(data)-1], 0o644))

@@ -18,7 +18,8 @@ func command(t *testing.T, stdin string, args ...string) {
 	cmd := exec.CommandContext(t.Context(), args[0], args[1:]...)
 	cmd.Stdin = strings.NewReader(stdin)
 	out, err := cmd.CombinedOutput()
-	if t.Logf("%s", out); err != nil {
+	t.Logf("%s", out)
+	if err != nil {
 		t.Fatalf("%v: %v", args, err)
 	}
 }

@@ -243,7 +243,8 @@ func TestWrittenAsFunction(t *testing.T) {
 		t.Errorf("the calls are %s, want %s", got, want)
 	}
 	back, err := models.Decode(data, models.ReadOptions{Ops: extended})
-	if must(t, err); back.Graph.String() != m.Graph.String() {
+	must(t, err)
+	if back.Graph.String() != m.Graph.String() {
 		t.Errorf("read back\n%v", back.Graph)
 	}
 

@@ -97,8 +97,8 @@ func (g *Graph) Run() error {
 		}
 	}
 	outputs := slices.DeleteFunc(slices.Clone(g.values), func(v *value) bool { return !v.wanted() })
-	misfit := func(v *graph.Value) bool { return !v.Type().Admits(feed[v.Name()]) }
-	if g.session == nil || slices.ContainsFunc(g.session.Inputs(), misfit) {
+	changed := func(v *graph.Value) bool { return !v.Type().Admits(feed[v.Name()]) }
+	if g.session == nil || slices.ContainsFunc(g.session.Inputs(), changed) {
 		model, err := g.decode(outputs)
 		if err != nil {
 			return err

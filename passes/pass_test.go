@@ -27,7 +27,8 @@ func TestPipelineEdits(t *testing.T) {
 		var ran []string
 		env := &passes.Env{}
 		env.Watch.After = func(name string, _ *graph.Graph) error { ran = append(ran, name); return nil }
-		if wantError(t, apply(t, parse(t, "return p"), env, edited...), ""); strings.Join(ran, " ") != want {
+		wantError(t, apply(t, parse(t, "return p"), env, edited...), "")
+		if strings.Join(ran, " ") != want {
 			t.Errorf("%v ran, want %s", ran, want)
 		}
 	}

@@ -59,7 +59,8 @@ func TestMisalignedBytesAreCopied(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	if clear(raw); Data[uint32](x)[0] != 1 {
+	clear(raw)
+	if Data[uint32](x)[0] != 1 {
 		t.Errorf("got %v, want a copy that holds 1", Data[uint32](x))
 	}
 }

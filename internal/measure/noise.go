@@ -17,7 +17,8 @@ func Noise(inputs []*graph.Value, free int, seed uint64) map[string]*tensor.Tens
 		shape := make([]int, len(t.Dims))
 		for i, d := range t.Dims {
 			size, fixed := d.Size()
-			if shape[i] = size; !fixed {
+			shape[i] = size
+			if !fixed {
 				shape[i] = free
 			}
 		}

@@ -31,7 +31,8 @@ func TestEachExpectationCanFail(t *testing.T) {
 		t.Helper()
 		c.Graph = "graph(x: float32[n]) { a = Abs(x)  y = Neg(a)  return y }"
 		r := &recorder{TB: t}
-		if passtest.Run(r, c, pipeline...); (want == "") != (r.failures == "") || !strings.Contains(r.failures, want) {
+		passtest.Run(r, c, pipeline...)
+		if (want == "") != (r.failures == "") || !strings.Contains(r.failures, want) {
 			t.Errorf("%+v fails with %q, want %q", c, r.failures, want)
 		}
 	}

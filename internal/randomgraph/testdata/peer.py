@@ -13,7 +13,6 @@ import onnx
 import onnxruntime as ort
 
 
-
 def run(folder: Path, optimizations: str, shape: str) -> None:
     onnx.checker.check_model(folder / "model.onnx", full_check=True)
     options = ort.SessionOptions()

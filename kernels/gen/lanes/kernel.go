@@ -89,7 +89,8 @@ func (k *Kernel) allocate() bool {
 func compile(m machine, name string, t *reference, f Formula) error {
 	for _, unroll := range []int{4, 2, 1} {
 		k := &Kernel{m: m, reference: t, unroll: unroll}
-		if f(k); !k.allocate() {
+		f(k)
+		if !k.allocate() {
 			continue
 		}
 		m.begin(name, t)

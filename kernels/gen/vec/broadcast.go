@@ -43,7 +43,8 @@ func broadcast(k *kernel, src *lanes.Pointer, operands []operand, f func(x []vec
 				pointers[j].Advance(k.Int(o.name + ".stride"))
 			}
 			stride := k.Int("g.stride")
-			if dst.Advance(stride); src != nil {
+			dst.Advance(stride)
+			if src != nil {
 				src.Advance(stride)
 			}
 		})

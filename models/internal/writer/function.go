@@ -81,14 +81,14 @@ func expansion(n *graph.Node, inputs int) (*graph.Graph, error) {
 		}
 	}
 	b := g.Append()
-	twin := b.With(n.Attrs()).Node(n.Op().Name, len(n.Outputs()), args...)
+	copied := b.With(n.Attrs()).Node(n.Op().Name, len(n.Outputs()), args...)
 	if err := b.Err(); err != nil {
 		return nil, err
 	}
-	g.Return(twin.Outputs()...)
-	results, err := expand(twin)
+	g.Return(copied.Outputs()...)
+	results, err := expand(copied)
 	if err != nil {
 		return nil, err
 	}
-	return g, replace(twin, results)
+	return g, replace(copied, results)
 }

@@ -42,10 +42,10 @@ func checkMisfits(t *testing.T, node string, outputs int) {
 	} {
 		for _, at := range pattern.FindAllStringIndex(node, -1) {
 			for _, with := range replacements {
-				misfit := node[:at[0]] + pattern.ReplaceAllString(node[at[0]:at[1]], with) + node[at[1]:]
-				_, err := opstest.Node(misfit, outputs, false, true)
+				malformed := node[:at[0]] + pattern.ReplaceAllString(node[at[0]:at[1]], with) + node[at[1]:]
+				_, err := opstest.Node(malformed, outputs, false, true)
 				if err != nil && panicked.MatchString(err.Error()) {
-					t.Errorf("%s: %v", misfit, err)
+					t.Errorf("%s: %v", malformed, err)
 				}
 			}
 		}

@@ -55,11 +55,11 @@ var mulOp = &graph.Op{
 	Expand: expandMul,
 }
 
-// A combiner fills a part of a twin's result, which has the scale ys.
+// A combiner fills a part of an integer operator's result, which has the scale ys.
 type combiner func(dst []uint8, a, b vec.Operand[uint8], p *pair, ys float32, out vec.Output)
 
-// twin defines an operator from two 8-bit operands to a third range.
-func twin(name string, combine combiner) *graph.Op {
+// combining defines an operator from two 8-bit operands to a third range.
+func combining(name string, combine combiner) *graph.Op {
 	return &graph.Op{
 		Name: name, Inputs: rule.Between(2, 8), Outputs: rule.Exactly(1), Pointwise: true,
 		Attrs: graph.Attrs{"to": toInt8["to"], "min": 0, "max": 255},
@@ -87,13 +87,13 @@ func twin(name string, combine combiner) *graph.Op {
 }
 
 func intSum(name string, sign float32) *graph.Op {
-	return twin(name, func(dst []uint8, a, b vec.Operand[uint8], p *pair, ys float32, out vec.Output) {
+	return combining(name, func(dst []uint8, a, b vec.Operand[uint8], p *pair, ys float32, out vec.Output) {
 		vec.AddUint8(dst, a, b, p.ma.unsignedZero(), p.mb.unsignedZero(), *p.ma.scale/ys, sign**p.mb.scale/ys, out)
 	})
 }
 
 var intMul = func() *graph.Op {
-	op := twin(dialect.IntMul, func(dst []uint8, a, b vec.Operand[uint8], p *pair, ys float32, out vec.Output) {
+	op := combining(dialect.IntMul, func(dst []uint8, a, b vec.Operand[uint8], p *pair, ys float32, out vec.Output) {
 		vec.MulToUint8(dst, a, b, p.ma.unsignedZero(), p.mb.unsignedZero(), p.productScale()/ys, out)
 	})
 	toBytes := *op

@@ -231,7 +231,8 @@ func TestWeightsThatChangeAndSteadyRuns(t *testing.T) {
 		t.Errorf("a run allocates %v times", count)
 	}
 	clear(inputs["w"].Bytes())
-	if run(); slices.Max(tensor.Data[float32](outputs["c"])) != 0 {
+	run()
+	if slices.Max(tensor.Data[float32](outputs["c"])) != 0 {
 		t.Error("the old weights are still in use")
 	}
 }

@@ -56,7 +56,8 @@ func Of(n *graph.Node, kernel []int) (Window, error) {
 		{"dilations", n.Ints("dilations"), &w.Dilations, rank, 1},
 		{"pads", n.Ints("pads"), &pads, 2 * rank, 0},
 	} {
-		if *list.to = list.given; len(list.given) == 0 {
+		*list.to = list.given
+		if len(list.given) == 0 {
 			*list.to = slices.Repeat([]int{list.least}, list.count)
 		}
 		if v := *list.to; len(v) != list.count || slices.Min(v) < list.least || slices.Max(v) > maxExtent {
