@@ -34,7 +34,7 @@ var layers = [][]string{
 	{"."},
 	{"generate", "internal/report", "onnxgo"},
 	{"cli"},
-	{"cmd", "bench", "internal/repotest"},
+	{"cmd", "bench", "internal/repotest", "internal/endtoend"},
 }
 
 // layerOf returns the line of a package's folder, or -1.

@@ -1,4 +1,4 @@
-package qcompile_test
+package endtoend
 
 import (
 	"slices"

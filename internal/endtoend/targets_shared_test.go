@@ -1,6 +1,6 @@
 //go:build shared
 
-package qcompile_test
+package endtoend
 
 import (
 	"encoding/json"

@@ -1,4 +1,4 @@
-package qcompile_test
+package endtoend
 
 import (
 	"bytes"
@@ -86,7 +86,7 @@ func (r release) wantOutputs(m *models.Model, tuning *tune.Tuning, name string, 
 }
 
 func TestFilesOfTheFirstRelease(t *testing.T) {
-	r := release{&fixture{T: t}, "testdata/v1/"}
+	r := release{&fixture{T: t}, "../../testdata/v1/"}
 	table, decisions := whole(r, "table.json", calib.ReadTable), whole(r, "plan.json", plan.Read)
 	tuning := whole(r, "tuning.json", tune.Read)
 
