@@ -7,6 +7,8 @@ import (
 	"slices"
 
 	"github.com/x448/float16"
+
+	"github.com/qcompile/qcompile/kernels/vec"
 )
 
 // A Matrix is weights to pack. The real value of each is (code - zero point) * scale.
@@ -88,14 +90,17 @@ func Pack(m Matrix) *Weights {
 	if m.Bits == 4 {
 		w.format |= narrow
 	}
-	beyondHalf := func(scale float32) bool { return float16.Fromfloat32(scale).Float32() != scale }
-	if slices.ContainsFunc(m.ZeroPoints, func(z int8) bool { return z != 0 }) || slices.ContainsFunc(m.Scales, beyondHalf) {
+	halves, restored := make([]float16.Float16, len(m.Scales)), make([]float32, len(m.Scales))
+	vec.ToFloat16(halves, m.Scales)
+	vec.FromFloat16(restored, halves)
+	if slices.ContainsFunc(m.ZeroPoints, func(z int8) bool { return z != 0 }) || !slices.Equal(restored, m.Scales) {
 		w.format |= fullHead
 	}
 	w.data = make([]byte, w.Panels()*w.blocks*w.format.blockBytes())
+	cells := make([]uint32, w.Panels()*PanelColumns)
 	for block := range w.blocks {
-		w.packHeads(m, block)
-		w.packCodes(m, block)
+		w.packHeads(m, halves, block)
+		w.packCodes(m, cells, block)
 	}
 	return w
 }
@@ -105,12 +110,12 @@ func (w *Weights) block(panel, block int) []byte {
 	return w.data[(panel*w.blocks+block)*size:][:size]
 }
 
-func (w *Weights) packHeads(m Matrix, block int) {
+func (w *Weights) packHeads(m Matrix, halves []float16.Float16, block int) {
 	row := block * Size / m.Span * m.Outputs
 	for output, scale := range m.Scales[row : row+m.Outputs] {
 		head, column := w.block(output/PanelColumns, block), output%PanelColumns
 		if w.format&fullHead == 0 {
-			binary.LittleEndian.PutUint16(head[2*column:], float16.Fromfloat32(scale).Bits())
+			binary.LittleEndian.PutUint16(head[2*column:], halves[row+output].Bits())
 			continue
 		}
 		zero := w.format.offset()
@@ -122,31 +127,43 @@ func (w *Weights) packHeads(m Matrix, block int) {
 	}
 }
 
-// packCodes repeats the last input up to the end of its block. The activations there are zero.
-func (w *Weights) packCodes(m Matrix, block int) {
-	const lowHalves, offsets = 0x0f0f_0f0f, narrowOffset * 0x0101_0101
-	var rows [Size][]int8
-	for i := range rows {
-		rows[i] = m.Codes[min(block*Size+i, m.Inputs-1)*m.Outputs:][:m.Outputs]
-	}
-	for panel := range w.Panels() {
-		lines, first := w.block(panel, block)[w.format.headBytes():], panel*PanelColumns
-		end := min(first+PanelColumns, m.Outputs)
-		for cell := range Size / cellInputs {
-			line, shift := cell, 0
-			if w.format&narrow != 0 {
-				line, shift = cell/2, cell%2*4
-			}
-			dst, r := (*[lineBytes]byte)(lines[line*lineBytes:]), rows[cell*cellInputs:][:cellInputs]
-			a, b, c, d := r[0][first:end], r[1][first:end], r[2][first:end], r[3][first:end]
-			for i := range a {
-				at := dst[i%PanelColumns*cellInputs:][:cellInputs]
-				v := uint32(uint8(a[i])) | uint32(uint8(b[i]))<<8 | uint32(uint8(c[i]))<<16 | uint32(uint8(d[i]))<<24
-				if w.format&narrow != 0 {
-					v = binary.LittleEndian.Uint32(at) | (v&lowHalves^offsets)<<(shift&4)
-				}
-				binary.LittleEndian.PutUint32(at, v)
+// packCodes repeats the last input up to the end of its block. The activations there are zero. cells is scratch
+// for one line of each panel.
+func (w *Weights) packCodes(m Matrix, cells []uint32, block int) {
+	row := func(i int) []int8 { return m.Codes[min(block*Size+i, m.Inputs-1)*m.Outputs:][:m.Outputs] }
+	lineInputs := cellInputs * 8 / w.format.bits()
+	for line := range Size / lineInputs {
+		k := line * lineInputs
+		interleave(cells, row(k), row(k+1), row(k+2), row(k+3))
+		if w.format&narrow != 0 {
+			addHighHalves(cells, row(k+4), row(k+5), row(k+6), row(k+7))
+		}
+		for panel := range w.Panels() {
+			dst := (*[lineBytes]byte)(w.block(panel, block)[w.format.headBytes()+line*lineBytes:])
+			for i, v := range (*[PanelColumns]uint32)(cells[panel*PanelColumns:]) {
+				binary.LittleEndian.PutUint32(dst[i*cellInputs:], v)
 			}
 		}
+	}
+}
+
+func cell(a, b, c, d int8) uint32 {
+	return uint32(uint8(a)) | uint32(uint8(b))<<8 | uint32(uint8(c))<<16 | uint32(uint8(d))<<24
+}
+
+// interleave makes a cell of each column of four rows.
+func interleave(cells []uint32, a, b, c, d []int8) {
+	cells, b, c, d = cells[:len(a)], b[:len(a)], c[:len(a)], d[:len(a)]
+	for i := range a {
+		cells[i] = cell(a[i], b[i], c[i], d[i])
+	}
+}
+
+// addHighHalves narrows cells to 4 bits, and puts four more rows above them.
+func addHighHalves(cells []uint32, a, b, c, d []int8) {
+	const lowHalves, offsets = 0x0f0f_0f0f, narrowOffset * 0x1111_1111
+	cells, b, c, d = cells[:len(a)], b[:len(a)], c[:len(a)], d[:len(a)]
+	for i := range a {
+		cells[i] = (cells[i]&lowHalves | cell(a[i], b[i], c[i], d[i])&lowHalves<<4) ^ offsets
 	}
 }

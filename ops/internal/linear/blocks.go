@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"unsafe"
 
 	"github.com/qcompile/qcompile/graph"
 	"github.com/qcompile/qcompile/kernels/blocks"
@@ -21,8 +22,10 @@ var blockLinear = sharing(&graph.Op{
 }, prepareBlockLinear)
 
 func inferBlockLinear(n *graph.Node, in []graph.Operand) ([]graph.Type, error) {
-	codes, scales, zeros := n.Input(W).Const(), n.Input(dialect.BlockScales).Const(), n.Input(dialect.BlockZeroPoints).Const()
-	if codes == nil || codes.Rank() != 2 || codes.Len() == 0 || scales == nil || computed(n, Bias, dialect.BlockZeroPoints) {
+	codes := n.Input(W).Const()
+	scales, zeros := n.Input(dialect.BlockScales).Const(), n.Input(dialect.BlockZeroPoints).Const()
+	constant := codes != nil && scales != nil && !computed(n, Bias, dialect.BlockZeroPoints)
+	if !constant || codes.Rank() != 2 || codes.Len() == 0 {
 		return nil, errors.New("the weights must be a constant matrix, with constant scales, zero points and bias")
 	}
 	inputs, outputs, span := codes.Shape()[0], codes.Shape()[1], n.Int("block_size")
@@ -54,7 +57,9 @@ func (k blockKey) pack() *blocks.Weights {
 		Inputs: k.codes.Shape()[0], Outputs: k.codes.Shape()[1], Bits: k.codes.DType().Bits(),
 		Codes: centered(k.codes), Span: k.span, Scales: tensor.Data[float32](k.scales),
 	}
-	m.ZeroPoints = centered(cmp.Or(k.zeros, tensor.New(k.codes.DType(), k.scales.Len())))
+	if d := k.codes.DType(); k.zeros != nil || d == tensor.Uint4 || d == tensor.Uint8 {
+		m.ZeroPoints = centered(cmp.Or(k.zeros, tensor.New(d, k.scales.Len())))
+	}
 	return blocks.Pack(m)
 }
 
@@ -68,12 +73,16 @@ func centered(t *tensor.Tensor) []int8 {
 	if t.DType() == tensor.Int4 {
 		flip = middle<<4 | middle
 	}
-	codes := make([]int8, 2*len(t.Bytes()))
-	for i, pair := range t.Bytes() {
-		pair ^= flip
-		*(*[2]int8)(codes[2*i:]) = [2]int8{int8(pair&0xf) - middle, int8(pair>>4) - middle}
+	var pairs [256][2]int8
+	for i := range pairs {
+		unsigned := byte(i) ^ flip
+		pairs[i] = [2]int8{int8(unsigned&0xf) - middle, int8(unsigned>>4) - middle}
 	}
-	return codes[:t.Len()]
+	codes := make([][2]int8, len(t.Bytes()))
+	for i, b := range t.Bytes() {
+		codes[i] = pairs[b]
+	}
+	return unsafe.Slice(&codes[0][0], t.Len())
 }
 
 func prepareBlockLinear(n *graph.Node, cache *graph.Cache) (graph.Kernel, error) {
