@@ -22,9 +22,10 @@ import (
 // A quantizer takes a model through the stages, and holds what each returns.
 type quantizer struct {
 	QuantizeOptions
-	hash   string
-	engine quantize.Engine
-	result Result
+	hash    string
+	decoder *decoding.Ports // nil for another kind of model
+	engine  quantize.Engine
+	result  Result
 
 	data       *quantize.Data // nil without samples, as are the judge and the references
 	judge      *evaluate.Judge
@@ -43,6 +44,7 @@ func newQuantizer(
 		return nil, err
 	}
 	q := &quantizer{QuantizeOptions: o, hash: model.Hash(), result: Result{Model: new(*model), Table: o.Table}}
+	q.decoder = decoder
 	err = q.check(model.Graph, samples)
 	if err == nil && samples != nil {
 		q.data, err = q.count(ctx, model, samples)

@@ -24,6 +24,10 @@ func (q *quantizer) produce(ctx context.Context) error {
 	}
 	trials := &quantize.Trials{
 		Builder: builder, Judge: q.judge, Engine: q.engine, References: q.references, Samples: q.data.Len(),
+		Untimed: q.decoder != nil, // the time of a prompt says little of generation's
+	}
+	if done, err := q.tryFirst(ctx, trials, choice); done || err != nil {
+		return err
 	}
 	search := quantize.NewSearch(builder, trials, q.Progress, q.Hurry)
 	for {
@@ -33,16 +37,34 @@ func (q *quantizer) produce(ctx context.Context) error {
 		if err := q.build(ctx, builder, choice); err != nil {
 			return err
 		}
-		measured, err := q.verify(ctx, trials)
+		check, err := q.verify(ctx, trials)
 		if err != nil {
 			return err
 		}
 		// The file is checked on more samples than the search could afford. If those tell against it, they join in.
 		if s := &q.result.Summary; s.MinSQNR == 0 || *s.SQNR >= s.MinSQNR || !trials.CheckAll() {
 			s.qualify(search.Hurried)
-			return s.verdict(measured)
+			return s.verdict(check.MeasuredSQNR())
 		}
 	}
+}
+
+// tryFirst completes the result with a decoder's first choice, and reports whether that is within budget. It mostly is,
+// and weights in blocks have no use for spare accuracy, so a trial before the file's own check would be wasted.
+func (q *quantizer) tryFirst(ctx context.Context, trials *quantize.Trials, choice quantize.Choice) (bool, error) {
+	if q.decoder == nil || q.net.NeedsRanges() || q.Labels != nil || q.MinSQNR <= 0 {
+		return false, nil
+	}
+	if err := q.build(ctx, trials.Builder, choice); err != nil {
+		return false, err
+	}
+	check, err := q.verify(ctx, trials)
+	if err != nil || !check.Reaches(q.MinSQNR) {
+		return false, err
+	}
+	q.result.Summary.MinSQNR = q.MinSQNR
+	q.result.Summary.qualify(false)
+	return true, nil
 }
 
 // choose returns the fastest choice that is within budget, starting from the given one.
@@ -82,27 +104,26 @@ func (q *quantizer) build(ctx context.Context, builder *quantize.Builder, choice
 	return export.Pipeline(*q.Target).Run(ctx, q.result.Model.Graph, &q.engine.Env)
 }
 
-// verify measures the result as a user will get it, and notes in the summary what to expect of it. It returns
-// the SQNR that it measured, with nothing in reserve.
-func (q *quantizer) verify(ctx context.Context, trials *quantize.Trials) (float64, error) {
+// verify measures the result as a user will get it, and notes in the summary what to expect of it.
+func (q *quantizer) verify(ctx context.Context, trials *quantize.Trials) (quantize.Check, error) {
 	model, err := q.readBack()
 	if err != nil {
-		return 0, err
+		return quantize.Check{}, err
 	}
 	o := q.Options
 	o.Watch = passes.Watch{}
 	g, err := o.canonicalize(ctx, model.Graph)
 	if err != nil {
-		return 0, err
+		return quantize.Check{}, err
 	}
 	v, err := trials.Verify(ctx, g, q.Labels != nil)
 	if err != nil {
-		return 0, err
+		return quantize.Check{}, err
 	}
 	findings, sqnr := newFindings(q.judge, v.Expected(), v.Tally, v.Description, v.Times)
 	s := &q.result.Summary
 	s.Findings, s.SQNR, s.Int8MACPercent = findings, &sqnr, &v.MACPercent
-	return v.MeasuredSQNR(), nil
+	return v.Check, nil
 }
 
 // readBack returns what the result's file reads as. A model that is too large for one file stays as it is.

@@ -82,3 +82,18 @@ func TestADecoderIsQuantizedFromText(t *testing.T) {
 		})
 	}
 }
+
+func TestADecoderOverBudgetTakesMoreBits(t *testing.T) {
+	f, data := decoderText(t, decodertest.Standard)
+	o := qcompile.QuantizeOptions{WeightBits: 4, MinSQNR: qcompile.NoSearch}
+	first, err := qcompile.Quantize(t.Context(), f.model, data.All(), o)
+	f.must(err)
+	o.MinSQNR = *first.Summary.SQNR + 3
+	r, err := qcompile.Quantize(t.Context(), f.model, data.All(), o)
+	f.must(err)
+	s := r.Summary
+	if *s.SQNR < o.MinSQNR || s.Int4WeightPercent == 0 || s.Int4WeightPercent >= first.Summary.Int4WeightPercent {
+		t.Errorf("got %.1f dB for a budget of %.1f, with %.0f%% of the weights in 4 bits",
+			*s.SQNR, o.MinSQNR, s.Int4WeightPercent)
+	}
+}

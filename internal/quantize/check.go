@@ -44,6 +44,9 @@ func (c Check) Expected() []float64 { return c.expected }
 // MeasuredSQNR returns that of the worst term, with nothing in reserve.
 func (c Check) MeasuredSQNR() float64 { return measure.Decibels(slices.Max(c.measured)) }
 
+// Reaches reports whether a search for that SQNR would accept the model.
+func (c Check) Reaches(minSQNR float64) bool { return c.within(measure.FromDecibels(minSQNR)) }
+
 // within reports whether no term is over a budget of noise.
 func (c Check) within(budget float64) bool { return slices.Max(c.bound) <= budget }
 

@@ -35,6 +35,8 @@ type Trials struct {
 	References []*evaluate.Reference
 	// Samples counts all that were given.
 	Samples int
+	// Untimed keeps [Trials.Verify] from timing the model, for which it would open the float one again.
+	Untimed bool
 	// thorough has each check run all the references, whatever that takes.
 	thorough bool
 }

@@ -17,7 +17,7 @@ type Verdict struct {
 	Check
 	// Description covers the held-out ones, if there are any and they are no stream.
 	Description *evaluate.Description
-	// Times has that of one run of the float model, and of the quantized one. It is nil for a large model.
+	// Times has that of one run of the float model, and of the quantized one. It is nil if they were not timed.
 	Times []time.Duration
 }
 
@@ -45,7 +45,7 @@ func (t Trials) Verify(ctx context.Context, g *graph.Graph, labelled bool) (v Ve
 		}
 		v.Description.Add(r, results)
 	}
-	if layer.Large(t.graph) {
+	if t.Untimed || layer.Large(t.graph) {
 		return v, nil
 	}
 	float, err := t.session(ctx, t.Float())
