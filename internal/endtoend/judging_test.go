@@ -306,8 +306,8 @@ func TestVoiceIsJudgedByItsSpectrum(t *testing.T) {
 	f.wantSQNR(r, 20)
 	asSamples := map[string]metric.Metric{"audio": metric.SQNR()}
 	s := f.quantize(qcompile.QuantizeOptions{Metrics: asSamples, MinSQNR: qcompile.NoSearch}).Summary
-	if figure := r.Summary.Outputs[0].Figures[0]; *s.SQNR > 15 || figure.Name != "spectral distance" {
-		t.Errorf("the figure is %v, and the samples have %.1f dB", figure, *s.SQNR)
+	if *s.SQNR > 15 || r.Summary.WorstPart != "as a spectrum" {
+		t.Errorf("it was judged on %s, and the samples have %.1f dB", r.Summary.Worst(), *s.SQNR)
 	}
 }
 

@@ -62,6 +62,15 @@ func (t *Tally) NoiseOf(term int, loss metric.Loss) float64 {
 	return min(share*t.Noise(term), measure.FromDecibels(-measure.Ceiling))
 }
 
+// SignalError returns the relative standard error of the variance that a term's noise is taken against, if it has one.
+// That matters where there are few elements, as with one score for each sample.
+func (t *Tally) SignalError(term int) float64 {
+	if t.terms[term].metric.Name != metric.SQNR().Name {
+		return 0
+	}
+	return math.Sqrt(2 / t.totals[term].Count)
+}
+
 // WorstSample returns the sample with the most noise in a term, and that noise. The name is empty if none had any.
 func (t *Tally) WorstSample(term int) (name string, noise float64) {
 	return t.worst[term].name, t.NoiseOf(term, metric.Loss{Sum: t.worst[term].loss, Count: 1})
@@ -80,6 +89,7 @@ type OutputDescription struct {
 	Error    measure.Series
 	Reshaped int
 	meters   []metric.Meter
+	aligned  bool // the meters say nothing of results that differ in length
 }
 
 // NewDescription returns an empty description. If labelled is set, the first output has the scores of classes.
@@ -93,7 +103,7 @@ func (j *Judge) NewDescription(labelled bool) *Description {
 		if m := j.Metrics[o.name]; m.New != nil {
 			metrics = []metric.Metric{m}
 		}
-		described := &OutputDescription{Name: o.name}
+		described := &OutputDescription{Name: o.name, aligned: o.kind == sound}
 		for _, m := range metrics {
 			described.meters = append(described.meters, m.New())
 		}
@@ -117,6 +127,9 @@ func (d *Description) Add(r *Reference, results Tensors) {
 
 // Figures returns the output's error in its own terms.
 func (o *OutputDescription) Figures() (figures []metric.Figure) {
+	if o.aligned && o.Reshaped > 0 {
+		return nil
+	}
 	for _, m := range o.meters {
 		figures = append(figures, m.Figure())
 	}

@@ -103,12 +103,12 @@ func (c *Check) loss(term int, counts func(*evaluate.Reference) bool) (total met
 // relativeError returns the standard error of a term's noise, over that noise. The samples' losses vary, and so does the
 // variance of the signal if it has few elements.
 func (c *Check) relativeError(term int) float64 {
-	sums, elements := make([]float64, len(c.losses)), 0.0
+	sums := make([]float64, len(c.losses))
 	for i, losses := range c.losses {
-		sums[i], elements = losses[term].Sum, elements+losses[term].Count
+		sums[i] = losses[term].Sum
 	}
 	mean, deviation := stat.MeanStdDev(sums, nil)
-	relative := math.Hypot(stat.StdErr(deviation, float64(len(sums)))/mean, math.Sqrt(2/elements))
+	relative := math.Hypot(stat.StdErr(deviation, float64(len(sums)))/mean, c.Tally.SignalError(term))
 	if math.IsNaN(relative) {
 		return 0
 	}
