@@ -42,8 +42,8 @@ type QuantizeOptions struct {
 	Labels  []int
 	MaxDrop float64
 
-	// WeightBits is 8, which is the default, or 4. At 4, dense layers get int4 weights with a scale for each block of 32
-	// inputs, and go back to 8 bits where the budget needs that.
+	// WeightBits is 8, which is the default, or 4. At 4, dense layers get int4 weights with a scale for each block of
+	// 32 inputs, and go back to 8 bits where the budget needs that.
 	WeightBits int
 	// Target is the runtime that the file is for. If it is nil, it is [plan.CPU].
 	Target *plan.Target

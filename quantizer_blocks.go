@@ -49,15 +49,12 @@ func (o QuantizeOptions) withDefaults(decoder *decoding.Ports) (QuantizeOptions,
 // activations have a few huge elements, which would leave no precision for the rest of a row.
 func (o QuantizeOptions) target(decoder bool) (plan.Target, error) {
 	t := *cmp.Or(o.Target, new(plan.CPU()))
-	planned := func(p plan.Precision) bool {
-		return o.Plan != nil && slices.ContainsFunc(o.Plan.Nodes, func(d plan.Decision) bool { return d.Precision == p })
-	}
 	oldOpset := o.Opset != 0 && o.Opset < blocksOpset
-	byChannel := o.Table != nil || planned(plan.Static) || planned(plan.Dynamic)
+	byChannel := o.Table != nil || o.Plan.Has(plan.Static) || o.Plan.Has(plan.Dynamic)
 	switch {
-	case o.WeightBits == 4 || planned(plan.Blocks4):
+	case o.WeightBits == 4 || o.Plan.Has(plan.Blocks4):
 		t.BlockBits = 4
-	case planned(plan.Blocks8) || decoder && !t.InputsOnly && !oldOpset && !byChannel:
+	case o.Plan.Has(plan.Blocks8) || decoder && !t.InputsOnly && !oldOpset && !byChannel:
 		t.BlockBits = cmp.Or(t.BlockBits, 8)
 	}
 	switch bits := []int{0, 4, 8}; {

@@ -131,7 +131,7 @@ func (d *Dataset) newTextSamples(
 	t := &textSamples{name: name, records: records, feeder: feeder}
 	t.rows = cmp.Or(feeder.Rows, max(d.fitter.BatchSize, 1))
 	if t.rows > 1 && !feeder.CanPad && feeder.Length == 0 {
-		return nil, inFile(name, errors.New("the model has no attention_mask, so its texts can't be padded into batches"))
+		return nil, fmt.Errorf("%s: the model has no attention_mask, so its texts can't be padded into batches", name)
 	}
 	d.text.summary.MaxTokens = feeder.MaxTokens()
 	for _, record := range t.records {

@@ -52,7 +52,7 @@ func (a *app) quantize() *cobra.Command {
 	flags.StringVar(&q.labels, "labels", "", labelsUsage)
 	q.metric.register(flags)
 	flags.DurationVar(&q.timeLimit, "time-limit", 0, "after `DURATION`, settle for any plan within budget")
-	flags.IntVar(&q.weightBits, "weight-bits", 8, "give dense layers weights of `N` bits: 8, or 4 with a lower default budget")
+	flags.IntVar(&q.weightBits, "weight-bits", 8, "`N` bits for dense layers: 8, or 4 at a lower default budget")
 	flags.StringVar(&q.keepFloat, "keep-float", "", "keep in float the nodes whose names match `REGEX`")
 	flags.StringVar(&q.target, "target", "cpu", "`NAME` of what the file is for: "+strings.Join(targets, ", "))
 	flags.StringVar(&q.observer, "observer", "auto", "ranges `BY` "+strings.Join(observers, ", "))

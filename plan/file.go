@@ -16,8 +16,14 @@ type file struct {
 	Plan
 }
 
-// Write writes p as JSON, made to be edited.
-func (p *Plan) Write(w io.Writer) error { return files.WriteJSON(w, file{header, *p}) }
+// Write writes p as JSON, made to be edited. It takes the oldest version that can say it, which more releases read.
+func (p *Plan) Write(w io.Writer) error {
+	f := file{header, *p}
+	if !p.Has(Blocks4) && !p.Has(Blocks8) {
+		f.Version = 1
+	}
+	return files.WriteJSON(w, f)
+}
 
 // Read reads what [Plan.Write] wrote, as an editor may have saved it since.
 func Read(r io.Reader) (*Plan, error) {

@@ -52,3 +52,16 @@ func TestBadPlansNameTheirFault(t *testing.T) {
 		}
 	}
 }
+
+func TestOnlyAPlanWithBlocksNeedsVersionTwo(t *testing.T) {
+	for precision, want := range map[Precision]string{Dynamic: "1", Blocks4: "2", Blocks8: "2"} {
+		var text strings.Builder
+		if err := (&Plan{Nodes: []Decision{{Node: "a", Precision: precision}}}).Write(&text); err != nil {
+			t.Fatal(err)
+		}
+		p, err := Read(strings.NewReader(text.String()))
+		if err != nil || !p.Has(precision) || !strings.Contains(text.String(), `"version": `+want) {
+			t.Errorf("want version %s, got %s: %v", want, &text, err)
+		}
+	}
+}

@@ -62,3 +62,8 @@ type Plan struct {
 	Model string     `json:"model"`
 	Nodes []Decision `json:"nodes"`
 }
+
+// Has reports whether p, which may be nil, gives any node that precision.
+func (p *Plan) Has(precision Precision) bool {
+	return p != nil && slices.ContainsFunc(p.Nodes, func(d Decision) bool { return d.Precision == precision })
+}

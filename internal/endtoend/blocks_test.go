@@ -60,7 +60,8 @@ func TestFourBitLayersTakeEightWhereTheBudgetNeedsThem(t *testing.T) {
 	f.must(r.Plan.Write(&file))
 	saved, err := plan.Read(&file)
 	f.must(err)
-	if again := f.quantize(qcompile.QuantizeOptions{Plan: saved}); !bytes.Equal(f.encode(again.Model), f.encode(r.Model)) {
+	again := f.quantize(qcompile.QuantizeOptions{Plan: saved})
+	if !bytes.Equal(f.encode(again.Model), f.encode(r.Model)) {
 		t.Errorf("the plan alone gives another file: %+v", again.Plan.Nodes)
 	}
 }
@@ -89,7 +90,8 @@ func TestFourBitsAreRefusedWhereTheyCannotBeWritten(t *testing.T) {
 		"opset 21":              {WeightBits: 4, Opset: 17},
 		`"tensorrt" takes only`: {WeightBits: 4, Target: new(plan.TensorRT())},
 	} {
-		if _, err := qcompile.Quantize(t.Context(), f.model, nil, o); err == nil || !strings.Contains(err.Error(), want) {
+		_, err := qcompile.Quantize(t.Context(), f.model, nil, o)
+		if err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)
 		}
 	}

@@ -76,7 +76,8 @@ func checkProduct(t *testing.T, r *routines, m Matrix, values []float32, atEnd b
 			want, magnitude = want+term, magnitude+math.Abs(term)
 		}
 		if !(math.Abs(float64(got)-want) <= 1e-6*magnitude) {
-			t.Fatalf("format %d, %d×%d×%d: element %d is %g, want %g", w.format, rows, m.Inputs, m.Outputs, i, got, want)
+			t.Fatalf("format %d, %d×%d×%d: element %d is %g, want %g",
+				w.format, rows, m.Inputs, m.Outputs, i, got, want)
 		}
 	}
 	whole := slices.Clone(p.Dst)
@@ -89,10 +90,11 @@ func checkProduct(t *testing.T, r *routines, m Matrix, values []float32, atEnd b
 }
 
 func TestInt8AndInt4ProductsAtTileEdges(t *testing.T) {
+	depths := []struct{ inputs, span int }{{1, 1}, {31, 32}, {32, 32}, {33, 32}, {100, 100}, {160, 64}}
 	eachTier(t, func(t *testing.T, r *routines) {
 		rng := rand.New(rand.NewPCG(1, 1))
 		for f := range formats {
-			for _, c := range []struct{ inputs, span int }{{1, 1}, {31, 32}, {32, 32}, {33, 32}, {100, 100}, {160, 64}} {
+			for _, c := range depths {
 				for _, outputs := range []int{1, 15, 16, 17, 48} {
 					for _, rows := range []int{1, 3, 4, 5, 8} {
 						m := randomMatrix(rng, f, c.inputs, outputs, c.span)
@@ -187,7 +189,8 @@ func BenchmarkProduct(b *testing.B) {
 			b.Run(fmt.Sprintf("bits=%d/rows=%d", f.bits(), c.rows), func(b *testing.B) {
 				rng := rand.New(rand.NewPCG(1, 1))
 				w := Pack(randomMatrix(rng, f, inputs, c.outputs, Size))
-				p := Product{w, make([]Block, c.rows*w.blocks), normal(rng, c.outputs), make([]float32, c.rows*c.outputs)}
+				x, dst := make([]Block, c.rows*w.blocks), make([]float32, c.rows*c.outputs)
+				p := Product{w, x, normal(rng, c.outputs), dst}
 				Quantize(p.X, normal(rng, c.rows*inputs))
 				b.SetBytes(int64(len(w.data)))
 				for b.Loop() {

@@ -101,5 +101,6 @@ func unpackPairs(b graph.Builder, bytes *graph.Value, d tensor.DType) *graph.Val
 	for i := range values {
 		all.Bytes()[i] = byte(i)
 	}
-	return b.Op("Gather", b.Const(all.Cast(d.Widened())), b.With(graph.Attrs{"to": int(tensor.Int32)}).Op("Cast", bytes))
+	indices := b.With(graph.Attrs{"to": int(tensor.Int32)}).Op("Cast", bytes)
+	return b.Op("Gather", b.Const(all.Cast(d.Widened())), indices)
 }

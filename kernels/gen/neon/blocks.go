@@ -51,7 +51,8 @@ func newBlockTile(f *function, rows int, narrow, fullHead bool) blockTile {
 	}
 	return blockTile{
 		function: f, narrow: narrow, fullHead: fullHead,
-		w: f.load("w"), x: cursors("x", "xStride"), dst: cursors("dst", "dstStride"), inputs: several(rows, f.newVector),
+		w: f.load("w"), x: cursors("x", "xStride"), dst: cursors("dst", "dstStride"),
+		inputs:  several(rows, f.newVector),
 		sums:    several(rows, func() []int { return several(panelVectors, f.newVector) }),
 		weights: f.newVector(), spare: f.newVector(), head: f.newVector(),
 	}

@@ -97,7 +97,8 @@ func prepareBlockLinear(n *graph.Node, cache *graph.Cache) (graph.Kernel, error)
 		rows := len(x) / inputs
 		c.Work = graph.Work{Kernel: weights.Name(), MACs: int64(len(x)) * int64(outputs), Integer: true}
 		p := &blocks.Product{
-			Weights: weights, X: split.Scratch[blocks.Block](c, rows*count), Bias: bias, Dst: tensor.Data[float32](c.Out[0]),
+			Weights: weights, X: split.Scratch[blocks.Block](c, rows*count), Bias: bias,
+			Dst: tensor.Data[float32](c.Out[0]),
 		}
 		quantize := split.Range(c, rows, inputs, func(start, end, _ int) {
 			for row := start; row < end; row++ {
@@ -117,7 +118,8 @@ func multiplyBlocks(c *graph.Call, p *blocks.Product, rows, inputs int) graph.St
 	panels, edges := p.Weights.Panels(), split.PerWorker[blocks.Edge](c, 1)
 	band := max(bandInputs/inputs/blocks.TileRows, 1) * blocks.TileRows
 	// Too few rows don't repay the fetching of weights, which counts as the work of a tile.
-	work := int64(max(min(rows, band), blocks.TileRows)) * int64(inputs) * int64(panels*blocks.PanelColumns) / vectorMACs
+	height := max(min(rows, band), blocks.TileRows)
+	work := int64(height) * int64(inputs) * int64(panels*blocks.PanelColumns) / vectorMACs
 	across := min(gemm.TaskCount(work, c.Workers()), panels)
 	task := func(task, worker int) {
 		row, part := task/across*band, task%across
