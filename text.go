@@ -151,6 +151,8 @@ type TextError struct {
 }
 
 func (e *TextError) Error() string { return fmt.Sprintf("text %d: %v", e.Index, e.Err) }
+
+// Unwrap returns the cause.
 func (e *TextError) Unwrap() error { return e.Err }
 
 // runTexts returns what read makes of each text's part of an output.

@@ -39,7 +39,7 @@ func TestReadGivesTheSchemeThatWasEmitted(t *testing.T) {
 		}
 		for _, n := range []*graph.Node{emitted.Codes.Producer(), back.Producer()} {
 			got, ok := quant.Read(n)
-			if !ok || got.Scheme.String() != want || got.Axis != s.Axis || got.Codes != emitted.Codes {
+			if !ok || got.String() != want || got.Axis != s.Axis || got.Codes != emitted.Codes {
 				t.Errorf("%v reads as %v along %d, want %s along %d", n, got.Scheme, got.Axis, want, s.Axis)
 			}
 		}

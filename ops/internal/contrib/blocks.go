@@ -103,7 +103,7 @@ func inferNBits(n *graph.Node, in []graph.Operand) ([]graph.Type, error) {
 	case in[nbitsGroups].Present() || n.Int("weight_prepacked") != 0:
 		return nil, fmt.Errorf("g_idx or weight_prepacked: %w", errors.ErrUnsupported)
 	case min(inputs, outputs) < 1 || max(inputs, outputs) > 1<<28 || !fits || x.Rank() == 0:
-		return nil, fmt.Errorf("K is %d and N is %d, for an input of %v", inputs, outputs, x.Type)
+		return nil, fmt.Errorf("attribute K is %d and N is %d, for an input of %v", inputs, outputs, x.Type)
 	}
 	blocks := ceilDiv(inputs, n.Int("block_size"))
 	err = checkConstant("the weights", n.Input(nbitsCodes), outputs*blocks*n.Int("block_size")*bits/8)

@@ -178,11 +178,11 @@ func (b *binning[T]) appendBin(list []tap[T], start, extent T) []tap[T] {
 	missed := skipped > 0 && samples > 0
 	for try := range tries {
 		i := skipped + T(try)
-		if !(i < samples) {
+		if within := i < samples; !within { // or NaN
 			break
 		}
 		x := start + (i+0.5)*extent/samples
-		if !(-1 <= x && x <= T(b.size)) {
+		if inside := -1 <= x && x <= T(b.size); !inside {
 			missed = true
 			if x > 0 && extent > 0 {
 				break
