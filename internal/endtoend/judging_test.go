@@ -306,8 +306,8 @@ func TestVoiceIsJudgedByItsSpectrum(t *testing.T) {
 	f.wantSQNR(r, 20)
 	asSamples := map[string]metric.Metric{"audio": metric.SQNR()}
 	s := f.quantize(qcompile.QuantizeOptions{Metrics: asSamples, MinSQNR: qcompile.NoSearch}).Summary
-	if *s.SQNR > 15 || r.Summary.WorstPart != "as a spectrum" {
-		t.Errorf("it was judged on %s, and the samples have %.1f dB", r.Summary.Worst(), *s.SQNR)
+	if *s.SQNR > 15 || r.Summary.Outputs[0].SQNR < 20 {
+		t.Errorf("%.1f dB as a spectrum, and %.1f as samples", r.Summary.Outputs[0].SQNR, *s.SQNR)
 	}
 }
 
