@@ -129,6 +129,9 @@ func version() string {
 // A result is what a command prints: as JSON, or as text.
 type result interface{ print(p *page) }
 
+// A failing result is printed, and may then fail its command.
+type failing interface{ failure() error }
+
 // action returns the function that runs a command and prints its result.
 func (a *app) action(do func(ctx context.Context, args []string) (result, error)) func(*cobra.Command, []string) error {
 	return func(command *cobra.Command, args []string) error {
@@ -154,6 +157,12 @@ func (a *app) action(do func(ctx context.Context, args []string) (result, error)
 		if err != nil {
 			return err
 		}
-		return a.print(r)
+		if err := a.print(r); err != nil {
+			return err
+		}
+		if f, ok := r.(failing); ok {
+			return f.failure()
+		}
+		return nil
 	}
 }

@@ -1,6 +1,7 @@
 package cli_test
 
 import (
+	"encoding/json"
 	"strings"
 	"testing"
 
@@ -13,9 +14,13 @@ func TestInspectDescribesAModelThatCannotRun(t *testing.T) {
 		models.WriteOptions{})
 	write(t, "model.onnx", strings.Replace(read(t, "model.onnx"), "Softsign", "Hardsign", 1))
 
-	do(t, "inspect model.onnx", `Input +x: float32\[n,2\]`, `1 +Hardsign`,
-		`operator "Hardsign": node "a"`, `docs/extending.md`)
-	if r := doJSON(t, "inspect model.onnx"); len(r.list("missing")) != 1 || r.number("constant_bytes") != 4 {
+	status, description, complaint := try(t.Context(), "inspect model.onnx")
+	matches(t, description, `Input +x: float32\[n,2\]`, `1 +Hardsign`)
+	matches(t, complaint, `operator "Hardsign": node "a"`, `docs/extending.md`)
+	var r object
+	_, description, _ = try(t.Context(), "inspect model.onnx --json")
+	check(t, json.Unmarshal([]byte(description), &r))
+	if status != 1 || len(r.list("missing")) != 1 || r.number("constant_bytes") != 4 {
 		t.Errorf("got %v", r)
 	}
 	refuse(t, 1, "inspect model.onnx --lowered", `docs/extending.md`)

@@ -202,10 +202,6 @@ func (r *inspectResult) print(p *page) {
 	for _, op := range slices.Sorted(maps.Keys(r.Operators)) {
 		p.line("%d\t%s", r.Operators[op], op)
 	}
-	if r.unsupported != nil {
-		p.line("")
-		textResult{"Can't run " + r.unsupported.Error()}.print(p)
-	}
 }
 
 // printDeclined gives each reason once.

@@ -40,3 +40,6 @@ func describeRefused(path string, reason error) (result, error) {
 	}
 	return r, nil
 }
+
+// failure makes the command fail for a model that can't run, so that a script can tell.
+func (r *inspectResult) failure() error { return r.unsupported }

@@ -18,6 +18,8 @@ type Target struct {
 	// BlockBits, if not 0, gives dense layers weights in blocks in place of the other integer candidates. It is the
 	// width that they start at: 4 or 8.
 	BlockBits int
+	// FusedForms writes each layer in the form that ONNX Runtime and OpenVINO run fastest, which is not always plain Q/DQ.
+	FusedForms bool
 	// Layers, if not nil, lists the operators whose weights may be quantized. Gemm and MatMul stand for each other,
 	// since a product is written as whichever suits its shapes.
 	Layers []string
@@ -25,11 +27,11 @@ type Target struct {
 
 // CPU returns the default target. Its weights can't overflow the 16-bit sums of x86 kernels without VNNI, so the file
 // is right on any CPU, here and in other runtimes.
-func CPU() Target { return Target{Name: "cpu", MinGroup: 2, MaxGroup: 8} }
+func CPU() Target { return Target{Name: "cpu", MinGroup: 2, MaxGroup: 8, FusedForms: true} }
 
 // VNNI returns the target for CPUs with a dot-product instruction: x86 with VNNI, and Arm. On other CPUs qcompile runs
 // its files exactly but more slowly, and ONNX Runtime may clip their sums.
-func VNNI() Target { return Target{Name: "vnni"} }
+func VNNI() Target { return Target{Name: "vnni", FusedForms: true} }
 
 // TensorRT returns the target that follows TensorRT's rules for explicit quantization.
 func TensorRT() Target {

@@ -13,10 +13,9 @@ import (
 
 // Pipeline returns the export passes for a target, in order. They expect a canonical graph with Q/DQ nodes.
 //
-// A target that quantizes only inputs has none: its runtime wants a DQ node before every operand, and arranges the
-// rest by itself. The others get the forms that ONNX Runtime and OpenVINO fuse.
+// A target without [plan.Target.FusedForms] has none, so its files have a DQ node before every quantized operand.
 func Pipeline(target plan.Target) passes.Pipeline {
-	if target.InputsOnly {
+	if !target.FusedForms {
 		return passes.Pipeline{}
 	}
 	return passes.Pipeline{
