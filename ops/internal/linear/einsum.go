@@ -160,6 +160,7 @@ func (t term) diagonal(b graph.Builder) term {
 // [dense], one label of each gives the rows and the columns and the others are broadcast, so that no size need be
 // known.
 func contract(b graph.Builder, x, y term, needed []rune) term {
+	x, y = sumBroadcast(b, x, y, needed)
 	data, weights := x, y
 	if x.value.Const() != nil && y.value.Const() == nil {
 		data, weights = y, x
@@ -178,6 +179,19 @@ func contract(b graph.Builder, x, y term, needed []rune) term {
 	batch := slices.Clip(among(all, []rune{row, k, column}, false))
 	product := b.Op("MatMul", x.arrange(b, append(batch, row, k)), y.arrange(b, append(batch, k, column)))
 	return term{product, append(batch, row, column)}
+}
+
+// sumBroadcast sums, in each term by itself, the labels that are not needed and that have size 1 in only one of the
+// two. MatMul would not broadcast the axis that it sums over.
+func sumBroadcast(b graph.Builder, x, y term, needed []rune) (term, term) {
+	one := graph.Fixed(1)
+	for _, label := range among(among(x.labels, y.labels, true), needed, false) {
+		if (x.dim(label) == one) != (y.dim(label) == one) {
+			x = x.sum(b, among(x.labels, []rune{label}, false))
+			y = y.sum(b, among(y.labels, []rune{label}, false))
+		}
+	}
+	return x, y
 }
 
 // among returns the labels that are in set, or those that are not.

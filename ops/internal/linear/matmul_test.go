@@ -60,6 +60,25 @@ func TestEinsum(t *testing.T) {
 	})
 }
 
+func TestEinsumBroadcastsSummedAxis(t *testing.T) {
+	got, err := opstest.Run(opstest.Parse(t, `graph() {
+		square = float32[2,2] {1, 2, 3, 4}
+		row = float32[1,2] {1, 10}
+		column = float32[2,1] {1, 10}
+		byRow = Einsum(square, row) {equation: "ij,jk->ik"}
+		wantByRow = float32[2,2] {3, 30, 7, 70}
+		byColumn = Einsum(column, square) {equation: "ij,jk->ik"}
+		wantByColumn = float32[2,2] {4, 6, 40, 60}
+		return byRow, wantByRow, byColumn, wantByColumn
+	}`))
+	for i := 0; i < len(got) && err == nil; i += 2 {
+		err = near.Compare(got[i], got[i+1])
+	}
+	if err != nil {
+		t.Error(err)
+	}
+}
+
 // TestBatchedProducts holds the kernels to the plain loop that other element types take.
 func TestBatchedProducts(t *testing.T) {
 	for _, shapes := range [][2]string{
