@@ -90,6 +90,8 @@ func TestFolderReplacesOnlyItsOwnFiles(t *testing.T) {
 		refuse(t, 1, "quantize hub -o int8", name+" would be replaced")
 		write(t, "int8/"+name, own)
 	}
+	write(t, "other/chat_template.jinja", "another model's")
+	refuse(t, 1, "quantize hub -o other", "chat_template.jinja is not from this model")
 	check(t, os.RemoveAll("hub/1_Pooling"))
 	refuse(t, 1, "quantize hub -o int8", "config.json is not from this model")
 }

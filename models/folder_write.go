@@ -165,7 +165,7 @@ func (out *outputFolder) check() error {
 		}
 	}
 	for _, name := range companionsIn(out.dir) {
-		if out.contents[name] == nil && filepath.Ext(name) == ".json" {
+		if out.contents[name] == nil && holdsSettings(name) {
 			return fmt.Errorf("%s is not from this model, and would be read with it: move it away, or %s",
 				filepath.Join(out.dir, name), folderRemedy)
 		}
@@ -176,6 +176,11 @@ func (out *outputFolder) check() error {
 		}
 	}
 	return nil
+}
+
+// holdsSettings reports whether a companion changes what a model does, merely by being in its folder.
+func holdsSettings(name string) bool {
+	return slices.Contains([]string{".json", ".jinja"}, filepath.Ext(name))
 }
 
 // kind recognizes the file of a name if it is as it was written, or as it is about to be.
