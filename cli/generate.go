@@ -54,6 +54,8 @@ func (c *generateCommand) check() error {
 		return usagef("--prompt is empty: give some text to go on from")
 	case c.system != "" && !c.chat:
 		return usagef("--system needs --chat")
+	case c.Temperature == 0 && (c.TopK != 0 || c.TopP != 0):
+		return usagef("--top-k and --top-p limit a draw, and need a --temperature above 0, such as 1")
 	}
 	return nil
 }

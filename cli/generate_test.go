@@ -30,6 +30,8 @@ func TestGenerate(t *testing.T) {
 	refuse(t, 2, "generate . --prompt=", "--prompt is empty")
 	refuse(t, 2, "generate . --prompt w3 --temperature -1", "the temperature is -1")
 	refuse(t, 2, "generate . --prompt w3 --system w1", "needs --chat")
+	refuse(t, 2, "generate . --prompt w3 --top-k 5", "need a --temperature")
+	refuse(t, 2, "generate . --prompt w3 --top-p 0.9", "need a --temperature")
 	refuse(t, 1, "generate . --prompt w3 --chat", "no chat template.*leave out --chat")
 	write(t, "chat_template.jinja", "{% for m in messages %}{{ m.content }} {% endfor %}w9")
 	if got := doJSON(t, "generate . --prompt w3 --chat --system w1").number("prompt_tokens"); got != 3 {
