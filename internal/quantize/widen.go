@@ -23,9 +23,72 @@ type widening struct {
 	price       float64 // the layer's own added noise, over the time saved
 }
 
-// Widen spends up to half of the spare dB on wider safe groups, which have faster inner loops. It takes the layers that
-// lose the least first, and bisects for how many that allows.
+// Widen gives layers wider safe groups, which have faster inner loops, as far as the budget allows.
 func (s *Search) Widen(ctx context.Context, c Choice, check Check, minSQNR float64) (Choice, Check, error) {
+	moved := slices.ContainsFunc(c, func(d decision) bool { return d.chosen && !d.pinned })
+	if moved && !layer.Large(s.graph) && !s.hurried() {
+		wide, result, err := s.widenAll(ctx, c, minSQNR)
+		if err != nil || wide != nil {
+			return wide, result, err
+		}
+	}
+	return s.widenSome(ctx, c, check, minSQNR)
+}
+
+// widenAll is for a choice that the search brought just within budget, and which so has no dB to spare. It gives every
+// layer the widest groups, and makes up for that with further moves. It returns nil unless the result is faster.
+func (s *Search) widenAll(ctx context.Context, c Choice, minSQNR float64) (Choice, Check, error) {
+	const recoverable = 2 // dB
+	wide := slices.Clone(c)
+	for i, site := range s.sites {
+		if s.gainsByWidening(site, c[i]) {
+			wide[i].group = s.target.MaxGroup
+		}
+	}
+	if slices.Equal(wide, c) {
+		return nil, Check{}, nil
+	}
+	s.progress.report("widening groups", 0, 0)
+	budget := measure.FromDecibels(minSQNR)
+	check, err := s.evaluator.Check(ctx, wide)
+	if err == nil && !check.within(budget) && check.within(measure.FromDecibels(minSQNR-recoverable)) {
+		wide, check, err = s.Meet(ctx, wide, minSQNR)
+	}
+	if err != nil || !check.within(budget) || s.totalCost(wide) >= s.totalCost(c) {
+		return nil, check, err
+	}
+	return wide, check, nil
+}
+
+// totalCost returns what c gives up against the cheapest candidates with the narrowest groups. It may be negative.
+func (s *Search) totalCost(c Choice) (total float64) {
+	for i, d := range s.connect(c) {
+		site := s.sites[i]
+		if !site.multiplies() {
+			if !d.Integer() {
+				total += s.traffic(i)
+			}
+			continue
+		}
+		total += s.cost(option{i, d.Candidate})
+		if d.Integer() {
+			total -= (1 - s.target.GroupTime(d.group)) * float64(s.profile.macs[site]) / s.macs
+		}
+	}
+	return total
+}
+
+// gainsByWidening reports whether a site may have wider groups, and would run faster with them.
+func (s *Search) gainsByWidening(site *site, d decision) bool {
+	share := float64(s.profile.macs[site]) / s.macs
+	idle := d.pinned || d.group == 0 || !d.Integer() || !site.multiplies() || share < minWidenedShare ||
+		site.matrices[0].layout.Unpaired || site.matrices[0].columns < minWidenedColumns
+	return !idle
+}
+
+// widenSome spends up to half of the spare dB. It takes the layers that lose the least first, and bisects for how many
+// that allows.
+func (s *Search) widenSome(ctx context.Context, c Choice, check Check, minSQNR float64) (Choice, Check, error) {
 	reached := measure.Decibels(slices.Max(check.bound))
 	if reached < minSQNR+minSpare || layer.Large(s.graph) || !s.mayImprove() {
 		return c, check, nil
@@ -64,8 +127,7 @@ func (s *Search) widenings(ctx context.Context, c Choice) ([]widening, error) {
 			return nil, nil
 		}
 		d, share := c[i], float64(s.profile.macs[site])/s.macs
-		if d.pinned || d.group == 0 || !d.Integer() || !site.multiplies() || share < minWidenedShare ||
-			site.matrices[0].layout.Unpaired || site.matrices[0].columns < minWidenedColumns {
+		if !s.gainsByWidening(site, d) {
 			continue
 		}
 		price := 0.0

@@ -1,0 +1,52 @@
+package quantize
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"testing"
+
+	"github.com/qcompile/qcompile/plan"
+)
+
+// coarser is an evaluator to which each layer with wide groups adds noise.
+type coarser struct {
+	*additive
+	each float64
+}
+
+func (e coarser) Check(_ context.Context, c Choice) (Check, error) {
+	total := e.total(c)
+	for _, d := range c {
+		if d.Integer() && d.group == 8 {
+			total[0] += e.each
+		}
+	}
+	return Check{measured: total, bound: total}, nil
+}
+
+func TestWideGroupsArePaidForWithFurtherMoves(t *testing.T) {
+	text := "graph(x: float32[4,32]) {\nh0 = Tanh(x)\n"
+	for i := range 20 {
+		text += fmt.Sprintf("l%d = qcompile.Linear(h%d, float32[32,32] {...})\nh%d = Softmax(l%d)\n", i, i, i+1, i)
+	}
+	b := calibrated(t, text+"return h20 }", plan.CPU())
+	static := map[string]float64{"l3": 0.1, "l7": 0.0098}
+	for each, want := range map[float64]string{5e-5: "l3 dynamic, l7 dynamic", 0.01: "l3 dynamic"} {
+		e := coarser{&additive{noise: func(site int, p plan.Precision) float64 {
+			if p != plan.Static {
+				return 0
+			}
+			return static[b.sites[site].node.Name()]
+		}}, each}
+		s := NewSearch(b, e, nil, nil)
+		c, check, err := s.Meet(t.Context(), must(b.Start(nil, nil)), 20)
+		if err == nil {
+			c, check, err = s.Widen(t.Context(), c, check, 20)
+		}
+		widened := slices.ContainsFunc(c, func(d decision) bool { return d.group == 8 })
+		if err != nil || !check.within(0.01) || moved(b, c) != want || widened != (each < 0.01) {
+			t.Errorf("at %g for each: moved %q, widened: %v, noise %v, error %v", each, moved(b, c), widened, check.bound, err)
+		}
+	}
+}
