@@ -38,6 +38,8 @@ func TestONNXRuntimeFusesTheForms(t *testing.T) {
 		want := layers{Integer: 1}
 		if slices.Contains(inFloat, name) {
 			want = layers{Float: 1}
+		} else if name == "scales of blocks" { // it has a layer of each width
+			want = layers{Integer: 2}
 		}
 		if got := found[name]; got.layers != want {
 			t.Errorf("%s runs as %v: %+v, want %+v", name, got.Operators, got.layers, want)

@@ -38,6 +38,7 @@ func nonzero(attr string) func(*graph.Node) bool {
 func Lacks(n *graph.Node, version int) bool {
 	return n.Op().Since > version ||
 		n.Is("Swish") || // ONNX Runtime runs it at opset 24 alone, and fuses its long form at all
+		n.Is("MeanVarianceNormalization") && !n.Has("axes") || // ONNX's checker fails on the default
 		n.Is("HammingWindow") && version < 29 || // its coefficients were fixed
 		n.Is("GroupNormalization") && version < 21 || // the earlier operator of that name was withdrawn
 		n.Is("Attention") && version < 24 && n.Input(6) != nil
