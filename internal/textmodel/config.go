@@ -77,7 +77,7 @@ func ReadConfig(folder string) (*Config, error) {
 		limit = positions
 	}
 	c.Truncation.MaxTokens = cmp.Or(max(limit, 0), c.Tokenizer.Truncation().MaxTokens)
-	c.Truncation.Left = settings.TruncationSide == "left"
+	c.Truncation.Left = settings.TruncationSide == "left" || settings.TruncationSide == "" && c.Tokenizer.Truncation().Left
 
 	padding, _ := c.Tokenizer.Padding()
 	c.PadID = padding.ID
