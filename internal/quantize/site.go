@@ -7,6 +7,7 @@ import (
 
 	"github.com/qcompile/qcompile/graph"
 	"github.com/qcompile/qcompile/internal/layer"
+	"github.com/qcompile/qcompile/kernels/vec"
 	"github.com/qcompile/qcompile/plan"
 	"github.com/qcompile/qcompile/quant"
 	"github.com/qcompile/qcompile/tensor"
@@ -66,16 +67,12 @@ func checkRule(n *graph.Node, rule graph.Quantization) error {
 			return fmt.Errorf("its quantization rule's Order and Lead don't fit input %d", w.Input)
 		}
 		for _, v := range []*graph.Value{n.Input(w.Input), biasOf(n, w)} {
-			if t := v.Const(); v != nil && (t == nil || t.DType() != tensor.Float32 || t.Len() == 0 || !finite(t)) {
+			if t := v.Const(); v != nil && (t == nil || t.DType() != tensor.Float32 || t.Len() == 0 || !vec.Finite(tensor.Data[float32](t))) {
 				return fmt.Errorf("%q is not a constant of finite float32 values", v.Name())
 			}
 		}
 	}
 	return nil
-}
-
-func finite(t *tensor.Tensor) bool {
-	return !slices.ContainsFunc(tensor.Data[float32](t), func(v float32) bool { return v*0 != 0 })
 }
 
 func biasOf(n *graph.Node, w graph.Weight) *graph.Value {

@@ -57,6 +57,9 @@ func minMaxGo(x []float32) (lo, hi float32) {
 // MaxAbs returns the greatest magnitude in x: 0 if there is none, and NaN if any is NaN.
 func MaxAbs(x []float32) float32 { return maxAbs(x) }
 
+// Finite reports whether x has no NaN and no infinity.
+func Finite(x []float32) bool { return maxAbs(x) <= math.MaxFloat32 }
+
 func maxAbsGo(x []float32) float32 {
 	var peak float32
 	for _, v := range x {

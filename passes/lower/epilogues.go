@@ -1,7 +1,6 @@
 package lower
 
 import (
-	"math"
 	"slices"
 
 	"github.com/qcompile/qcompile/graph"
@@ -107,7 +106,7 @@ func foldFactor(p product) (*graph.Value, error) {
 		scaled = append(scaled, slot{dialect.ProductBias, combined(vec.Mul, bias, c)})
 	}
 	for _, s := range scaled {
-		if !finite(s.value) {
+		if !vec.Finite(tensor.Data[float32](s.value.Const())) {
 			return nil, passes.Decline("the folded scale or bias would not be finite")
 		}
 	}
@@ -124,12 +123,6 @@ func foldBias(p product) (*graph.Value, error) {
 		c = combined(vec.Add, bias, c)
 	}
 	return p.with(nil, slot{dialect.ProductBias, c}), nil
-}
-
-func finite(constant *graph.Value) bool {
-	return !slices.ContainsFunc(tensor.Data[float32](constant.Const()), func(v float32) bool {
-		return !(max(v, -v) <= math.MaxFloat32)
-	})
 }
 
 // combined applies an operation to two constants that are by channel.

@@ -1,11 +1,11 @@
 package fuse
 
 import (
-	"math"
 	"slices"
 
 	"github.com/qcompile/qcompile/graph"
 	"github.com/qcompile/qcompile/internal/layer"
+	"github.com/qcompile/qcompile/kernels/vec"
 	"github.com/qcompile/qcompile/ops/dialect"
 	"github.com/qcompile/qcompile/passes"
 	"github.com/qcompile/qcompile/tensor"
@@ -48,7 +48,7 @@ var arithmetic = passes.Rule{
 func foldAffine(m *passes.Match, scale, shift []float32) (*graph.Value, error) {
 	n, w := m.Producer("layer"), m.Value("w")
 	switch {
-	case w.Type().DType != tensor.Float32 || !finite(slices.Concat(scale, shift)):
+	case w.Type().DType != tensor.Float32 || !vec.Finite(slices.Concat(scale, shift)):
 		return nil, passes.Decline("the layer is not float32, or the constant is not finite")
 	case scale != nil && w.Const() == nil:
 		return nil, passes.Decline("the weights are not float constants")
@@ -66,12 +66,8 @@ func foldAffine(m *passes.Match, scale, shift []float32) (*graph.Value, error) {
 	for i := range shift {
 		bias[i] += shift[i]
 	}
-	if !finite(bias) || scale != nil && !finite(tensor.Data[float32](w.Const())) {
+	if !vec.Finite(bias) || scale != nil && !vec.Finite(tensor.Data[float32](w.Const())) {
 		return nil, passes.Decline("the folded weights or bias would not be finite")
 	}
 	return m.Like(n, m.Value("x"), w, m.Const(tensor.Of(bias))).Output(0), nil
-}
-
-func finite(values []float32) bool {
-	return !slices.ContainsFunc(values, func(v float32) bool { return !(math.Abs(float64(v)) <= math.MaxFloat32) })
 }
