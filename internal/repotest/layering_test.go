@@ -20,7 +20,7 @@ var layers = [][]string{
 		"internal/demo",
 	},
 	{"tensor", "internal/imaging", "internal/parallel"},
-	{"graph", "internal/npy", "internal/rounding"},
+	{"graph", "internal/audio", "internal/npy", "internal/rounding"},
 	{"quant", "internal/decoding"},
 	{"plan"},
 	{"ops/internal", "ops/dialect", "internal/labels", "internal/layer"},
