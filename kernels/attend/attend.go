@@ -29,6 +29,10 @@ func init() {
 const (
 	// Tile is a number of queries that fills whole tiles on every tier.
 	Tile = 64
+	// Band is the most queries that share one pass over the keys.
+	Band = 4 * Tile
+	// leastGathered is the fewest queries that repay a copy of the keys and values.
+	leastGathered = 96
 	// unit is a whole number of vectors on every tier.
 	unit = 16
 	// block is how many keys are scored at a time, which keeps their scores in the first-level cache.
@@ -68,13 +72,30 @@ type Head struct {
 }
 
 // ScratchLen returns the elements of scratch that [Head.Attend] needs. It is fastest if they start a cache line.
-func (h *Head) ScratchLen() int { return (h.Size + h.ValueSize + 2*block + 3) * Tile }
+func (h *Head) ScratchLen() int { return h.columnLen()*Band + (2*Tile+h.Size+h.ValueSize)*block }
+
+// columnLen returns the elements that a tile keeps for each query.
+func (h *Head) columnLen() int { return h.Size + h.ValueSize + 3 }
 
 // A tile is the state of some queries, with a column for each.
 type tile struct {
 	first, count       int
-	q, y, scores, mask []float32
+	q, y               []float32
 	peaks, sums, gains []float32
+}
+
+// A workspace is scratch, divided. All tiles share the room for one block.
+type workspace struct {
+	width        int
+	scores, mask []float32
+	keys, values []float32
+	band         []float32
+}
+
+// take cuts n elements from the front of s.
+func take(s *[]float32, n int) (taken []float32) {
+	taken, *s = (*s)[:n], (*s)[n:]
+	return taken
 }
 
 // Attend sets the rows of y to the results of the queries.
@@ -82,31 +103,70 @@ func (h *Head) Attend(y gemm.Matrix[float32], scratch []float32) {
 	if h.Keys > 0 { // the kernels check nothing
 		_, _ = h.K.Data[:(h.Keys-1)*h.K.Stride+h.Size], h.V.Data[:(h.Keys-1)*h.V.Stride+h.ValueSize]
 	}
-	w := width()
-	take := func(rows int) (taken []float32) {
-		taken, scratch = scratch[:rows*w], scratch[rows*w:]
-		return taken
+	w := workspace{width: width()}
+	w.scores, w.mask = take(&scratch, block*w.width), take(&scratch, block*w.width)
+	w.keys, w.values = take(&scratch, block*h.Size), take(&scratch, block*h.ValueSize)
+	w.band = scratch
+	for first := 0; first < h.Queries; first += Band {
+		h.attendBand(&w, y, first, min(first+Band, h.Queries))
 	}
-	t := tile{
-		q: take(h.Size), y: take(h.ValueSize), scores: take(block), mask: take(block),
-		peaks: take(1), sums: take(1), gains: take(1),
-	}
-	for ; t.first < h.Queries; t.first += w {
-		t.count = min(w, h.Queries-t.first)
+}
+
+// attendBand takes each block of keys past all the tiles of some queries, so that it is fetched once for them.
+func (h *Head) attendBand(w *workspace, y gemm.Matrix[float32], first, end int) {
+	var t tile
+	for query := first; query < end; query += w.width {
+		h.place(&t, w, query)
 		h.begin(&t)
-		queries := (t.count + unit - 1) / unit * unit
-		seen := h.seenBy(t.first + t.count - 1)
-		for key := 0; key < seen; key += block {
-			keys := min(block, seen-key)
-			score(t.scores, h.K.From(key, 0).Data, t.q, h.K.Stride, keys, h.Size, queries)
-			h.Keep.apply(vec.Mul, &t, key, keys)
-			h.Mask.apply(vec.Add, &t, key, keys)
-			h.hideLater(&t, key, keys)
-			weigh(t.scores, t.peaks, t.sums, t.gains, keys, queries)
-			mix(t.y, h.V.From(key, 0).Data, t.scores, t.gains, h.V.Stride, h.ValueSize, keys, queries)
-		}
-		h.finish(&t, y.From(t.first, 0))
 	}
+	for key := 0; key < h.seenBy(end-1); key += block {
+		k, v := h.K.From(key, 0), h.V.From(key, 0)
+		if end-first >= leastGathered {
+			keys := min(block, h.seenBy(end-1)-key)
+			k, v = gather(w.keys, k, keys, h.Size), gather(w.values, v, keys, h.ValueSize)
+		}
+		for query := first; query < end; query += w.width {
+			h.place(&t, w, query)
+			h.takeIn(&t, w, k, v, key)
+		}
+	}
+	for query := first; query < end; query += w.width {
+		h.place(&t, w, query)
+		h.finish(&t, y.From(query, 0))
+	}
+}
+
+// place makes t the tile that starts at a query.
+func (h *Head) place(t *tile, w *workspace, query int) {
+	memory := w.band[query%Band*h.columnLen():]
+	t.first, t.count = query, min(w.width, h.Queries-query)
+	t.q, t.y = take(&memory, h.Size*w.width), take(&memory, h.ValueSize*w.width)
+	t.peaks, t.sums, t.gains = take(&memory, w.width), take(&memory, w.width), take(&memory, w.width)
+}
+
+// gather returns some rows of m with no gaps between them. One head's rows lie far apart, where they would evict each
+// other from the first-level cache.
+func gather(room []float32, m gemm.Matrix[float32], rows, cols int) gemm.Matrix[float32] {
+	if m.Stride <= cols {
+		return m
+	}
+	dense := gemm.Matrix[float32]{Data: room, Stride: cols}
+	gemm.CopyRows(gemm.Best(), dense, m, rows, cols)
+	return dense
+}
+
+// takeIn adds to a tile what its queries see of the block k and v, which starts at a key.
+func (h *Head) takeIn(t *tile, w *workspace, k, v gemm.Matrix[float32], key int) {
+	keys, queries := min(block, h.seenBy(t.first+t.count-1)-key), (t.count+unit-1)/unit*unit
+	if keys <= 0 {
+		return
+	}
+	score(w.scores, k.Data, t.q, k.Stride, keys, h.Size, queries)
+	h.Keep.apply(vec.Mul, t, w, key, keys)
+	h.Mask.apply(vec.Add, t, w, key, keys)
+	h.hideLater(t, w, key, keys)
+	weigh(w.scores, t.peaks, t.sums, t.gains, keys, queries)
+	mix(t.y, v.Data, w.scores, t.gains, v.Stride, h.ValueSize, keys, queries)
 }
 
 // seenBy returns how many keys a query attends to.
@@ -118,9 +178,9 @@ func (h *Head) seenBy(query int) int {
 }
 
 // hideLater hides so many keys, from the first, from the queries that come before them.
-func (h *Head) hideLater(t *tile, first, keys int) {
+func (h *Head) hideLater(t *tile, w *workspace, first, keys int) {
 	for key := max(first, h.seenBy(t.first)); key < first+keys; key++ {
-		earlier := t.scores[(key-first)*len(t.sums):][:key-h.Past-t.first]
+		earlier := w.scores[(key-first)*w.width:][:key-h.Past-t.first]
 		for q := range earlier {
 			earlier[q] = float32(math.Inf(-1))
 		}
@@ -141,26 +201,25 @@ func (h *Head) begin(t *tile) {
 }
 
 // apply combines the mask with the scores of so many keys from the first.
-func (m *Mask) apply(op vec.Op, t *tile, first, keys int) {
+func (m *Mask) apply(op vec.Op, t *tile, w *workspace, first, keys int) {
 	if m.Data == nil {
 		return
 	}
-	w := len(t.sums)
-	data, scores := m.Data[t.first*m.Query+first*m.Key:], t.scores[:keys*w]
+	data, scores := m.Data[t.first*m.Query+first*m.Key:], w.scores[:keys*w.width]
 	var values vec.Operand[float32]
 	switch {
 	case m.Query == 0:
 		values = vec.Column(data[:1+(keys-1)*m.Key])
 	case m.Key == 0:
-		clear(t.mask[:w])
-		vec.Transpose(t.mask, w, data, m.Query, t.count, 1)
-		values = vec.Row(t.mask[:w])
+		clear(w.mask[:w.width])
+		vec.Transpose(w.mask, w.width, data, m.Query, t.count, 1)
+		values = vec.Row(w.mask[:w.width])
 	default:
-		if t.count < w {
-			clear(t.mask[:keys*w])
+		if t.count < w.width {
+			clear(w.mask[:keys*w.width])
 		}
-		vec.Transpose(t.mask, w, data, m.Query, t.count, keys)
-		values = vec.Full(t.mask[:keys*w])
+		vec.Transpose(w.mask, w.width, data, m.Query, t.count, keys)
+		values = vec.Full(w.mask[:keys*w.width])
 	}
 	vec.Binary(op, scores, vec.Full(scores), values)
 }

@@ -44,7 +44,7 @@ func reference(h *Head, query int) []float64 {
 func randomHead(t *testing.T, r *rand.Rand, alone bool) *Head {
 	pick := func(sizes ...int) int { return sizes[r.IntN(len(sizes))] }
 	h := &Head{
-		Queries: pick(1, 15, 16, 17, 33, 48, 64, 65, 113), Keys: pick(1, 3, 4, 5, 63, 64, 65, 131),
+		Queries: pick(1, 15, 16, 17, 33, 48, 64, 65, 113, Band+17), Keys: pick(1, 3, 4, 5, 63, 64, 65, 131),
 		Size: pick(1, 3, 4, 9, 32), ValueSize: pick(1, 3, 4, 9, 32), Scale: 1.5, Empty: 7,
 	}
 	if alone {

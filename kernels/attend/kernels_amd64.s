@@ -1105,10 +1105,28 @@ loop2:
 	VMOVUPS 32(BX), Y1
 	MOVQ    DX, R9
 	MOVQ    rows+96(FP), R10
-	CMPQ    R10, $0x01
+	CMPQ    R10, $0x02
 	JLT     skip3
 
 loop4:
+	VMOVUPS (R9), Y2
+	VMOVUPS 32(R9), Y3
+	VMOVUPS 64(R9), Y4
+	VMOVUPS 96(R9), Y5
+	VMAXPS  Y2, Y4, Y2
+	VMAXPS  Y3, Y5, Y3
+	VMAXPS  Y0, Y2, Y0
+	VMAXPS  Y1, Y3, Y1
+	ADDQ    $+128, R9
+	ADDQ    $-2, R10
+	CMPQ    R10, $0x02
+	JGE     loop4
+
+skip3:
+	CMPQ R10, $0x01
+	JLT  skip5
+
+loop6:
 	VMOVUPS (R9), Y2
 	VMOVUPS 32(R9), Y3
 	VMAXPS  Y0, Y2, Y0
@@ -1116,9 +1134,9 @@ loop4:
 	ADDQ    $0x40, R9
 	ADDQ    $-1, R10
 	CMPQ    R10, $0x01
-	JGE     loop4
+	JGE     loop6
 
-skip3:
+skip5:
 	VMOVUPS      (BX), Y2
 	VMOVUPS      32(BX), Y3
 	VSUBPS       Y0, Y2, Y2
@@ -1170,103 +1188,210 @@ skip3:
 	VMOVUPS      Y1, 32(BX)
 	VMOVUPS      Y8, (DI)
 	VMOVUPS      Y2, 32(DI)
-	VMOVUPS      (SI), Y3
-	VMOVUPS      32(SI), Y4
-	VMULPS       Y8, Y3, Y3
-	VMULPS       Y2, Y4, Y4
+	VMOVUPS      (SI), Y0
+	VMOVUPS      32(SI), Y1
+	VMULPS       Y8, Y0, Y0
+	VMULPS       Y2, Y1, Y1
+	VMOVUPS      Y0, (SI)
+	VMOVUPS      Y1, 32(SI)
 	MOVQ         DX, R9
 	MOVQ         rows+96(FP), R10
-	CMPQ         R10, $0x01
-	JLT          skip5
+	CMPQ         R10, $0x02
+	JLT          skip7
 
-loop6:
-	VMOVUPS      (R9), Y2
-	VMOVUPS      32(R9), Y5
-	VSUBPS       Y0, Y2, Y2
-	VSUBPS       Y1, Y5, Y5
-	VBROADCASTSS constants<>+0(SB), Y6
-	VBROADCASTSS constants<>+4(SB), Y7
-	VCMPPS       $0x11, Y6, Y2, Y14
-	VBLENDVPS    Y14, Y7, Y2, Y2
-	VCMPPS       $0x11, Y6, Y5, Y14
-	VBLENDVPS    Y14, Y7, Y5, Y5
-	VBROADCASTSS constants<>+8(SB), Y6
-	VBROADCASTSS constants<>+12(SB), Y7
+loop8:
+	VMOVUPS      (R9), Y0
+	VMOVUPS      32(R9), Y1
+	VMOVUPS      (BX), Y2
+	VMOVUPS      32(BX), Y3
+	VSUBPS       Y2, Y0, Y0
+	VSUBPS       Y3, Y1, Y1
+	VMOVUPS      64(R9), Y2
+	VMOVUPS      96(R9), Y3
+	VMOVUPS      (BX), Y4
+	VMOVUPS      32(BX), Y5
+	VSUBPS       Y4, Y2, Y2
+	VSUBPS       Y5, Y3, Y3
+	VBROADCASTSS constants<>+4(SB), Y4
+	VMAXPS       Y0, Y4, Y0
+	VMAXPS       Y1, Y4, Y1
+	VMAXPS       Y2, Y4, Y2
+	VMAXPS       Y3, Y4, Y3
+	VBROADCASTSS constants<>+8(SB), Y4
+	VBROADCASTSS constants<>+12(SB), Y5
+	VMOVAPS      Y0, Y6
+	VFMADD213PS  Y5, Y4, Y6
+	VMOVAPS      Y1, Y7
+	VFMADD213PS  Y5, Y4, Y7
 	VMOVAPS      Y2, Y8
-	VFMADD213PS  Y7, Y6, Y8
-	VFMADD213PS  Y7, Y5, Y6
-	VBROADCASTSS constants<>+12(SB), Y7
-	VSUBPS       Y7, Y8, Y9
-	VSUBPS       Y7, Y6, Y7
-	VBROADCASTSS constants<>+16(SB), Y10
-	VFMADD231PS  Y10, Y9, Y2
-	VFMADD213PS  Y5, Y7, Y10
-	VBROADCASTSS constants<>+20(SB), Y5
-	VFMADD213PS  Y2, Y5, Y9
-	VFMADD213PS  Y10, Y5, Y7
-	VBROADCASTSS constants<>+24(SB), Y2
-	VBROADCASTSS constants<>+28(SB), Y5
-	VMOVAPS      Y2, Y10
-	VFMADD213PS  Y5, Y9, Y10
-	VFMADD213PS  Y5, Y7, Y2
-	VBROADCASTSS constants<>+32(SB), Y5
-	VFMADD213PS  Y5, Y9, Y10
-	VFMADD213PS  Y5, Y7, Y2
-	VBROADCASTSS constants<>+36(SB), Y5
-	VFMADD213PS  Y5, Y9, Y10
-	VFMADD213PS  Y5, Y7, Y2
-	VBROADCASTSS constants<>+40(SB), Y5
-	VFMADD213PS  Y5, Y9, Y10
-	VFMADD213PS  Y5, Y7, Y2
-	VBROADCASTSS constants<>+44(SB), Y5
-	VFMADD213PS  Y5, Y9, Y10
-	VFMADD213PS  Y5, Y7, Y2
-	VMULPS       Y9, Y10, Y10
-	VMULPS       Y7, Y2, Y2
-	VPSLLD       $0x17, Y8, Y8
+	VFMADD213PS  Y5, Y4, Y8
+	VFMADD213PS  Y5, Y3, Y4
+	VBROADCASTSS constants<>+12(SB), Y5
+	VSUBPS       Y6, Y5, Y9
+	VSUBPS       Y7, Y5, Y10
+	VSUBPS       Y8, Y5, Y11
+	VSUBPS       Y4, Y5, Y5
+	VBROADCASTSS constants<>+8(SB), Y12
+	VFMADD213PS  Y9, Y12, Y0
+	VFMADD213PS  Y10, Y12, Y1
+	VFMADD213PS  Y11, Y12, Y2
+	VFMADD213PS  Y5, Y12, Y3
+	VBROADCASTSS constants<>+48(SB), Y5
+	VBROADCASTSS constants<>+52(SB), Y9
+	VMOVAPS      Y5, Y10
+	VFMADD213PS  Y9, Y0, Y10
+	VMOVAPS      Y5, Y11
+	VFMADD213PS  Y9, Y1, Y11
+	VMOVAPS      Y5, Y12
+	VFMADD213PS  Y9, Y2, Y12
+	VFMADD213PS  Y9, Y3, Y5
+	VBROADCASTSS constants<>+56(SB), Y9
+	VFMADD213PS  Y9, Y0, Y10
+	VFMADD213PS  Y9, Y1, Y11
+	VFMADD213PS  Y9, Y2, Y12
+	VFMADD213PS  Y9, Y3, Y5
+	VBROADCASTSS constants<>+60(SB), Y9
+	VFMADD213PS  Y9, Y0, Y10
+	VFMADD213PS  Y9, Y1, Y11
+	VFMADD213PS  Y9, Y2, Y12
+	VFMADD213PS  Y9, Y3, Y5
+	VBROADCASTSS constants<>+64(SB), Y9
+	VFMADD213PS  Y9, Y0, Y10
+	VFMADD213PS  Y9, Y1, Y11
+	VFMADD213PS  Y9, Y2, Y12
+	VFMADD213PS  Y9, Y3, Y5
+	VBROADCASTSS constants<>+68(SB), Y9
+	VFMADD213PS  Y9, Y0, Y10
+	VFMADD213PS  Y9, Y1, Y11
+	VFMADD213PS  Y9, Y2, Y12
+	VFMADD213PS  Y9, Y3, Y5
 	VPSLLD       $0x17, Y6, Y6
-	VFMADD213PS  Y8, Y8, Y10
-	VFMADD213PS  Y6, Y6, Y2
+	VPSLLD       $0x17, Y7, Y7
+	VPSLLD       $0x17, Y8, Y8
+	VPSLLD       $0x17, Y4, Y4
+	VMULPS       Y6, Y10, Y10
+	VMULPS       Y7, Y11, Y11
+	VMULPS       Y8, Y12, Y12
+	VMULPS       Y4, Y5, Y5
+	VMOVUPS      (SI), Y0
+	VMOVUPS      32(SI), Y1
 	VMOVUPS      Y10, (R9)
-	VMOVUPS      Y2, 32(R9)
-	VADDPS       Y10, Y3, Y3
-	VADDPS       Y2, Y4, Y4
+	VMOVUPS      Y11, 32(R9)
+	VADDPS       Y10, Y0, Y0
+	VADDPS       Y11, Y1, Y1
+	VMOVUPS      Y12, 64(R9)
+	VMOVUPS      Y5, 96(R9)
+	VADDPS       Y12, Y0, Y0
+	VADDPS       Y5, Y1, Y1
+	VMOVUPS      Y0, (SI)
+	VMOVUPS      Y1, 32(SI)
+	ADDQ         $+128, R9
+	ADDQ         $-2, R10
+	CMPQ         R10, $0x02
+	JGE          loop8
+
+skip7:
+	CMPQ R10, $0x01
+	JLT  skip9
+
+loop10:
+	VMOVUPS      (R9), Y0
+	VMOVUPS      32(R9), Y1
+	VMOVUPS      (BX), Y2
+	VMOVUPS      32(BX), Y3
+	VSUBPS       Y2, Y0, Y0
+	VSUBPS       Y3, Y1, Y1
+	VBROADCASTSS constants<>+4(SB), Y2
+	VMAXPS       Y0, Y2, Y0
+	VMAXPS       Y1, Y2, Y1
+	VBROADCASTSS constants<>+8(SB), Y2
+	VBROADCASTSS constants<>+12(SB), Y3
+	VMOVAPS      Y0, Y4
+	VFMADD213PS  Y3, Y2, Y4
+	VFMADD213PS  Y3, Y1, Y2
+	VBROADCASTSS constants<>+12(SB), Y3
+	VSUBPS       Y4, Y3, Y5
+	VSUBPS       Y2, Y3, Y3
+	VBROADCASTSS constants<>+8(SB), Y6
+	VFMADD213PS  Y5, Y6, Y0
+	VFMADD213PS  Y3, Y6, Y1
+	VBROADCASTSS constants<>+48(SB), Y3
+	VBROADCASTSS constants<>+52(SB), Y5
+	VMOVAPS      Y3, Y6
+	VFMADD213PS  Y5, Y0, Y6
+	VFMADD213PS  Y5, Y1, Y3
+	VBROADCASTSS constants<>+56(SB), Y5
+	VFMADD213PS  Y5, Y0, Y6
+	VFMADD213PS  Y5, Y1, Y3
+	VBROADCASTSS constants<>+60(SB), Y5
+	VFMADD213PS  Y5, Y0, Y6
+	VFMADD213PS  Y5, Y1, Y3
+	VBROADCASTSS constants<>+64(SB), Y5
+	VFMADD213PS  Y5, Y0, Y6
+	VFMADD213PS  Y5, Y1, Y3
+	VBROADCASTSS constants<>+68(SB), Y5
+	VFMADD213PS  Y5, Y0, Y6
+	VFMADD213PS  Y5, Y1, Y3
+	VPSLLD       $0x17, Y4, Y4
+	VPSLLD       $0x17, Y2, Y2
+	VMULPS       Y4, Y6, Y6
+	VMULPS       Y2, Y3, Y3
+	VMOVUPS      (SI), Y0
+	VMOVUPS      32(SI), Y1
+	VMOVUPS      Y6, (R9)
+	VMOVUPS      Y3, 32(R9)
+	VADDPS       Y6, Y0, Y0
+	VADDPS       Y3, Y1, Y1
+	VMOVUPS      Y0, (SI)
+	VMOVUPS      Y1, 32(SI)
 	ADDQ         $0x40, R9
 	ADDQ         $-1, R10
 	CMPQ         R10, $0x01
-	JGE          loop6
+	JGE          loop10
 
-skip5:
-	VMOVUPS Y3, (SI)
-	VMOVUPS Y4, 32(SI)
-	ADDQ    $0x40, DX
-	ADDQ    $0x40, BX
-	ADDQ    $0x40, SI
-	ADDQ    $0x40, DI
-	ADDQ    $-16, R8
-	CMPQ    R8, $0x10
-	JGE     loop2
+skip9:
+	ADDQ $0x40, DX
+	ADDQ $0x40, BX
+	ADDQ $0x40, SI
+	ADDQ $0x40, DI
+	ADDQ $-16, R8
+	CMPQ R8, $0x10
+	JGE  loop2
 
 skip1:
 	CMPQ R8, $0x08
-	JLT  skip7
+	JLT  skip11
 
-loop8:
+loop12:
 	VMOVUPS (BX), Y0
 	MOVQ    DX, R9
 	MOVQ    rows+96(FP), R10
-	CMPQ    R10, $0x01
-	JLT     skip9
+	CMPQ    R10, $0x02
+	JLT     skip13
 
-loop10:
+loop14:
+	VMOVUPS (R9), Y1
+	VMOVUPS 64(R9), Y2
+	VMAXPS  Y1, Y2, Y1
+	VMAXPS  Y0, Y1, Y0
+	ADDQ    $+128, R9
+	ADDQ    $-2, R10
+	CMPQ    R10, $0x02
+	JGE     loop14
+
+skip13:
+	CMPQ R10, $0x01
+	JLT  skip15
+
+loop16:
 	VMOVUPS (R9), Y1
 	VMAXPS  Y0, Y1, Y0
 	ADDQ    $0x40, R9
 	ADDQ    $-1, R10
 	CMPQ    R10, $0x01
-	JGE     loop10
+	JGE     loop16
 
-skip9:
+skip15:
 	VMOVUPS      (BX), Y1
 	VSUBPS       Y0, Y1, Y1
 	VBROADCASTSS constants<>+0(SB), Y2
@@ -1298,61 +1423,116 @@ skip9:
 	VFMADD213PS  Y2, Y2, Y1
 	VMOVUPS      Y0, (BX)
 	VMOVUPS      Y1, (DI)
-	VMOVUPS      (SI), Y2
-	VMULPS       Y1, Y2, Y2
+	VMOVUPS      (SI), Y0
+	VMULPS       Y1, Y0, Y0
+	VMOVUPS      Y0, (SI)
 	MOVQ         DX, R9
 	MOVQ         rows+96(FP), R10
-	CMPQ         R10, $0x01
-	JLT          skip11
+	CMPQ         R10, $0x02
+	JLT          skip17
 
-loop12:
-	VMOVUPS      (R9), Y1
-	VSUBPS       Y0, Y1, Y1
-	VBROADCASTSS constants<>+0(SB), Y3
-	VBROADCASTSS constants<>+4(SB), Y4
-	VCMPPS       $0x11, Y3, Y1, Y14
-	VBLENDVPS    Y14, Y4, Y1, Y1
+loop18:
+	VMOVUPS      (R9), Y0
+	VMOVUPS      (BX), Y1
+	VSUBPS       Y1, Y0, Y0
+	VMOVUPS      64(R9), Y1
+	VMOVUPS      (BX), Y2
+	VSUBPS       Y2, Y1, Y1
+	VBROADCASTSS constants<>+4(SB), Y2
+	VMAXPS       Y0, Y2, Y0
+	VMAXPS       Y1, Y2, Y1
+	VBROADCASTSS constants<>+8(SB), Y2
+	VBROADCASTSS constants<>+12(SB), Y3
+	VMOVAPS      Y0, Y4
+	VFMADD213PS  Y3, Y2, Y4
+	VFMADD213PS  Y3, Y1, Y2
+	VBROADCASTSS constants<>+12(SB), Y3
+	VSUBPS       Y4, Y3, Y5
+	VSUBPS       Y2, Y3, Y3
+	VBROADCASTSS constants<>+8(SB), Y6
+	VFMADD213PS  Y5, Y6, Y0
+	VFMADD213PS  Y3, Y6, Y1
+	VBROADCASTSS constants<>+48(SB), Y3
+	VBROADCASTSS constants<>+52(SB), Y5
+	VMOVAPS      Y3, Y6
+	VFMADD213PS  Y5, Y0, Y6
+	VFMADD213PS  Y5, Y1, Y3
+	VBROADCASTSS constants<>+56(SB), Y5
+	VFMADD213PS  Y5, Y0, Y6
+	VFMADD213PS  Y5, Y1, Y3
+	VBROADCASTSS constants<>+60(SB), Y5
+	VFMADD213PS  Y5, Y0, Y6
+	VFMADD213PS  Y5, Y1, Y3
+	VBROADCASTSS constants<>+64(SB), Y5
+	VFMADD213PS  Y5, Y0, Y6
+	VFMADD213PS  Y5, Y1, Y3
+	VBROADCASTSS constants<>+68(SB), Y5
+	VFMADD213PS  Y5, Y0, Y6
+	VFMADD213PS  Y5, Y1, Y3
+	VPSLLD       $0x17, Y4, Y4
+	VPSLLD       $0x17, Y2, Y2
+	VMULPS       Y4, Y6, Y6
+	VMULPS       Y2, Y3, Y3
+	VMOVUPS      (SI), Y0
+	VMOVUPS      Y6, (R9)
+	VADDPS       Y6, Y0, Y0
+	VMOVUPS      Y3, 64(R9)
+	VADDPS       Y3, Y0, Y0
+	VMOVUPS      Y0, (SI)
+	ADDQ         $+128, R9
+	ADDQ         $-2, R10
+	CMPQ         R10, $0x02
+	JGE          loop18
+
+skip17:
+	CMPQ R10, $0x01
+	JLT  skip19
+
+loop20:
+	VMOVUPS      (R9), Y0
+	VMOVUPS      (BX), Y1
+	VSUBPS       Y1, Y0, Y0
+	VBROADCASTSS constants<>+4(SB), Y1
+	VMAXPS       Y0, Y1, Y0
+	VBROADCASTSS constants<>+8(SB), Y1
+	VBROADCASTSS constants<>+12(SB), Y2
+	VFMADD213PS  Y2, Y0, Y1
+	VBROADCASTSS constants<>+12(SB), Y2
+	VSUBPS       Y1, Y2, Y2
 	VBROADCASTSS constants<>+8(SB), Y3
-	VBROADCASTSS constants<>+12(SB), Y4
-	VFMADD213PS  Y4, Y1, Y3
-	VBROADCASTSS constants<>+12(SB), Y4
-	VSUBPS       Y4, Y3, Y4
-	VBROADCASTSS constants<>+16(SB), Y5
-	VFMADD213PS  Y1, Y4, Y5
-	VBROADCASTSS constants<>+20(SB), Y1
-	VFMADD213PS  Y5, Y1, Y4
-	VBROADCASTSS constants<>+24(SB), Y1
-	VBROADCASTSS constants<>+28(SB), Y5
-	VFMADD213PS  Y5, Y4, Y1
-	VBROADCASTSS constants<>+32(SB), Y5
-	VFMADD213PS  Y5, Y4, Y1
-	VBROADCASTSS constants<>+36(SB), Y5
-	VFMADD213PS  Y5, Y4, Y1
-	VBROADCASTSS constants<>+40(SB), Y5
-	VFMADD213PS  Y5, Y4, Y1
-	VBROADCASTSS constants<>+44(SB), Y5
-	VFMADD213PS  Y5, Y4, Y1
-	VMULPS       Y4, Y1, Y1
-	VPSLLD       $0x17, Y3, Y3
-	VFMADD213PS  Y3, Y3, Y1
-	VMOVUPS      Y1, (R9)
-	VADDPS       Y1, Y2, Y2
+	VFMADD213PS  Y2, Y3, Y0
+	VBROADCASTSS constants<>+48(SB), Y2
+	VBROADCASTSS constants<>+52(SB), Y3
+	VFMADD213PS  Y3, Y0, Y2
+	VBROADCASTSS constants<>+56(SB), Y3
+	VFMADD213PS  Y3, Y0, Y2
+	VBROADCASTSS constants<>+60(SB), Y3
+	VFMADD213PS  Y3, Y0, Y2
+	VBROADCASTSS constants<>+64(SB), Y3
+	VFMADD213PS  Y3, Y0, Y2
+	VBROADCASTSS constants<>+68(SB), Y3
+	VFMADD213PS  Y3, Y0, Y2
+	VPSLLD       $0x17, Y1, Y1
+	VMULPS       Y1, Y2, Y2
+	VMOVUPS      (SI), Y0
+	VMOVUPS      Y2, (R9)
+	VADDPS       Y2, Y0, Y0
+	VMOVUPS      Y0, (SI)
 	ADDQ         $0x40, R9
 	ADDQ         $-1, R10
 	CMPQ         R10, $0x01
-	JGE          loop12
+	JGE          loop20
+
+skip19:
+	ADDQ $0x20, DX
+	ADDQ $0x20, BX
+	ADDQ $0x20, SI
+	ADDQ $0x20, DI
+	ADDQ $-8, R8
+	CMPQ R8, $0x08
+	JGE  loop12
 
 skip11:
-	VMOVUPS Y2, (SI)
-	ADDQ    $0x20, DX
-	ADDQ    $0x20, BX
-	ADDQ    $0x20, SI
-	ADDQ    $0x20, DI
-	ADDQ    $-8, R8
-	CMPQ    R8, $0x08
-	JGE     loop8
-
-skip7:
 	VZEROUPPER
 	RET
 
@@ -1483,128 +1663,126 @@ skip3:
 	VMOVUPS      Z7, 64(DI)
 	VMOVUPS      Z18, 128(DI)
 	VMOVUPS      Z4, 192(DI)
-	VMOVUPS      (SI), Z5
-	VMOVUPS      64(SI), Z8
-	VMOVUPS      128(SI), Z9
-	VMOVUPS      192(SI), Z10
-	VMULPS       Z6, Z5, Z5
-	VMULPS       Z7, Z8, Z8
-	VMULPS       Z18, Z9, Z9
-	VMULPS       Z4, Z10, Z10
+	VMOVUPS      (SI), Z0
+	VMOVUPS      64(SI), Z1
+	VMOVUPS      128(SI), Z2
+	VMOVUPS      192(SI), Z3
+	VMULPS       Z6, Z0, Z0
+	VMULPS       Z7, Z1, Z1
+	VMULPS       Z18, Z2, Z2
+	VMULPS       Z4, Z3, Z3
+	VMOVUPS      Z0, (SI)
+	VMOVUPS      Z1, 64(SI)
+	VMOVUPS      Z2, 128(SI)
+	VMOVUPS      Z3, 192(SI)
 	MOVQ         DX, R9
 	MOVQ         rows+96(FP), R10
 	CMPQ         R10, $0x01
 	JLT          skip5
 
 loop6:
-	VMOVUPS      (R9), Z4
-	VMOVUPS      64(R9), Z6
-	VMOVUPS      128(R9), Z7
-	VMOVUPS      192(R9), Z11
-	VSUBPS       Z0, Z4, Z4
-	VSUBPS       Z1, Z6, Z6
-	VSUBPS       Z2, Z7, Z7
-	VSUBPS       Z3, Z11, Z11
-	VBROADCASTSS constants<>+0(SB), Z12
-	VBROADCASTSS constants<>+4(SB), Z13
-	VCMPPS       $0x11, Z12, Z4, K2
-	VBLENDMPS    Z13, Z4, K2, Z4
-	VCMPPS       $0x11, Z12, Z6, K2
-	VBLENDMPS    Z13, Z6, K2, Z6
-	VCMPPS       $0x11, Z12, Z7, K2
-	VBLENDMPS    Z13, Z7, K2, Z7
-	VCMPPS       $0x11, Z12, Z11, K2
-	VBLENDMPS    Z13, Z11, K2, Z11
+	VMOVUPS      (R9), Z0
+	VMOVUPS      64(R9), Z1
+	VMOVUPS      128(R9), Z2
+	VMOVUPS      192(R9), Z3
+	VMOVUPS      (BX), Z4
+	VMOVUPS      64(BX), Z5
+	VMOVUPS      128(BX), Z6
+	VMOVUPS      192(BX), Z7
+	VSUBPS       Z4, Z0, Z0
+	VSUBPS       Z5, Z1, Z1
+	VSUBPS       Z6, Z2, Z2
+	VSUBPS       Z7, Z3, Z3
+	VBROADCASTSS constants<>+4(SB), Z4
+	VMAXPS       Z0, Z4, Z0
+	VMAXPS       Z1, Z4, Z1
+	VMAXPS       Z2, Z4, Z2
+	VMAXPS       Z3, Z4, Z3
+	VBROADCASTSS constants<>+8(SB), Z4
+	VBROADCASTSS constants<>+12(SB), Z5
+	VMOVAPS      Z0, Z6
+	VFMADD213PS  Z5, Z4, Z6
+	VMOVAPS      Z1, Z7
+	VFMADD213PS  Z5, Z4, Z7
+	VMOVAPS      Z2, Z8
+	VFMADD213PS  Z5, Z4, Z8
+	VFMADD213PS  Z5, Z3, Z4
+	VBROADCASTSS constants<>+12(SB), Z5
+	VSUBPS       Z6, Z5, Z9
+	VSUBPS       Z7, Z5, Z10
+	VSUBPS       Z8, Z5, Z11
+	VSUBPS       Z4, Z5, Z5
 	VBROADCASTSS constants<>+8(SB), Z12
-	VBROADCASTSS constants<>+12(SB), Z13
-	VMOVAPS      Z4, Z16
-	VFMADD213PS  Z13, Z12, Z16
-	VMOVAPS      Z6, Z17
-	VFMADD213PS  Z13, Z12, Z17
-	VMOVAPS      Z7, Z18
-	VFMADD213PS  Z13, Z12, Z18
-	VFMADD213PS  Z13, Z11, Z12
-	VBROADCASTSS constants<>+12(SB), Z13
-	VSUBPS       Z13, Z16, Z19
-	VSUBPS       Z13, Z17, Z20
-	VSUBPS       Z13, Z18, Z21
-	VSUBPS       Z13, Z12, Z13
-	VBROADCASTSS constants<>+16(SB), Z22
-	VFMADD231PS  Z22, Z19, Z4
-	VFMADD231PS  Z22, Z20, Z6
-	VFMADD231PS  Z22, Z21, Z7
-	VFMADD213PS  Z11, Z13, Z22
-	VBROADCASTSS constants<>+20(SB), Z11
-	VFMADD213PS  Z4, Z11, Z19
-	VFMADD213PS  Z6, Z11, Z20
-	VFMADD213PS  Z7, Z11, Z21
-	VFMADD213PS  Z22, Z11, Z13
-	VBROADCASTSS constants<>+24(SB), Z4
-	VBROADCASTSS constants<>+28(SB), Z6
-	VMOVAPS      Z4, Z7
-	VFMADD213PS  Z6, Z19, Z7
-	VMOVAPS      Z4, Z11
-	VFMADD213PS  Z6, Z20, Z11
-	VMOVAPS      Z4, Z22
-	VFMADD213PS  Z6, Z21, Z22
-	VFMADD213PS  Z6, Z13, Z4
-	VBROADCASTSS constants<>+32(SB), Z6
-	VFMADD213PS  Z6, Z19, Z7
-	VFMADD213PS  Z6, Z20, Z11
-	VFMADD213PS  Z6, Z21, Z22
-	VFMADD213PS  Z6, Z13, Z4
-	VBROADCASTSS constants<>+36(SB), Z6
-	VFMADD213PS  Z6, Z19, Z7
-	VFMADD213PS  Z6, Z20, Z11
-	VFMADD213PS  Z6, Z21, Z22
-	VFMADD213PS  Z6, Z13, Z4
-	VBROADCASTSS constants<>+40(SB), Z6
-	VFMADD213PS  Z6, Z19, Z7
-	VFMADD213PS  Z6, Z20, Z11
-	VFMADD213PS  Z6, Z21, Z22
-	VFMADD213PS  Z6, Z13, Z4
-	VBROADCASTSS constants<>+44(SB), Z6
-	VFMADD213PS  Z6, Z19, Z7
-	VFMADD213PS  Z6, Z20, Z11
-	VFMADD213PS  Z6, Z21, Z22
-	VFMADD213PS  Z6, Z13, Z4
-	VMULPS       Z19, Z7, Z7
-	VMULPS       Z20, Z11, Z11
-	VMULPS       Z21, Z22, Z22
-	VMULPS       Z13, Z4, Z4
-	VPSLLD       $0x17, Z16, Z16
-	VPSLLD       $0x17, Z17, Z17
-	VPSLLD       $0x17, Z18, Z18
-	VPSLLD       $0x17, Z12, Z12
-	VFMADD213PS  Z16, Z16, Z7
-	VFMADD213PS  Z17, Z17, Z11
-	VFMADD213PS  Z18, Z18, Z22
-	VFMADD213PS  Z12, Z12, Z4
-	VMOVUPS      Z7, (R9)
+	VFMADD213PS  Z9, Z12, Z0
+	VFMADD213PS  Z10, Z12, Z1
+	VFMADD213PS  Z11, Z12, Z2
+	VFMADD213PS  Z5, Z12, Z3
+	VBROADCASTSS constants<>+48(SB), Z5
+	VBROADCASTSS constants<>+52(SB), Z9
+	VMOVAPS      Z5, Z10
+	VFMADD213PS  Z9, Z0, Z10
+	VMOVAPS      Z5, Z11
+	VFMADD213PS  Z9, Z1, Z11
+	VMOVAPS      Z5, Z12
+	VFMADD213PS  Z9, Z2, Z12
+	VFMADD213PS  Z9, Z3, Z5
+	VBROADCASTSS constants<>+56(SB), Z9
+	VFMADD213PS  Z9, Z0, Z10
+	VFMADD213PS  Z9, Z1, Z11
+	VFMADD213PS  Z9, Z2, Z12
+	VFMADD213PS  Z9, Z3, Z5
+	VBROADCASTSS constants<>+60(SB), Z9
+	VFMADD213PS  Z9, Z0, Z10
+	VFMADD213PS  Z9, Z1, Z11
+	VFMADD213PS  Z9, Z2, Z12
+	VFMADD213PS  Z9, Z3, Z5
+	VBROADCASTSS constants<>+64(SB), Z9
+	VFMADD213PS  Z9, Z0, Z10
+	VFMADD213PS  Z9, Z1, Z11
+	VFMADD213PS  Z9, Z2, Z12
+	VFMADD213PS  Z9, Z3, Z5
+	VBROADCASTSS constants<>+68(SB), Z9
+	VFMADD213PS  Z9, Z0, Z10
+	VFMADD213PS  Z9, Z1, Z11
+	VFMADD213PS  Z9, Z2, Z12
+	VFMADD213PS  Z9, Z3, Z5
+	VPSLLD       $0x17, Z6, Z6
+	VPSLLD       $0x17, Z7, Z7
+	VPSLLD       $0x17, Z8, Z8
+	VPSLLD       $0x17, Z4, Z4
+	VMULPS       Z6, Z10, Z10
+	VMULPS       Z7, Z11, Z11
+	VMULPS       Z8, Z12, Z12
+	VMULPS       Z4, Z5, Z5
+	VMOVUPS      (SI), Z0
+	VMOVUPS      64(SI), Z1
+	VMOVUPS      128(SI), Z2
+	VMOVUPS      192(SI), Z3
+	VMOVUPS      Z10, (R9)
 	VMOVUPS      Z11, 64(R9)
-	VMOVUPS      Z22, 128(R9)
-	VMOVUPS      Z4, 192(R9)
-	VADDPS       Z7, Z5, Z5
-	VADDPS       Z11, Z8, Z8
-	VADDPS       Z22, Z9, Z9
-	VADDPS       Z4, Z10, Z10
+	VMOVUPS      Z12, 128(R9)
+	VMOVUPS      Z5, 192(R9)
+	VADDPS       Z10, Z0, Z0
+	VADDPS       Z11, Z1, Z1
+	VADDPS       Z12, Z2, Z2
+	VADDPS       Z5, Z3, Z3
+	VMOVUPS      Z0, (SI)
+	VMOVUPS      Z1, 64(SI)
+	VMOVUPS      Z2, 128(SI)
+	VMOVUPS      Z3, 192(SI)
 	ADDQ         $+256, R9
 	ADDQ         $-1, R10
 	CMPQ         R10, $0x01
 	JGE          loop6
 
 skip5:
-	VMOVUPS Z5, (SI)
-	VMOVUPS Z8, 64(SI)
-	VMOVUPS Z9, 128(SI)
-	VMOVUPS Z10, 192(SI)
-	ADDQ    $+256, DX
-	ADDQ    $+256, BX
-	ADDQ    $+256, SI
-	ADDQ    $+256, DI
-	ADDQ    $-64, R8
-	CMPQ    R8, $0x40
-	JGE     loop2
+	ADDQ $+256, DX
+	ADDQ $+256, BX
+	ADDQ $+256, SI
+	ADDQ $+256, DI
+	ADDQ $-64, R8
+	CMPQ R8, $0x40
+	JGE  loop2
 
 skip1:
 	CMPQ R8, $0x20
@@ -1680,82 +1858,80 @@ skip9:
 	VMOVUPS      Z1, 64(BX)
 	VMOVUPS      Z8, (DI)
 	VMOVUPS      Z2, 64(DI)
-	VMOVUPS      (SI), Z3
-	VMOVUPS      64(SI), Z4
-	VMULPS       Z8, Z3, Z3
-	VMULPS       Z2, Z4, Z4
+	VMOVUPS      (SI), Z0
+	VMOVUPS      64(SI), Z1
+	VMULPS       Z8, Z0, Z0
+	VMULPS       Z2, Z1, Z1
+	VMOVUPS      Z0, (SI)
+	VMOVUPS      Z1, 64(SI)
 	MOVQ         DX, R9
 	MOVQ         rows+96(FP), R10
 	CMPQ         R10, $0x01
 	JLT          skip11
 
 loop12:
-	VMOVUPS      (R9), Z2
-	VMOVUPS      64(R9), Z5
-	VSUBPS       Z0, Z2, Z2
-	VSUBPS       Z1, Z5, Z5
-	VBROADCASTSS constants<>+0(SB), Z6
-	VBROADCASTSS constants<>+4(SB), Z7
-	VCMPPS       $0x11, Z6, Z2, K2
-	VBLENDMPS    Z7, Z2, K2, Z2
-	VCMPPS       $0x11, Z6, Z5, K2
-	VBLENDMPS    Z7, Z5, K2, Z5
+	VMOVUPS      (R9), Z0
+	VMOVUPS      64(R9), Z1
+	VMOVUPS      (BX), Z2
+	VMOVUPS      64(BX), Z3
+	VSUBPS       Z2, Z0, Z0
+	VSUBPS       Z3, Z1, Z1
+	VBROADCASTSS constants<>+4(SB), Z2
+	VMAXPS       Z0, Z2, Z0
+	VMAXPS       Z1, Z2, Z1
+	VBROADCASTSS constants<>+8(SB), Z2
+	VBROADCASTSS constants<>+12(SB), Z3
+	VMOVAPS      Z0, Z4
+	VFMADD213PS  Z3, Z2, Z4
+	VFMADD213PS  Z3, Z1, Z2
+	VBROADCASTSS constants<>+12(SB), Z3
+	VSUBPS       Z4, Z3, Z5
+	VSUBPS       Z2, Z3, Z3
 	VBROADCASTSS constants<>+8(SB), Z6
-	VBROADCASTSS constants<>+12(SB), Z7
-	VMOVAPS      Z2, Z8
-	VFMADD213PS  Z7, Z6, Z8
-	VFMADD213PS  Z7, Z5, Z6
-	VBROADCASTSS constants<>+12(SB), Z7
-	VSUBPS       Z7, Z8, Z9
-	VSUBPS       Z7, Z6, Z7
-	VBROADCASTSS constants<>+16(SB), Z10
-	VFMADD231PS  Z10, Z9, Z2
-	VFMADD213PS  Z5, Z7, Z10
-	VBROADCASTSS constants<>+20(SB), Z5
-	VFMADD213PS  Z2, Z5, Z9
-	VFMADD213PS  Z10, Z5, Z7
-	VBROADCASTSS constants<>+24(SB), Z2
-	VBROADCASTSS constants<>+28(SB), Z5
-	VMOVAPS      Z2, Z10
-	VFMADD213PS  Z5, Z9, Z10
-	VFMADD213PS  Z5, Z7, Z2
-	VBROADCASTSS constants<>+32(SB), Z5
-	VFMADD213PS  Z5, Z9, Z10
-	VFMADD213PS  Z5, Z7, Z2
-	VBROADCASTSS constants<>+36(SB), Z5
-	VFMADD213PS  Z5, Z9, Z10
-	VFMADD213PS  Z5, Z7, Z2
-	VBROADCASTSS constants<>+40(SB), Z5
-	VFMADD213PS  Z5, Z9, Z10
-	VFMADD213PS  Z5, Z7, Z2
-	VBROADCASTSS constants<>+44(SB), Z5
-	VFMADD213PS  Z5, Z9, Z10
-	VFMADD213PS  Z5, Z7, Z2
-	VMULPS       Z9, Z10, Z10
-	VMULPS       Z7, Z2, Z2
-	VPSLLD       $0x17, Z8, Z8
-	VPSLLD       $0x17, Z6, Z6
-	VFMADD213PS  Z8, Z8, Z10
-	VFMADD213PS  Z6, Z6, Z2
-	VMOVUPS      Z10, (R9)
-	VMOVUPS      Z2, 64(R9)
-	VADDPS       Z10, Z3, Z3
-	VADDPS       Z2, Z4, Z4
+	VFMADD213PS  Z5, Z6, Z0
+	VFMADD213PS  Z3, Z6, Z1
+	VBROADCASTSS constants<>+48(SB), Z3
+	VBROADCASTSS constants<>+52(SB), Z5
+	VMOVAPS      Z3, Z6
+	VFMADD213PS  Z5, Z0, Z6
+	VFMADD213PS  Z5, Z1, Z3
+	VBROADCASTSS constants<>+56(SB), Z5
+	VFMADD213PS  Z5, Z0, Z6
+	VFMADD213PS  Z5, Z1, Z3
+	VBROADCASTSS constants<>+60(SB), Z5
+	VFMADD213PS  Z5, Z0, Z6
+	VFMADD213PS  Z5, Z1, Z3
+	VBROADCASTSS constants<>+64(SB), Z5
+	VFMADD213PS  Z5, Z0, Z6
+	VFMADD213PS  Z5, Z1, Z3
+	VBROADCASTSS constants<>+68(SB), Z5
+	VFMADD213PS  Z5, Z0, Z6
+	VFMADD213PS  Z5, Z1, Z3
+	VPSLLD       $0x17, Z4, Z4
+	VPSLLD       $0x17, Z2, Z2
+	VMULPS       Z4, Z6, Z6
+	VMULPS       Z2, Z3, Z3
+	VMOVUPS      (SI), Z0
+	VMOVUPS      64(SI), Z1
+	VMOVUPS      Z6, (R9)
+	VMOVUPS      Z3, 64(R9)
+	VADDPS       Z6, Z0, Z0
+	VADDPS       Z3, Z1, Z1
+	VMOVUPS      Z0, (SI)
+	VMOVUPS      Z1, 64(SI)
 	ADDQ         $+256, R9
 	ADDQ         $-1, R10
 	CMPQ         R10, $0x01
 	JGE          loop12
 
 skip11:
-	VMOVUPS Z3, (SI)
-	VMOVUPS Z4, 64(SI)
-	ADDQ    $+128, DX
-	ADDQ    $+128, BX
-	ADDQ    $+128, SI
-	ADDQ    $+128, DI
-	ADDQ    $-32, R8
-	CMPQ    R8, $0x20
-	JGE     loop8
+	ADDQ $+128, DX
+	ADDQ $+128, BX
+	ADDQ $+128, SI
+	ADDQ $+128, DI
+	ADDQ $-32, R8
+	CMPQ R8, $0x20
+	JGE  loop8
 
 skip7:
 	CMPQ R8, $0x10
@@ -1808,59 +1984,57 @@ skip15:
 	VFMADD213PS  Z2, Z2, Z1
 	VMOVUPS      Z0, (BX)
 	VMOVUPS      Z1, (DI)
-	VMOVUPS      (SI), Z2
-	VMULPS       Z1, Z2, Z2
+	VMOVUPS      (SI), Z0
+	VMULPS       Z1, Z0, Z0
+	VMOVUPS      Z0, (SI)
 	MOVQ         DX, R9
 	MOVQ         rows+96(FP), R10
 	CMPQ         R10, $0x01
 	JLT          skip17
 
 loop18:
-	VMOVUPS      (R9), Z1
-	VSUBPS       Z0, Z1, Z1
-	VBROADCASTSS constants<>+0(SB), Z3
-	VBROADCASTSS constants<>+4(SB), Z4
-	VCMPPS       $0x11, Z3, Z1, K2
-	VBLENDMPS    Z4, Z1, K2, Z1
+	VMOVUPS      (R9), Z0
+	VMOVUPS      (BX), Z1
+	VSUBPS       Z1, Z0, Z0
+	VBROADCASTSS constants<>+4(SB), Z1
+	VMAXPS       Z0, Z1, Z0
+	VBROADCASTSS constants<>+8(SB), Z1
+	VBROADCASTSS constants<>+12(SB), Z2
+	VFMADD213PS  Z2, Z0, Z1
+	VBROADCASTSS constants<>+12(SB), Z2
+	VSUBPS       Z1, Z2, Z2
 	VBROADCASTSS constants<>+8(SB), Z3
-	VBROADCASTSS constants<>+12(SB), Z4
-	VFMADD213PS  Z4, Z1, Z3
-	VBROADCASTSS constants<>+12(SB), Z4
-	VSUBPS       Z4, Z3, Z4
-	VBROADCASTSS constants<>+16(SB), Z5
-	VFMADD213PS  Z1, Z4, Z5
-	VBROADCASTSS constants<>+20(SB), Z1
-	VFMADD213PS  Z5, Z1, Z4
-	VBROADCASTSS constants<>+24(SB), Z1
-	VBROADCASTSS constants<>+28(SB), Z5
-	VFMADD213PS  Z5, Z4, Z1
-	VBROADCASTSS constants<>+32(SB), Z5
-	VFMADD213PS  Z5, Z4, Z1
-	VBROADCASTSS constants<>+36(SB), Z5
-	VFMADD213PS  Z5, Z4, Z1
-	VBROADCASTSS constants<>+40(SB), Z5
-	VFMADD213PS  Z5, Z4, Z1
-	VBROADCASTSS constants<>+44(SB), Z5
-	VFMADD213PS  Z5, Z4, Z1
-	VMULPS       Z4, Z1, Z1
-	VPSLLD       $0x17, Z3, Z3
-	VFMADD213PS  Z3, Z3, Z1
-	VMOVUPS      Z1, (R9)
-	VADDPS       Z1, Z2, Z2
+	VFMADD213PS  Z2, Z3, Z0
+	VBROADCASTSS constants<>+48(SB), Z2
+	VBROADCASTSS constants<>+52(SB), Z3
+	VFMADD213PS  Z3, Z0, Z2
+	VBROADCASTSS constants<>+56(SB), Z3
+	VFMADD213PS  Z3, Z0, Z2
+	VBROADCASTSS constants<>+60(SB), Z3
+	VFMADD213PS  Z3, Z0, Z2
+	VBROADCASTSS constants<>+64(SB), Z3
+	VFMADD213PS  Z3, Z0, Z2
+	VBROADCASTSS constants<>+68(SB), Z3
+	VFMADD213PS  Z3, Z0, Z2
+	VPSLLD       $0x17, Z1, Z1
+	VMULPS       Z1, Z2, Z2
+	VMOVUPS      (SI), Z0
+	VMOVUPS      Z2, (R9)
+	VADDPS       Z2, Z0, Z0
+	VMOVUPS      Z0, (SI)
 	ADDQ         $+256, R9
 	ADDQ         $-1, R10
 	CMPQ         R10, $0x01
 	JGE          loop18
 
 skip17:
-	VMOVUPS Z2, (SI)
-	ADDQ    $0x40, DX
-	ADDQ    $0x40, BX
-	ADDQ    $0x40, SI
-	ADDQ    $0x40, DI
-	ADDQ    $-16, R8
-	CMPQ    R8, $0x10
-	JGE     loop14
+	ADDQ $0x40, DX
+	ADDQ $0x40, BX
+	ADDQ $0x40, SI
+	ADDQ $0x40, DI
+	ADDQ $-16, R8
+	CMPQ R8, $0x10
+	JGE  loop14
 
 skip13:
 	VZEROUPPER
@@ -3122,7 +3296,7 @@ loop6:
 skip5:
 	CMPQ        R8, $0x00
 	JEQ         skip7
-	LEAQ        constants<>+96(SB), AX
+	LEAQ        constants<>+160(SB), AX
 	MOVQ        R8, CX
 	NEGQ        CX
 	VMOVUPS     (AX)(CX*4), Y15
@@ -3218,7 +3392,7 @@ loop13:
 skip12:
 	CMPQ        R8, $0x00
 	JEQ         skip14
-	LEAQ        constants<>+96(SB), AX
+	LEAQ        constants<>+160(SB), AX
 	MOVQ        R8, CX
 	NEGQ        CX
 	VMOVUPS     (AX)(CX*4), Y15
@@ -3573,7 +3747,7 @@ skip7:
 skip5:
 	CMPQ    SI, $0x00
 	JEQ     skip9
-	LEAQ    constants<>+96(SB), AX
+	LEAQ    constants<>+160(SB), AX
 	MOVQ    SI, CX
 	NEGQ    CX
 	VMOVUPS (AX)(CX*4), Y15
@@ -3753,14 +3927,22 @@ DATA constants<>+16(SB)/8, $0x395e8083bf318000
 DATA constants<>+24(SB)/8, $0x3c0913ce3ab5f600
 DATA constants<>+32(SB)/8, $0x3e2aaa583d2aab3a
 DATA constants<>+40(SB)/8, $0x3f8000003effffff
-DATA constants<>+48(SB)/8, $0x0000000000000000
-DATA constants<>+56(SB)/8, $0x0000000000000000
-DATA constants<>+64(SB)/8, $0xffffffffffffffff
-DATA constants<>+72(SB)/8, $0xffffffffffffffff
-DATA constants<>+80(SB)/8, $0xffffffffffffffff
-DATA constants<>+88(SB)/8, $0xffffffffffffffff
+DATA constants<>+48(SB)/8, $0x411e75443faddd0a
+DATA constants<>+56(SB)/8, $0x4375fcde42635ba9
+DATA constants<>+64(SB)/8, $0x4480000044317215
+DATA constants<>+72(SB)/8, $0x0000000000000000
+DATA constants<>+80(SB)/8, $0x0000000000000000
+DATA constants<>+88(SB)/8, $0x0000000000000000
 DATA constants<>+96(SB)/8, $0x0000000000000000
 DATA constants<>+104(SB)/8, $0x0000000000000000
 DATA constants<>+112(SB)/8, $0x0000000000000000
 DATA constants<>+120(SB)/8, $0x0000000000000000
-GLOBL constants<>(SB), RODATA|NOPTR, $128
+DATA constants<>+128(SB)/8, $0xffffffffffffffff
+DATA constants<>+136(SB)/8, $0xffffffffffffffff
+DATA constants<>+144(SB)/8, $0xffffffffffffffff
+DATA constants<>+152(SB)/8, $0xffffffffffffffff
+DATA constants<>+160(SB)/8, $0x0000000000000000
+DATA constants<>+168(SB)/8, $0x0000000000000000
+DATA constants<>+176(SB)/8, $0x0000000000000000
+DATA constants<>+184(SB)/8, $0x0000000000000000
+GLOBL constants<>(SB), RODATA|NOPTR, $192

@@ -779,17 +779,362 @@ TEXT ·weighNEON(SB), NOSPLIT, $0-112
 	MOVD sums_base+48(FP), R2
 	MOVD gains_base+72(FP), R3
 	MOVD queries+104(FP), R4
-	CMP $8, R4
+	CMP $16, R4
 	BLT skip1
 loop2:
+	ADD $0, R1, R16
+	WORD $0x3dc00200 // ldr q0, [x16, #0]
+	WORD $0x3dc00601 // ldr q1, [x16, #16]
+	WORD $0x3dc00a02 // ldr q2, [x16, #32]
+	WORD $0x3dc00e03 // ldr q3, [x16, #48]
+	MOVD R0, R5
+	MOVD rows+96(FP), R6
+	CMP $1, R6
+	BLT skip3
+loop4:
+	ADD $0, R5, R16
+	WORD $0x3dc00204 // ldr q4, [x16, #0]
+	WORD $0x3dc00605 // ldr q5, [x16, #16]
+	WORD $0x3dc00a06 // ldr q6, [x16, #32]
+	WORD $0x3dc00e07 // ldr q7, [x16, #48]
+	WORD $0x4e24f400 // fmax v0.4s, v0.4s, v4.4s
+	WORD $0x4e25f421 // fmax v1.4s, v1.4s, v5.4s
+	WORD $0x4e26f442 // fmax v2.4s, v2.4s, v6.4s
+	WORD $0x4e27f463 // fmax v3.4s, v3.4s, v7.4s
+	ADD $64, R5
+	ADD $-1, R6
+	CMP $1, R6
+	BGE loop4
+skip3:
+	ADD $0, R1, R16
+	WORD $0x3dc00204 // ldr q4, [x16, #0]
+	WORD $0x3dc00605 // ldr q5, [x16, #16]
+	WORD $0x3dc00a06 // ldr q6, [x16, #32]
+	WORD $0x3dc00e07 // ldr q7, [x16, #48]
+	WORD $0x4ea0d484 // fsub v4.4s, v4.4s, v0.4s
+	WORD $0x4ea1d4a5 // fsub v5.4s, v5.4s, v1.4s
+	WORD $0x4ea2d4c6 // fsub v6.4s, v6.4s, v2.4s
+	WORD $0x4ea3d4e7 // fsub v7.4s, v7.4s, v3.4s
+	WORD $0x3dc00a68 // ldr q8, [x19, #32]
+	WORD $0x3dc00e69 // ldr q9, [x19, #48]
+	WORD $0x6ea4e51d // fcmgt v29.4s, v8.4s, v4.4s
+	WORD $0x6ebd1d24 // bit v4.16b, v9.16b, v29.16b
+	WORD $0x6ea5e51d // fcmgt v29.4s, v8.4s, v5.4s
+	WORD $0x6ebd1d25 // bit v5.16b, v9.16b, v29.16b
+	WORD $0x6ea6e51d // fcmgt v29.4s, v8.4s, v6.4s
+	WORD $0x6ebd1d26 // bit v6.16b, v9.16b, v29.16b
+	WORD $0x6ea7e51d // fcmgt v29.4s, v8.4s, v7.4s
+	WORD $0x6ebd1d27 // bit v7.16b, v9.16b, v29.16b
+	WORD $0x3dc01268 // ldr q8, [x19, #64]
+	WORD $0x3dc01669 // ldr q9, [x19, #80]
+	WORD $0x4ea91d2a // orr v10.16b, v9.16b, v9.16b
+	WORD $0x4e28cc8a // fmla v10.4s, v4.4s, v8.4s
+	WORD $0x4ea91d2b // orr v11.16b, v9.16b, v9.16b
+	WORD $0x4e28ccab // fmla v11.4s, v5.4s, v8.4s
+	WORD $0x4ea91d2c // orr v12.16b, v9.16b, v9.16b
+	WORD $0x4e28cccc // fmla v12.4s, v6.4s, v8.4s
+	WORD $0x4ea91d3d // orr v29.16b, v9.16b, v9.16b
+	WORD $0x4e28ccfd // fmla v29.4s, v7.4s, v8.4s
+	WORD $0x4ebd1fa8 // orr v8.16b, v29.16b, v29.16b
+	WORD $0x3dc01669 // ldr q9, [x19, #80]
+	WORD $0x4ea9d54d // fsub v13.4s, v10.4s, v9.4s
+	WORD $0x4ea9d56e // fsub v14.4s, v11.4s, v9.4s
+	WORD $0x4ea9d58f // fsub v15.4s, v12.4s, v9.4s
+	WORD $0x4ea9d509 // fsub v9.4s, v8.4s, v9.4s
+	WORD $0x3dc01a70 // ldr q16, [x19, #96]
+	WORD $0x4e30cda4 // fmla v4.4s, v13.4s, v16.4s
+	WORD $0x4e30cdc5 // fmla v5.4s, v14.4s, v16.4s
+	WORD $0x4e30cde6 // fmla v6.4s, v15.4s, v16.4s
+	WORD $0x4ea71cfd // orr v29.16b, v7.16b, v7.16b
+	WORD $0x4e30cd3d // fmla v29.4s, v9.4s, v16.4s
+	WORD $0x4ebd1fb0 // orr v16.16b, v29.16b, v29.16b
+	WORD $0x3dc01e67 // ldr q7, [x19, #112]
+	WORD $0x4ea41c9d // orr v29.16b, v4.16b, v4.16b
+	WORD $0x4e27cdbd // fmla v29.4s, v13.4s, v7.4s
+	WORD $0x4ebd1fad // orr v13.16b, v29.16b, v29.16b
+	WORD $0x4ea51cbd // orr v29.16b, v5.16b, v5.16b
+	WORD $0x4e27cddd // fmla v29.4s, v14.4s, v7.4s
+	WORD $0x4ebd1fae // orr v14.16b, v29.16b, v29.16b
+	WORD $0x4ea61cdd // orr v29.16b, v6.16b, v6.16b
+	WORD $0x4e27cdfd // fmla v29.4s, v15.4s, v7.4s
+	WORD $0x4ebd1faf // orr v15.16b, v29.16b, v29.16b
+	WORD $0x4eb01e1d // orr v29.16b, v16.16b, v16.16b
+	WORD $0x4e27cd3d // fmla v29.4s, v9.4s, v7.4s
+	WORD $0x4ebd1fa9 // orr v9.16b, v29.16b, v29.16b
+	WORD $0x3dc02264 // ldr q4, [x19, #128]
+	WORD $0x3dc02665 // ldr q5, [x19, #144]
+	WORD $0x4ea51ca6 // orr v6.16b, v5.16b, v5.16b
+	WORD $0x4e2dcc86 // fmla v6.4s, v4.4s, v13.4s
+	WORD $0x4ea51ca7 // orr v7.16b, v5.16b, v5.16b
+	WORD $0x4e2ecc87 // fmla v7.4s, v4.4s, v14.4s
+	WORD $0x4ea51cb0 // orr v16.16b, v5.16b, v5.16b
+	WORD $0x4e2fcc90 // fmla v16.4s, v4.4s, v15.4s
+	WORD $0x4ea51cbd // orr v29.16b, v5.16b, v5.16b
+	WORD $0x4e29cc9d // fmla v29.4s, v4.4s, v9.4s
+	WORD $0x4ebd1fa4 // orr v4.16b, v29.16b, v29.16b
+	WORD $0x3dc02a65 // ldr q5, [x19, #160]
+	WORD $0x4ea51cbd // orr v29.16b, v5.16b, v5.16b
+	WORD $0x4e2dccdd // fmla v29.4s, v6.4s, v13.4s
+	WORD $0x4ebd1fa6 // orr v6.16b, v29.16b, v29.16b
+	WORD $0x4ea51cbd // orr v29.16b, v5.16b, v5.16b
+	WORD $0x4e2eccfd // fmla v29.4s, v7.4s, v14.4s
+	WORD $0x4ebd1fa7 // orr v7.16b, v29.16b, v29.16b
+	WORD $0x4ea51cbd // orr v29.16b, v5.16b, v5.16b
+	WORD $0x4e2fce1d // fmla v29.4s, v16.4s, v15.4s
+	WORD $0x4ebd1fb0 // orr v16.16b, v29.16b, v29.16b
+	WORD $0x4ea51cbd // orr v29.16b, v5.16b, v5.16b
+	WORD $0x4e29cc9d // fmla v29.4s, v4.4s, v9.4s
+	WORD $0x4ebd1fa4 // orr v4.16b, v29.16b, v29.16b
+	WORD $0x3dc02e65 // ldr q5, [x19, #176]
+	WORD $0x4ea51cbd // orr v29.16b, v5.16b, v5.16b
+	WORD $0x4e2dccdd // fmla v29.4s, v6.4s, v13.4s
+	WORD $0x4ebd1fa6 // orr v6.16b, v29.16b, v29.16b
+	WORD $0x4ea51cbd // orr v29.16b, v5.16b, v5.16b
+	WORD $0x4e2eccfd // fmla v29.4s, v7.4s, v14.4s
+	WORD $0x4ebd1fa7 // orr v7.16b, v29.16b, v29.16b
+	WORD $0x4ea51cbd // orr v29.16b, v5.16b, v5.16b
+	WORD $0x4e2fce1d // fmla v29.4s, v16.4s, v15.4s
+	WORD $0x4ebd1fb0 // orr v16.16b, v29.16b, v29.16b
+	WORD $0x4ea51cbd // orr v29.16b, v5.16b, v5.16b
+	WORD $0x4e29cc9d // fmla v29.4s, v4.4s, v9.4s
+	WORD $0x4ebd1fa4 // orr v4.16b, v29.16b, v29.16b
+	WORD $0x3dc03265 // ldr q5, [x19, #192]
+	WORD $0x4ea51cbd // orr v29.16b, v5.16b, v5.16b
+	WORD $0x4e2dccdd // fmla v29.4s, v6.4s, v13.4s
+	WORD $0x4ebd1fa6 // orr v6.16b, v29.16b, v29.16b
+	WORD $0x4ea51cbd // orr v29.16b, v5.16b, v5.16b
+	WORD $0x4e2eccfd // fmla v29.4s, v7.4s, v14.4s
+	WORD $0x4ebd1fa7 // orr v7.16b, v29.16b, v29.16b
+	WORD $0x4ea51cbd // orr v29.16b, v5.16b, v5.16b
+	WORD $0x4e2fce1d // fmla v29.4s, v16.4s, v15.4s
+	WORD $0x4ebd1fb0 // orr v16.16b, v29.16b, v29.16b
+	WORD $0x4ea51cbd // orr v29.16b, v5.16b, v5.16b
+	WORD $0x4e29cc9d // fmla v29.4s, v4.4s, v9.4s
+	WORD $0x4ebd1fa4 // orr v4.16b, v29.16b, v29.16b
+	WORD $0x3dc03665 // ldr q5, [x19, #208]
+	WORD $0x4ea51cbd // orr v29.16b, v5.16b, v5.16b
+	WORD $0x4e2dccdd // fmla v29.4s, v6.4s, v13.4s
+	WORD $0x4ebd1fa6 // orr v6.16b, v29.16b, v29.16b
+	WORD $0x4ea51cbd // orr v29.16b, v5.16b, v5.16b
+	WORD $0x4e2eccfd // fmla v29.4s, v7.4s, v14.4s
+	WORD $0x4ebd1fa7 // orr v7.16b, v29.16b, v29.16b
+	WORD $0x4ea51cbd // orr v29.16b, v5.16b, v5.16b
+	WORD $0x4e2fce1d // fmla v29.4s, v16.4s, v15.4s
+	WORD $0x4ebd1fb0 // orr v16.16b, v29.16b, v29.16b
+	WORD $0x4ea51cbd // orr v29.16b, v5.16b, v5.16b
+	WORD $0x4e29cc9d // fmla v29.4s, v4.4s, v9.4s
+	WORD $0x4ebd1fa4 // orr v4.16b, v29.16b, v29.16b
+	WORD $0x6e2ddcc6 // fmul v6.4s, v6.4s, v13.4s
+	WORD $0x6e2edce7 // fmul v7.4s, v7.4s, v14.4s
+	WORD $0x6e2fde10 // fmul v16.4s, v16.4s, v15.4s
+	WORD $0x6e29dc84 // fmul v4.4s, v4.4s, v9.4s
+	WORD $0x4f37554a // shl v10.4s, v10.4s, #23
+	WORD $0x4f37556b // shl v11.4s, v11.4s, #23
+	WORD $0x4f37558c // shl v12.4s, v12.4s, #23
+	WORD $0x4f375508 // shl v8.4s, v8.4s, #23
+	WORD $0x4eaa1d5d // orr v29.16b, v10.16b, v10.16b
+	WORD $0x4e2accdd // fmla v29.4s, v6.4s, v10.4s
+	WORD $0x4ebd1fa6 // orr v6.16b, v29.16b, v29.16b
+	WORD $0x4eab1d7d // orr v29.16b, v11.16b, v11.16b
+	WORD $0x4e2bccfd // fmla v29.4s, v7.4s, v11.4s
+	WORD $0x4ebd1fa7 // orr v7.16b, v29.16b, v29.16b
+	WORD $0x4eac1d9d // orr v29.16b, v12.16b, v12.16b
+	WORD $0x4e2cce1d // fmla v29.4s, v16.4s, v12.4s
+	WORD $0x4ebd1fb0 // orr v16.16b, v29.16b, v29.16b
+	WORD $0x4ea81d1d // orr v29.16b, v8.16b, v8.16b
+	WORD $0x4e28cc9d // fmla v29.4s, v4.4s, v8.4s
+	WORD $0x4ebd1fa4 // orr v4.16b, v29.16b, v29.16b
+	ADD $0, R1, R16
+	WORD $0x3d800200 // str q0, [x16, #0]
+	WORD $0x3d800601 // str q1, [x16, #16]
+	WORD $0x3d800a02 // str q2, [x16, #32]
+	WORD $0x3d800e03 // str q3, [x16, #48]
+	ADD $0, R3, R16
+	WORD $0x3d800206 // str q6, [x16, #0]
+	WORD $0x3d800607 // str q7, [x16, #16]
+	WORD $0x3d800a10 // str q16, [x16, #32]
+	WORD $0x3d800e04 // str q4, [x16, #48]
+	ADD $0, R2, R16
+	WORD $0x3dc00200 // ldr q0, [x16, #0]
+	WORD $0x3dc00601 // ldr q1, [x16, #16]
+	WORD $0x3dc00a02 // ldr q2, [x16, #32]
+	WORD $0x3dc00e03 // ldr q3, [x16, #48]
+	WORD $0x6e26dc00 // fmul v0.4s, v0.4s, v6.4s
+	WORD $0x6e27dc21 // fmul v1.4s, v1.4s, v7.4s
+	WORD $0x6e30dc42 // fmul v2.4s, v2.4s, v16.4s
+	WORD $0x6e24dc63 // fmul v3.4s, v3.4s, v4.4s
+	ADD $0, R2, R16
+	WORD $0x3d800200 // str q0, [x16, #0]
+	WORD $0x3d800601 // str q1, [x16, #16]
+	WORD $0x3d800a02 // str q2, [x16, #32]
+	WORD $0x3d800e03 // str q3, [x16, #48]
+	MOVD R0, R5
+	MOVD rows+96(FP), R6
+	CMP $1, R6
+	BLT skip5
+loop6:
+	ADD $0, R5, R16
+	WORD $0x3dc00200 // ldr q0, [x16, #0]
+	WORD $0x3dc00601 // ldr q1, [x16, #16]
+	WORD $0x3dc00a02 // ldr q2, [x16, #32]
+	WORD $0x3dc00e03 // ldr q3, [x16, #48]
+	ADD $0, R1, R16
+	WORD $0x3dc00204 // ldr q4, [x16, #0]
+	WORD $0x3dc00605 // ldr q5, [x16, #16]
+	WORD $0x3dc00a06 // ldr q6, [x16, #32]
+	WORD $0x3dc00e07 // ldr q7, [x16, #48]
+	WORD $0x4ea4d400 // fsub v0.4s, v0.4s, v4.4s
+	WORD $0x4ea5d421 // fsub v1.4s, v1.4s, v5.4s
+	WORD $0x4ea6d442 // fsub v2.4s, v2.4s, v6.4s
+	WORD $0x4ea7d463 // fsub v3.4s, v3.4s, v7.4s
+	WORD $0x3dc00e64 // ldr q4, [x19, #48]
+	WORD $0x4e24f400 // fmax v0.4s, v0.4s, v4.4s
+	WORD $0x4e24f421 // fmax v1.4s, v1.4s, v4.4s
+	WORD $0x4e24f442 // fmax v2.4s, v2.4s, v4.4s
+	WORD $0x4e24f463 // fmax v3.4s, v3.4s, v4.4s
+	WORD $0x3dc01264 // ldr q4, [x19, #64]
+	WORD $0x3dc01665 // ldr q5, [x19, #80]
+	WORD $0x4ea51ca6 // orr v6.16b, v5.16b, v5.16b
+	WORD $0x4e24cc06 // fmla v6.4s, v0.4s, v4.4s
+	WORD $0x4ea51ca7 // orr v7.16b, v5.16b, v5.16b
+	WORD $0x4e24cc27 // fmla v7.4s, v1.4s, v4.4s
+	WORD $0x4ea51ca8 // orr v8.16b, v5.16b, v5.16b
+	WORD $0x4e24cc48 // fmla v8.4s, v2.4s, v4.4s
+	WORD $0x4ea51cbd // orr v29.16b, v5.16b, v5.16b
+	WORD $0x4e24cc7d // fmla v29.4s, v3.4s, v4.4s
+	WORD $0x4ebd1fa4 // orr v4.16b, v29.16b, v29.16b
+	WORD $0x3dc01665 // ldr q5, [x19, #80]
+	WORD $0x4ea6d4a9 // fsub v9.4s, v5.4s, v6.4s
+	WORD $0x4ea7d4aa // fsub v10.4s, v5.4s, v7.4s
+	WORD $0x4ea8d4ab // fsub v11.4s, v5.4s, v8.4s
+	WORD $0x4ea4d4a5 // fsub v5.4s, v5.4s, v4.4s
+	WORD $0x3dc0126c // ldr q12, [x19, #64]
+	WORD $0x4ea91d3d // orr v29.16b, v9.16b, v9.16b
+	WORD $0x4e2ccc1d // fmla v29.4s, v0.4s, v12.4s
+	WORD $0x4ebd1fa0 // orr v0.16b, v29.16b, v29.16b
+	WORD $0x4eaa1d5d // orr v29.16b, v10.16b, v10.16b
+	WORD $0x4e2ccc3d // fmla v29.4s, v1.4s, v12.4s
+	WORD $0x4ebd1fa1 // orr v1.16b, v29.16b, v29.16b
+	WORD $0x4eab1d7d // orr v29.16b, v11.16b, v11.16b
+	WORD $0x4e2ccc5d // fmla v29.4s, v2.4s, v12.4s
+	WORD $0x4ebd1fa2 // orr v2.16b, v29.16b, v29.16b
+	WORD $0x4ea51cbd // orr v29.16b, v5.16b, v5.16b
+	WORD $0x4e2ccc7d // fmla v29.4s, v3.4s, v12.4s
+	WORD $0x4ebd1fa3 // orr v3.16b, v29.16b, v29.16b
+	WORD $0x3dc03a65 // ldr q5, [x19, #224]
+	WORD $0x3dc03e69 // ldr q9, [x19, #240]
+	WORD $0x4ea91d2a // orr v10.16b, v9.16b, v9.16b
+	WORD $0x4e20ccaa // fmla v10.4s, v5.4s, v0.4s
+	WORD $0x4ea91d2b // orr v11.16b, v9.16b, v9.16b
+	WORD $0x4e21ccab // fmla v11.4s, v5.4s, v1.4s
+	WORD $0x4ea91d2c // orr v12.16b, v9.16b, v9.16b
+	WORD $0x4e22ccac // fmla v12.4s, v5.4s, v2.4s
+	WORD $0x4ea91d3d // orr v29.16b, v9.16b, v9.16b
+	WORD $0x4e23ccbd // fmla v29.4s, v5.4s, v3.4s
+	WORD $0x4ebd1fa5 // orr v5.16b, v29.16b, v29.16b
+	WORD $0x3dc04269 // ldr q9, [x19, #256]
+	WORD $0x4ea91d3d // orr v29.16b, v9.16b, v9.16b
+	WORD $0x4e20cd5d // fmla v29.4s, v10.4s, v0.4s
+	WORD $0x4ebd1faa // orr v10.16b, v29.16b, v29.16b
+	WORD $0x4ea91d3d // orr v29.16b, v9.16b, v9.16b
+	WORD $0x4e21cd7d // fmla v29.4s, v11.4s, v1.4s
+	WORD $0x4ebd1fab // orr v11.16b, v29.16b, v29.16b
+	WORD $0x4ea91d3d // orr v29.16b, v9.16b, v9.16b
+	WORD $0x4e22cd9d // fmla v29.4s, v12.4s, v2.4s
+	WORD $0x4ebd1fac // orr v12.16b, v29.16b, v29.16b
+	WORD $0x4ea91d3d // orr v29.16b, v9.16b, v9.16b
+	WORD $0x4e23ccbd // fmla v29.4s, v5.4s, v3.4s
+	WORD $0x4ebd1fa5 // orr v5.16b, v29.16b, v29.16b
+	WORD $0x3dc04669 // ldr q9, [x19, #272]
+	WORD $0x4ea91d3d // orr v29.16b, v9.16b, v9.16b
+	WORD $0x4e20cd5d // fmla v29.4s, v10.4s, v0.4s
+	WORD $0x4ebd1faa // orr v10.16b, v29.16b, v29.16b
+	WORD $0x4ea91d3d // orr v29.16b, v9.16b, v9.16b
+	WORD $0x4e21cd7d // fmla v29.4s, v11.4s, v1.4s
+	WORD $0x4ebd1fab // orr v11.16b, v29.16b, v29.16b
+	WORD $0x4ea91d3d // orr v29.16b, v9.16b, v9.16b
+	WORD $0x4e22cd9d // fmla v29.4s, v12.4s, v2.4s
+	WORD $0x4ebd1fac // orr v12.16b, v29.16b, v29.16b
+	WORD $0x4ea91d3d // orr v29.16b, v9.16b, v9.16b
+	WORD $0x4e23ccbd // fmla v29.4s, v5.4s, v3.4s
+	WORD $0x4ebd1fa5 // orr v5.16b, v29.16b, v29.16b
+	WORD $0x3dc04a69 // ldr q9, [x19, #288]
+	WORD $0x4ea91d3d // orr v29.16b, v9.16b, v9.16b
+	WORD $0x4e20cd5d // fmla v29.4s, v10.4s, v0.4s
+	WORD $0x4ebd1faa // orr v10.16b, v29.16b, v29.16b
+	WORD $0x4ea91d3d // orr v29.16b, v9.16b, v9.16b
+	WORD $0x4e21cd7d // fmla v29.4s, v11.4s, v1.4s
+	WORD $0x4ebd1fab // orr v11.16b, v29.16b, v29.16b
+	WORD $0x4ea91d3d // orr v29.16b, v9.16b, v9.16b
+	WORD $0x4e22cd9d // fmla v29.4s, v12.4s, v2.4s
+	WORD $0x4ebd1fac // orr v12.16b, v29.16b, v29.16b
+	WORD $0x4ea91d3d // orr v29.16b, v9.16b, v9.16b
+	WORD $0x4e23ccbd // fmla v29.4s, v5.4s, v3.4s
+	WORD $0x4ebd1fa5 // orr v5.16b, v29.16b, v29.16b
+	WORD $0x3dc04e69 // ldr q9, [x19, #304]
+	WORD $0x4ea91d3d // orr v29.16b, v9.16b, v9.16b
+	WORD $0x4e20cd5d // fmla v29.4s, v10.4s, v0.4s
+	WORD $0x4ebd1faa // orr v10.16b, v29.16b, v29.16b
+	WORD $0x4ea91d3d // orr v29.16b, v9.16b, v9.16b
+	WORD $0x4e21cd7d // fmla v29.4s, v11.4s, v1.4s
+	WORD $0x4ebd1fab // orr v11.16b, v29.16b, v29.16b
+	WORD $0x4ea91d3d // orr v29.16b, v9.16b, v9.16b
+	WORD $0x4e22cd9d // fmla v29.4s, v12.4s, v2.4s
+	WORD $0x4ebd1fac // orr v12.16b, v29.16b, v29.16b
+	WORD $0x4ea91d3d // orr v29.16b, v9.16b, v9.16b
+	WORD $0x4e23ccbd // fmla v29.4s, v5.4s, v3.4s
+	WORD $0x4ebd1fa5 // orr v5.16b, v29.16b, v29.16b
+	WORD $0x4f3754c6 // shl v6.4s, v6.4s, #23
+	WORD $0x4f3754e7 // shl v7.4s, v7.4s, #23
+	WORD $0x4f375508 // shl v8.4s, v8.4s, #23
+	WORD $0x4f375484 // shl v4.4s, v4.4s, #23
+	WORD $0x6e26dd4a // fmul v10.4s, v10.4s, v6.4s
+	WORD $0x6e27dd6b // fmul v11.4s, v11.4s, v7.4s
+	WORD $0x6e28dd8c // fmul v12.4s, v12.4s, v8.4s
+	WORD $0x6e24dca5 // fmul v5.4s, v5.4s, v4.4s
+	ADD $0, R2, R16
+	WORD $0x3dc00200 // ldr q0, [x16, #0]
+	WORD $0x3dc00601 // ldr q1, [x16, #16]
+	WORD $0x3dc00a02 // ldr q2, [x16, #32]
+	WORD $0x3dc00e03 // ldr q3, [x16, #48]
+	ADD $0, R5, R16
+	WORD $0x3d80020a // str q10, [x16, #0]
+	WORD $0x3d80060b // str q11, [x16, #16]
+	WORD $0x3d800a0c // str q12, [x16, #32]
+	WORD $0x3d800e05 // str q5, [x16, #48]
+	WORD $0x4e2ad400 // fadd v0.4s, v0.4s, v10.4s
+	WORD $0x4e2bd421 // fadd v1.4s, v1.4s, v11.4s
+	WORD $0x4e2cd442 // fadd v2.4s, v2.4s, v12.4s
+	WORD $0x4e25d463 // fadd v3.4s, v3.4s, v5.4s
+	ADD $0, R2, R16
+	WORD $0x3d800200 // str q0, [x16, #0]
+	WORD $0x3d800601 // str q1, [x16, #16]
+	WORD $0x3d800a02 // str q2, [x16, #32]
+	WORD $0x3d800e03 // str q3, [x16, #48]
+	ADD $64, R5
+	ADD $-1, R6
+	CMP $1, R6
+	BGE loop6
+skip5:
+	ADD $64, R0
+	ADD $64, R1
+	ADD $64, R2
+	ADD $64, R3
+	ADD $-16, R4
+	CMP $16, R4
+	BGE loop2
+skip1:
+	CMP $8, R4
+	BLT skip7
+loop8:
 	ADD $0, R1, R16
 	WORD $0x3dc00200 // ldr q0, [x16, #0]
 	WORD $0x3dc00601 // ldr q1, [x16, #16]
 	MOVD R0, R5
 	MOVD rows+96(FP), R6
 	CMP $1, R6
-	BLT skip3
-loop4:
+	BLT skip9
+loop10:
 	ADD $0, R5, R16
 	WORD $0x3dc00202 // ldr q2, [x16, #0]
 	WORD $0x3dc00603 // ldr q3, [x16, #16]
@@ -798,8 +1143,8 @@ loop4:
 	ADD $64, R5
 	ADD $-1, R6
 	CMP $1, R6
-	BGE loop4
-skip3:
+	BGE loop10
+skip9:
 	ADD $0, R1, R16
 	WORD $0x3dc00202 // ldr q2, [x16, #0]
 	WORD $0x3dc00603 // ldr q3, [x16, #16]
@@ -885,132 +1230,127 @@ skip3:
 	WORD $0x3d800208 // str q8, [x16, #0]
 	WORD $0x3d800602 // str q2, [x16, #16]
 	ADD $0, R2, R16
-	WORD $0x3dc00203 // ldr q3, [x16, #0]
-	WORD $0x3dc00604 // ldr q4, [x16, #16]
-	WORD $0x6e28dc63 // fmul v3.4s, v3.4s, v8.4s
-	WORD $0x6e22dc84 // fmul v4.4s, v4.4s, v2.4s
+	WORD $0x3dc00200 // ldr q0, [x16, #0]
+	WORD $0x3dc00601 // ldr q1, [x16, #16]
+	WORD $0x6e28dc00 // fmul v0.4s, v0.4s, v8.4s
+	WORD $0x6e22dc21 // fmul v1.4s, v1.4s, v2.4s
+	ADD $0, R2, R16
+	WORD $0x3d800200 // str q0, [x16, #0]
+	WORD $0x3d800601 // str q1, [x16, #16]
 	MOVD R0, R5
 	MOVD rows+96(FP), R6
 	CMP $1, R6
-	BLT skip5
-loop6:
+	BLT skip11
+loop12:
 	ADD $0, R5, R16
+	WORD $0x3dc00200 // ldr q0, [x16, #0]
+	WORD $0x3dc00601 // ldr q1, [x16, #16]
+	ADD $0, R1, R16
 	WORD $0x3dc00202 // ldr q2, [x16, #0]
-	WORD $0x3dc00605 // ldr q5, [x16, #16]
-	WORD $0x4ea0d442 // fsub v2.4s, v2.4s, v0.4s
-	WORD $0x4ea1d4a5 // fsub v5.4s, v5.4s, v1.4s
-	WORD $0x3dc00a66 // ldr q6, [x19, #32]
-	WORD $0x3dc00e67 // ldr q7, [x19, #48]
-	WORD $0x6ea2e4dd // fcmgt v29.4s, v6.4s, v2.4s
-	WORD $0x6ebd1ce2 // bit v2.16b, v7.16b, v29.16b
-	WORD $0x6ea5e4dd // fcmgt v29.4s, v6.4s, v5.4s
-	WORD $0x6ebd1ce5 // bit v5.16b, v7.16b, v29.16b
+	WORD $0x3dc00603 // ldr q3, [x16, #16]
+	WORD $0x4ea2d400 // fsub v0.4s, v0.4s, v2.4s
+	WORD $0x4ea3d421 // fsub v1.4s, v1.4s, v3.4s
+	WORD $0x3dc00e62 // ldr q2, [x19, #48]
+	WORD $0x4e22f400 // fmax v0.4s, v0.4s, v2.4s
+	WORD $0x4e22f421 // fmax v1.4s, v1.4s, v2.4s
+	WORD $0x3dc01262 // ldr q2, [x19, #64]
+	WORD $0x3dc01663 // ldr q3, [x19, #80]
+	WORD $0x4ea31c64 // orr v4.16b, v3.16b, v3.16b
+	WORD $0x4e22cc04 // fmla v4.4s, v0.4s, v2.4s
+	WORD $0x4ea31c7d // orr v29.16b, v3.16b, v3.16b
+	WORD $0x4e22cc3d // fmla v29.4s, v1.4s, v2.4s
+	WORD $0x4ebd1fa2 // orr v2.16b, v29.16b, v29.16b
+	WORD $0x3dc01663 // ldr q3, [x19, #80]
+	WORD $0x4ea4d465 // fsub v5.4s, v3.4s, v4.4s
+	WORD $0x4ea2d463 // fsub v3.4s, v3.4s, v2.4s
 	WORD $0x3dc01266 // ldr q6, [x19, #64]
-	WORD $0x3dc01667 // ldr q7, [x19, #80]
-	WORD $0x4ea71ce8 // orr v8.16b, v7.16b, v7.16b
-	WORD $0x4e26cc48 // fmla v8.4s, v2.4s, v6.4s
-	WORD $0x4ea71cfd // orr v29.16b, v7.16b, v7.16b
-	WORD $0x4e26ccbd // fmla v29.4s, v5.4s, v6.4s
+	WORD $0x4ea51cbd // orr v29.16b, v5.16b, v5.16b
+	WORD $0x4e26cc1d // fmla v29.4s, v0.4s, v6.4s
+	WORD $0x4ebd1fa0 // orr v0.16b, v29.16b, v29.16b
+	WORD $0x4ea31c7d // orr v29.16b, v3.16b, v3.16b
+	WORD $0x4e26cc3d // fmla v29.4s, v1.4s, v6.4s
+	WORD $0x4ebd1fa1 // orr v1.16b, v29.16b, v29.16b
+	WORD $0x3dc03a63 // ldr q3, [x19, #224]
+	WORD $0x3dc03e65 // ldr q5, [x19, #240]
+	WORD $0x4ea51ca6 // orr v6.16b, v5.16b, v5.16b
+	WORD $0x4e20cc66 // fmla v6.4s, v3.4s, v0.4s
+	WORD $0x4ea51cbd // orr v29.16b, v5.16b, v5.16b
+	WORD $0x4e21cc7d // fmla v29.4s, v3.4s, v1.4s
+	WORD $0x4ebd1fa3 // orr v3.16b, v29.16b, v29.16b
+	WORD $0x3dc04265 // ldr q5, [x19, #256]
+	WORD $0x4ea51cbd // orr v29.16b, v5.16b, v5.16b
+	WORD $0x4e20ccdd // fmla v29.4s, v6.4s, v0.4s
 	WORD $0x4ebd1fa6 // orr v6.16b, v29.16b, v29.16b
-	WORD $0x3dc01667 // ldr q7, [x19, #80]
-	WORD $0x4ea7d509 // fsub v9.4s, v8.4s, v7.4s
-	WORD $0x4ea7d4c7 // fsub v7.4s, v6.4s, v7.4s
-	WORD $0x3dc01a6a // ldr q10, [x19, #96]
-	WORD $0x4e2acd22 // fmla v2.4s, v9.4s, v10.4s
 	WORD $0x4ea51cbd // orr v29.16b, v5.16b, v5.16b
-	WORD $0x4e2accfd // fmla v29.4s, v7.4s, v10.4s
-	WORD $0x4ebd1faa // orr v10.16b, v29.16b, v29.16b
-	WORD $0x3dc01e65 // ldr q5, [x19, #112]
-	WORD $0x4ea21c5d // orr v29.16b, v2.16b, v2.16b
-	WORD $0x4e25cd3d // fmla v29.4s, v9.4s, v5.4s
-	WORD $0x4ebd1fa9 // orr v9.16b, v29.16b, v29.16b
-	WORD $0x4eaa1d5d // orr v29.16b, v10.16b, v10.16b
-	WORD $0x4e25ccfd // fmla v29.4s, v7.4s, v5.4s
-	WORD $0x4ebd1fa7 // orr v7.16b, v29.16b, v29.16b
-	WORD $0x3dc02262 // ldr q2, [x19, #128]
-	WORD $0x3dc02665 // ldr q5, [x19, #144]
-	WORD $0x4ea51caa // orr v10.16b, v5.16b, v5.16b
-	WORD $0x4e29cc4a // fmla v10.4s, v2.4s, v9.4s
+	WORD $0x4e21cc7d // fmla v29.4s, v3.4s, v1.4s
+	WORD $0x4ebd1fa3 // orr v3.16b, v29.16b, v29.16b
+	WORD $0x3dc04665 // ldr q5, [x19, #272]
 	WORD $0x4ea51cbd // orr v29.16b, v5.16b, v5.16b
-	WORD $0x4e27cc5d // fmla v29.4s, v2.4s, v7.4s
-	WORD $0x4ebd1fa2 // orr v2.16b, v29.16b, v29.16b
-	WORD $0x3dc02a65 // ldr q5, [x19, #160]
+	WORD $0x4e20ccdd // fmla v29.4s, v6.4s, v0.4s
+	WORD $0x4ebd1fa6 // orr v6.16b, v29.16b, v29.16b
 	WORD $0x4ea51cbd // orr v29.16b, v5.16b, v5.16b
-	WORD $0x4e29cd5d // fmla v29.4s, v10.4s, v9.4s
-	WORD $0x4ebd1faa // orr v10.16b, v29.16b, v29.16b
+	WORD $0x4e21cc7d // fmla v29.4s, v3.4s, v1.4s
+	WORD $0x4ebd1fa3 // orr v3.16b, v29.16b, v29.16b
+	WORD $0x3dc04a65 // ldr q5, [x19, #288]
 	WORD $0x4ea51cbd // orr v29.16b, v5.16b, v5.16b
-	WORD $0x4e27cc5d // fmla v29.4s, v2.4s, v7.4s
-	WORD $0x4ebd1fa2 // orr v2.16b, v29.16b, v29.16b
-	WORD $0x3dc02e65 // ldr q5, [x19, #176]
+	WORD $0x4e20ccdd // fmla v29.4s, v6.4s, v0.4s
+	WORD $0x4ebd1fa6 // orr v6.16b, v29.16b, v29.16b
 	WORD $0x4ea51cbd // orr v29.16b, v5.16b, v5.16b
-	WORD $0x4e29cd5d // fmla v29.4s, v10.4s, v9.4s
-	WORD $0x4ebd1faa // orr v10.16b, v29.16b, v29.16b
+	WORD $0x4e21cc7d // fmla v29.4s, v3.4s, v1.4s
+	WORD $0x4ebd1fa3 // orr v3.16b, v29.16b, v29.16b
+	WORD $0x3dc04e65 // ldr q5, [x19, #304]
 	WORD $0x4ea51cbd // orr v29.16b, v5.16b, v5.16b
-	WORD $0x4e27cc5d // fmla v29.4s, v2.4s, v7.4s
-	WORD $0x4ebd1fa2 // orr v2.16b, v29.16b, v29.16b
-	WORD $0x3dc03265 // ldr q5, [x19, #192]
+	WORD $0x4e20ccdd // fmla v29.4s, v6.4s, v0.4s
+	WORD $0x4ebd1fa6 // orr v6.16b, v29.16b, v29.16b
 	WORD $0x4ea51cbd // orr v29.16b, v5.16b, v5.16b
-	WORD $0x4e29cd5d // fmla v29.4s, v10.4s, v9.4s
-	WORD $0x4ebd1faa // orr v10.16b, v29.16b, v29.16b
-	WORD $0x4ea51cbd // orr v29.16b, v5.16b, v5.16b
-	WORD $0x4e27cc5d // fmla v29.4s, v2.4s, v7.4s
-	WORD $0x4ebd1fa2 // orr v2.16b, v29.16b, v29.16b
-	WORD $0x3dc03665 // ldr q5, [x19, #208]
-	WORD $0x4ea51cbd // orr v29.16b, v5.16b, v5.16b
-	WORD $0x4e29cd5d // fmla v29.4s, v10.4s, v9.4s
-	WORD $0x4ebd1faa // orr v10.16b, v29.16b, v29.16b
-	WORD $0x4ea51cbd // orr v29.16b, v5.16b, v5.16b
-	WORD $0x4e27cc5d // fmla v29.4s, v2.4s, v7.4s
-	WORD $0x4ebd1fa2 // orr v2.16b, v29.16b, v29.16b
-	WORD $0x6e29dd4a // fmul v10.4s, v10.4s, v9.4s
-	WORD $0x6e27dc42 // fmul v2.4s, v2.4s, v7.4s
-	WORD $0x4f375508 // shl v8.4s, v8.4s, #23
-	WORD $0x4f3754c6 // shl v6.4s, v6.4s, #23
-	WORD $0x4ea81d1d // orr v29.16b, v8.16b, v8.16b
-	WORD $0x4e28cd5d // fmla v29.4s, v10.4s, v8.4s
-	WORD $0x4ebd1faa // orr v10.16b, v29.16b, v29.16b
-	WORD $0x4ea61cdd // orr v29.16b, v6.16b, v6.16b
-	WORD $0x4e26cc5d // fmla v29.4s, v2.4s, v6.4s
-	WORD $0x4ebd1fa2 // orr v2.16b, v29.16b, v29.16b
+	WORD $0x4e21cc7d // fmla v29.4s, v3.4s, v1.4s
+	WORD $0x4ebd1fa3 // orr v3.16b, v29.16b, v29.16b
+	WORD $0x4f375484 // shl v4.4s, v4.4s, #23
+	WORD $0x4f375442 // shl v2.4s, v2.4s, #23
+	WORD $0x6e24dcc6 // fmul v6.4s, v6.4s, v4.4s
+	WORD $0x6e22dc63 // fmul v3.4s, v3.4s, v2.4s
+	ADD $0, R2, R16
+	WORD $0x3dc00200 // ldr q0, [x16, #0]
+	WORD $0x3dc00601 // ldr q1, [x16, #16]
 	ADD $0, R5, R16
-	WORD $0x3d80020a // str q10, [x16, #0]
-	WORD $0x3d800602 // str q2, [x16, #16]
-	WORD $0x4e2ad463 // fadd v3.4s, v3.4s, v10.4s
-	WORD $0x4e22d484 // fadd v4.4s, v4.4s, v2.4s
+	WORD $0x3d800206 // str q6, [x16, #0]
+	WORD $0x3d800603 // str q3, [x16, #16]
+	WORD $0x4e26d400 // fadd v0.4s, v0.4s, v6.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	ADD $0, R2, R16
+	WORD $0x3d800200 // str q0, [x16, #0]
+	WORD $0x3d800601 // str q1, [x16, #16]
 	ADD $64, R5
 	ADD $-1, R6
 	CMP $1, R6
-	BGE loop6
-skip5:
-	ADD $0, R2, R16
-	WORD $0x3d800203 // str q3, [x16, #0]
-	WORD $0x3d800604 // str q4, [x16, #16]
+	BGE loop12
+skip11:
 	ADD $32, R0
 	ADD $32, R1
 	ADD $32, R2
 	ADD $32, R3
 	ADD $-8, R4
 	CMP $8, R4
-	BGE loop2
-skip1:
+	BGE loop8
+skip7:
 	CMP $4, R4
-	BLT skip7
-loop8:
+	BLT skip13
+loop14:
 	ADD $0, R1, R16
 	WORD $0x3dc00200 // ldr q0, [x16, #0]
 	MOVD R0, R5
 	MOVD rows+96(FP), R6
 	CMP $1, R6
-	BLT skip9
-loop10:
+	BLT skip15
+loop16:
 	ADD $0, R5, R16
 	WORD $0x3dc00201 // ldr q1, [x16, #0]
 	WORD $0x4e21f400 // fmax v0.4s, v0.4s, v1.4s
 	ADD $64, R5
 	ADD $-1, R6
 	CMP $1, R6
-	BGE loop10
-skip9:
+	BGE loop16
+skip15:
 	ADD $0, R1, R16
 	WORD $0x3dc00201 // ldr q1, [x16, #0]
 	WORD $0x4ea0d421 // fsub v1.4s, v1.4s, v0.4s
@@ -1064,79 +1404,76 @@ skip9:
 	ADD $0, R3, R16
 	WORD $0x3d800201 // str q1, [x16, #0]
 	ADD $0, R2, R16
-	WORD $0x3dc00202 // ldr q2, [x16, #0]
-	WORD $0x6e21dc42 // fmul v2.4s, v2.4s, v1.4s
+	WORD $0x3dc00200 // ldr q0, [x16, #0]
+	WORD $0x6e21dc00 // fmul v0.4s, v0.4s, v1.4s
+	ADD $0, R2, R16
+	WORD $0x3d800200 // str q0, [x16, #0]
 	MOVD R0, R5
 	MOVD rows+96(FP), R6
 	CMP $1, R6
-	BLT skip11
-loop12:
+	BLT skip17
+loop18:
 	ADD $0, R5, R16
+	WORD $0x3dc00200 // ldr q0, [x16, #0]
+	ADD $0, R1, R16
 	WORD $0x3dc00201 // ldr q1, [x16, #0]
-	WORD $0x4ea0d421 // fsub v1.4s, v1.4s, v0.4s
-	WORD $0x3dc00a63 // ldr q3, [x19, #32]
-	WORD $0x3dc00e64 // ldr q4, [x19, #48]
-	WORD $0x6ea1e47d // fcmgt v29.4s, v3.4s, v1.4s
-	WORD $0x6ebd1c81 // bit v1.16b, v4.16b, v29.16b
+	WORD $0x4ea1d400 // fsub v0.4s, v0.4s, v1.4s
+	WORD $0x3dc00e61 // ldr q1, [x19, #48]
+	WORD $0x4e21f400 // fmax v0.4s, v0.4s, v1.4s
+	WORD $0x3dc01261 // ldr q1, [x19, #64]
+	WORD $0x3dc01662 // ldr q2, [x19, #80]
+	WORD $0x4ea21c5d // orr v29.16b, v2.16b, v2.16b
+	WORD $0x4e21cc1d // fmla v29.4s, v0.4s, v1.4s
+	WORD $0x4ebd1fa1 // orr v1.16b, v29.16b, v29.16b
+	WORD $0x3dc01662 // ldr q2, [x19, #80]
+	WORD $0x4ea1d442 // fsub v2.4s, v2.4s, v1.4s
 	WORD $0x3dc01263 // ldr q3, [x19, #64]
-	WORD $0x3dc01664 // ldr q4, [x19, #80]
-	WORD $0x4ea41c9d // orr v29.16b, v4.16b, v4.16b
-	WORD $0x4e23cc3d // fmla v29.4s, v1.4s, v3.4s
-	WORD $0x4ebd1fa3 // orr v3.16b, v29.16b, v29.16b
-	WORD $0x3dc01664 // ldr q4, [x19, #80]
-	WORD $0x4ea4d464 // fsub v4.4s, v3.4s, v4.4s
-	WORD $0x3dc01a65 // ldr q5, [x19, #96]
-	WORD $0x4ea11c3d // orr v29.16b, v1.16b, v1.16b
-	WORD $0x4e25cc9d // fmla v29.4s, v4.4s, v5.4s
-	WORD $0x4ebd1fa5 // orr v5.16b, v29.16b, v29.16b
-	WORD $0x3dc01e61 // ldr q1, [x19, #112]
-	WORD $0x4ea51cbd // orr v29.16b, v5.16b, v5.16b
-	WORD $0x4e21cc9d // fmla v29.4s, v4.4s, v1.4s
-	WORD $0x4ebd1fa4 // orr v4.16b, v29.16b, v29.16b
-	WORD $0x3dc02261 // ldr q1, [x19, #128]
-	WORD $0x3dc02665 // ldr q5, [x19, #144]
-	WORD $0x4ea51cbd // orr v29.16b, v5.16b, v5.16b
-	WORD $0x4e24cc3d // fmla v29.4s, v1.4s, v4.4s
-	WORD $0x4ebd1fa1 // orr v1.16b, v29.16b, v29.16b
-	WORD $0x3dc02a65 // ldr q5, [x19, #160]
-	WORD $0x4ea51cbd // orr v29.16b, v5.16b, v5.16b
-	WORD $0x4e24cc3d // fmla v29.4s, v1.4s, v4.4s
-	WORD $0x4ebd1fa1 // orr v1.16b, v29.16b, v29.16b
-	WORD $0x3dc02e65 // ldr q5, [x19, #176]
-	WORD $0x4ea51cbd // orr v29.16b, v5.16b, v5.16b
-	WORD $0x4e24cc3d // fmla v29.4s, v1.4s, v4.4s
-	WORD $0x4ebd1fa1 // orr v1.16b, v29.16b, v29.16b
-	WORD $0x3dc03265 // ldr q5, [x19, #192]
-	WORD $0x4ea51cbd // orr v29.16b, v5.16b, v5.16b
-	WORD $0x4e24cc3d // fmla v29.4s, v1.4s, v4.4s
-	WORD $0x4ebd1fa1 // orr v1.16b, v29.16b, v29.16b
-	WORD $0x3dc03665 // ldr q5, [x19, #208]
-	WORD $0x4ea51cbd // orr v29.16b, v5.16b, v5.16b
-	WORD $0x4e24cc3d // fmla v29.4s, v1.4s, v4.4s
-	WORD $0x4ebd1fa1 // orr v1.16b, v29.16b, v29.16b
-	WORD $0x6e24dc21 // fmul v1.4s, v1.4s, v4.4s
-	WORD $0x4f375463 // shl v3.4s, v3.4s, #23
+	WORD $0x4ea21c5d // orr v29.16b, v2.16b, v2.16b
+	WORD $0x4e23cc1d // fmla v29.4s, v0.4s, v3.4s
+	WORD $0x4ebd1fa0 // orr v0.16b, v29.16b, v29.16b
+	WORD $0x3dc03a62 // ldr q2, [x19, #224]
+	WORD $0x3dc03e63 // ldr q3, [x19, #240]
 	WORD $0x4ea31c7d // orr v29.16b, v3.16b, v3.16b
-	WORD $0x4e23cc3d // fmla v29.4s, v1.4s, v3.4s
-	WORD $0x4ebd1fa1 // orr v1.16b, v29.16b, v29.16b
+	WORD $0x4e20cc5d // fmla v29.4s, v2.4s, v0.4s
+	WORD $0x4ebd1fa2 // orr v2.16b, v29.16b, v29.16b
+	WORD $0x3dc04263 // ldr q3, [x19, #256]
+	WORD $0x4ea31c7d // orr v29.16b, v3.16b, v3.16b
+	WORD $0x4e20cc5d // fmla v29.4s, v2.4s, v0.4s
+	WORD $0x4ebd1fa2 // orr v2.16b, v29.16b, v29.16b
+	WORD $0x3dc04663 // ldr q3, [x19, #272]
+	WORD $0x4ea31c7d // orr v29.16b, v3.16b, v3.16b
+	WORD $0x4e20cc5d // fmla v29.4s, v2.4s, v0.4s
+	WORD $0x4ebd1fa2 // orr v2.16b, v29.16b, v29.16b
+	WORD $0x3dc04a63 // ldr q3, [x19, #288]
+	WORD $0x4ea31c7d // orr v29.16b, v3.16b, v3.16b
+	WORD $0x4e20cc5d // fmla v29.4s, v2.4s, v0.4s
+	WORD $0x4ebd1fa2 // orr v2.16b, v29.16b, v29.16b
+	WORD $0x3dc04e63 // ldr q3, [x19, #304]
+	WORD $0x4ea31c7d // orr v29.16b, v3.16b, v3.16b
+	WORD $0x4e20cc5d // fmla v29.4s, v2.4s, v0.4s
+	WORD $0x4ebd1fa2 // orr v2.16b, v29.16b, v29.16b
+	WORD $0x4f375421 // shl v1.4s, v1.4s, #23
+	WORD $0x6e21dc42 // fmul v2.4s, v2.4s, v1.4s
+	ADD $0, R2, R16
+	WORD $0x3dc00200 // ldr q0, [x16, #0]
 	ADD $0, R5, R16
-	WORD $0x3d800201 // str q1, [x16, #0]
-	WORD $0x4e21d442 // fadd v2.4s, v2.4s, v1.4s
+	WORD $0x3d800202 // str q2, [x16, #0]
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	ADD $0, R2, R16
+	WORD $0x3d800200 // str q0, [x16, #0]
 	ADD $64, R5
 	ADD $-1, R6
 	CMP $1, R6
-	BGE loop12
-skip11:
-	ADD $0, R2, R16
-	WORD $0x3d800202 // str q2, [x16, #0]
+	BGE loop18
+skip17:
 	ADD $16, R0
 	ADD $16, R1
 	ADD $16, R2
 	ADD $16, R3
 	ADD $-4, R4
 	CMP $4, R4
-	BGE loop8
-skip7:
+	BGE loop14
+skip13:
 	RET
 
 // func mixNEON(dst []float32, a []float32, b []float32, gains []float32, stride int, rows int, depth int, queries int)
@@ -2458,4 +2795,16 @@ DATA constants<>+192(SB)/8, $0x3effffff3effffff
 DATA constants<>+200(SB)/8, $0x3effffff3effffff
 DATA constants<>+208(SB)/8, $0x3f8000003f800000
 DATA constants<>+216(SB)/8, $0x3f8000003f800000
-GLOBL constants<>(SB), RODATA|NOPTR, $224
+DATA constants<>+224(SB)/8, $0x3faddd0a3faddd0a
+DATA constants<>+232(SB)/8, $0x3faddd0a3faddd0a
+DATA constants<>+240(SB)/8, $0x411e7544411e7544
+DATA constants<>+248(SB)/8, $0x411e7544411e7544
+DATA constants<>+256(SB)/8, $0x42635ba942635ba9
+DATA constants<>+264(SB)/8, $0x42635ba942635ba9
+DATA constants<>+272(SB)/8, $0x4375fcde4375fcde
+DATA constants<>+280(SB)/8, $0x4375fcde4375fcde
+DATA constants<>+288(SB)/8, $0x4431721544317215
+DATA constants<>+296(SB)/8, $0x4431721544317215
+DATA constants<>+304(SB)/8, $0x4480000044800000
+DATA constants<>+312(SB)/8, $0x4480000044800000
+GLOBL constants<>(SB), RODATA|NOPTR, $320

@@ -36,9 +36,13 @@ func addScaled(dst, src []float32, factor float32) {
 	}
 }
 
+// boost is a factor on all terms of a softmax, which cancels. It keeps the least of them far from subnormal numbers,
+// which are slow.
+const boost = 1 << 10
+
 // weighGo takes more rows of scores into a softmax down each column. It raises peaks, which are finite, to the greatest
-// score so far, turns each score into exp(score - peak), and adds those to sums. gains gets the factors by which the
-// new peaks shrink all earlier terms.
+// score so far, turns each score into boost*exp(score - peak), and adds those to sums. gains gets the factors by which
+// the new peaks shrink all earlier terms.
 func weighGo(scores, peaks, sums, gains []float32, rows, queries int) {
 	w := width()
 	for q := range queries {
@@ -49,7 +53,7 @@ func weighGo(scores, peaks, sums, gains []float32, rows, queries int) {
 		gains[q], peaks[q] = exp(peaks[q]-peak), peak
 		sums[q] *= gains[q]
 		for r := range rows {
-			scores[r*w+q] = exp(scores[r*w+q] - peak)
+			scores[r*w+q] = boost * exp(scores[r*w+q]-peak)
 			sums[q] += scores[r*w+q]
 		}
 	}

@@ -1,7 +1,11 @@
 // Attend writes the assembly of package attend. Each formula restates the reference of the same name.
 package main
 
-import "github.com/qcompile/qcompile/kernels/gen/lanes"
+import (
+	"slices"
+
+	"github.com/qcompile/qcompile/kernels/gen/lanes"
+)
 
 func main() { lanes.Main(definitions) }
 
@@ -89,28 +93,51 @@ func accumulate(k *lanes.Kernel, i lanes.At, sums []lanes.Vec, a, b lanes.Pointe
 	}
 }
 
+// boost restates the constant of the same name.
+const boost = 1 << 10
+
 func weigh(k *lanes.Kernel) {
 	scores, peaks, sums, gains := k.Slice("scores"), k.Slice("peaks"), k.Slice("sums"), k.Slice("gains")
-	eachRow := func(body func(row lanes.Pointer)) {
-		row := scores.Clone()
-		k.Repeat(k.Int("rows"), 1, func() {
-			body(row)
-			row.Skip(width(k))
-		})
+	const together = 4 // vectors, whose exponentials hide each other's latency
+	most := min(width(k)/k.Lanes(), together)
+	eachRun := func(body func(rows []lanes.Pointer)) {
+		row, left := scores.Clone(), k.Int("rows")
+		for _, height := range slices.Compact([]int{together / most, 1}) {
+			k.Repeat(left, height, func() {
+				rows := make([]lanes.Pointer, height)
+				for r := range rows {
+					rows[r] = row.Plus(r * width(k))
+				}
+				body(rows)
+				row.Skip(height * width(k))
+			})
+		}
 	}
-	most := min(width(k)/k.Lanes(), max(2, k.Lanes()/4)) // as the registers allow
 	k.Tiles(k.Int("queries"), most, func(i lanes.At) {
 		peak := peaks.Load(i)
-		eachRow(func(row lanes.Pointer) { peak.Update(lanes.AtLeast, row.Load(i)) }) // a NaN spoils the sum anyway
+		eachRun(func(rows []lanes.Pointer) {
+			highest := rows[0].Load(i)
+			for _, row := range rows[1:] {
+				highest = highest.Op(lanes.AtLeast, row.Load(i))
+			}
+			peak.Update(lanes.AtLeast, highest) // a NaN spoils the sum anyway
+		})
 		gain := peaks.Load(i).Sub(peak).ExpAbove(-80)
 		peaks.Store(i, peak)
 		gains.Store(i, gain)
-		sum := sums.Load(i).Mul(gain)
-		eachRow(func(row lanes.Pointer) {
-			term := row.Load(i).Sub(peak).ExpAbove(-80)
-			row.Store(i, term)
-			sum.Update(lanes.Add, term)
+		sums.Store(i, sums.Load(i).Mul(gain))
+		eachRun(func(rows []lanes.Pointer) { // The peaks and sums stay in memory, to leave the registers free.
+			below := make([]lanes.Vec, len(rows))
+			for r, row := range rows {
+				below[r] = row.Load(i).Sub(peaks.Load(i))
+			}
+			terms := lanes.Join(below...).ScaledExp(boost).Split(len(rows))
+			sum := sums.Load(i)
+			for r, term := range terms {
+				rows[r].Store(i, term)
+				sum = sum.Add(term)
+			}
+			sums.Store(i, sum)
 		})
-		sums.Store(i, sum)
 	}, scores, peaks, sums, gains)
 }

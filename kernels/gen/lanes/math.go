@@ -60,8 +60,26 @@ func (v Vec) expm1() Vec {
 func (v Vec) exp2(n int) Vec {
 	shift := rounder + exponentBias + n
 	shifted := v.Add(shift)
-	r := v.Sub(shifted.Sub(shift))
-	return r.Polynomial(1, 0.693147, 0.24022242, 0.055507336, 0.009671513, 0.0013264727).Mul(shifted.ShiftLeft(23))
+	return v.Sub(shifted.Sub(shift)).nearExp2(1).Mul(shifted.ShiftLeft(23))
+}
+
+// nearExp2 returns factor times 2 to the power v, for v from -½ to ½.
+func (v Vec) nearExp2(factor float64) Vec {
+	c := []float64{1, 0.693147, 0.24022242, 0.055507336, 0.009671513, 0.0013264727}
+	for i := range c {
+		c[i] *= factor
+	}
+	return v.Polynomial(c...)
+}
+
+// ScaledExp returns factor*exp(v) for v up to 0, and exactly 0 from about -88 down. It is cheaper than [Vec.ExpAbove],
+// and has twice the error. A factor of 2 or more keeps every result normal.
+func (v Vec) ScaledExp(factor float64) Vec {
+	const shift = rounder + exponentBias
+	v = v.Op(AtLeast, -88)
+	shifted := v.MulAdd(math.Log2E, shift)
+	r := v.MulAdd(math.Log2E, v.k.Const(shift).Sub(shifted))
+	return r.nearExp2(factor).Mul(shifted.ShiftLeft(23))
 }
 
 // Sigmoid returns 1 / (1 + exp(-v)).

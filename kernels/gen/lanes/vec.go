@@ -75,6 +75,23 @@ func (v Vec) Update(op Op, operand Vec) {
 	}
 }
 
+// Join returns vectors side by side as one, so that the operations on them are interleaved.
+func Join(parts ...Vec) Vec {
+	whole := Vec{k: parts[0].k}
+	for _, part := range parts {
+		whole.r = append(whole.r, part.r...)
+	}
+	return whole
+}
+
+// Split undoes a [Join] of n vectors of one width.
+func (v Vec) Split(n int) (parts []Vec) {
+	for registers := range slices.Chunk(v.r, len(v.r)/n) {
+		parts = append(parts, Vec{v.k, registers})
+	}
+	return parts
+}
+
 func (v Vec) spread(width int) []*register {
 	if len(v.r) == width {
 		return v.r

@@ -52,11 +52,12 @@ func (o *operand) rows(sequence int) span {
 	return span{first, end - first}
 }
 
-// A job is one call's attention. A task is one tile of the queries of one head of one sequence.
+// A job is one call's attention. A task is one share of the queries of one head of one sequence.
 type job struct {
 	q, k, v, y operand
 	mask, keep mask
 	heads      int
+	share      int         // the most queries in a task
 	shared     attend.Head // what all tasks have in common
 
 	codes  gemm.Matrix[uint8] // takes the place of y's data if the result is quantized
@@ -83,15 +84,15 @@ func prepare(n *graph.Node) (graph.Kernel, error) {
 		task := func(task, worker int) {
 			sequence, _ := slices.BinarySearch(ends, int64(task)+1)
 			back := int(ends[sequence]) - 1 - task
-			tiles := tilesOf(j.q.rows(sequence))
-			j.attend(&j.workers[worker], sequence, j.heads-1-back/tiles, tiles-1-back%tiles)
+			shares := j.sharesOf(sequence)
+			j.attend(&j.workers[worker], sequence, j.heads-1-back/shares, (shares-1-back%shares)*j.share)
 		}
 		c.Work.Kernel = attend.Name()
 		return func() error {
 			tasks, pairs := 0, int64(0)
 			j.findGap()
 			for s := range ends {
-				tasks += j.heads * tilesOf(j.q.rows(s))
+				tasks += j.heads * j.sharesOf(s)
 				ends[s], pairs = int64(tasks), pairs+int64(j.q.rows(s).count)*int64(j.k.rows(s).count)
 			}
 			c.Work.MACs = pairs * int64(j.heads*(j.shared.Size+j.shared.ValueSize))
@@ -111,6 +112,18 @@ func prepare(n *graph.Node) (graph.Kernel, error) {
 const leastShared = 1 << 18
 
 func tilesOf(queries span) int { return (queries.count + attend.Tile - 1) / attend.Tile }
+
+// sharesOf returns the number of tasks for one head of a sequence.
+func (j *job) sharesOf(sequence int) int { return (j.q.rows(sequence).count + j.share - 1) / j.share }
+
+// shareFor returns the most queries for a task that still leaves each worker several, of so many in all heads.
+func shareFor(queries, workers int) int {
+	const tasksPerWorker = 4
+	if workers == 1 {
+		return attend.Band
+	}
+	return min(max(queries/(workers*tasksPerWorker)/attend.Tile, 1)*attend.Tile, attend.Band)
+}
 
 func newJob(n *graph.Node, c *graph.Call) *job {
 	var in [ZeroPoint + 1]*tensor.Tensor
@@ -134,7 +147,8 @@ func newJob(n *graph.Node, c *graph.Call) *job {
 	}
 	j.q.repeat(j.y.length)
 	j.k.repeat(j.v.length)
-	results := attend.Tile * j.shared.ValueSize
+	j.share = shareFor(j.y.batch*j.y.length*j.heads, c.Workers())
+	results := min(j.share, j.y.length) * j.shared.ValueSize
 	for range c.Workers() {
 		j.workers = append(j.workers, worker{
 			split.Scratch[float32](c, j.shared.ScratchLen()), split.Scratch[float32](c, results), c.Scratch(results),
@@ -178,10 +192,10 @@ func (j *job) findGap() {
 	}
 }
 
-// attend runs one task.
-func (j *job) attend(w *worker, sequence, head, tile int) {
-	h, first := j.shared, tile*attend.Tile
-	h.Q, h.Queries = j.q.from(sequence, first, head*h.Size), min(attend.Tile, j.q.rows(sequence).count-first)
+// attend runs one task, from the first query.
+func (j *job) attend(w *worker, sequence, head, first int) {
+	h := j.shared
+	h.Q, h.Queries = j.q.from(sequence, first, head*h.Size), min(j.share, j.q.rows(sequence).count-first)
 	if keys := j.k.rows(sequence); keys.count > 0 {
 		at := func(m *mask, key int) attend.Mask {
 			if j.k.starts != nil {
