@@ -105,7 +105,7 @@ type copying struct {
 func (s *copying) run(ctx context.Context, ids []int) (*tensor.Tensor, error) {
 	outputs, err := s.session.Run(ctx, s.ports.Inputs(ids, s.past))
 	if err == nil {
-		s.past, err = s.ports.Carry(outputs)
+		s.past, err = s.ports.Carry(s.past, outputs)
 	}
 	return outputs[decoding.Logits], err
 }

@@ -38,7 +38,7 @@ func TestInputsFollowThePast(t *testing.T) {
 	if got := p.Inputs([]int{7}, nil)["past_key_values.0.key"].String(); got != "float32[1,2,0,8]" {
 		t.Errorf("the first past is %s", got)
 	}
-	past, err := p.Carry(map[string]*tensor.Tensor{"present.0.key": tensor.New(tensor.Float32, 1, 2, 3, 8)})
+	past, err := p.Carry(nil, map[string]*tensor.Tensor{"present.0.key": tensor.New(tensor.Float32, 1, 2, 3, 8)})
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -77,7 +77,7 @@ func compare(t *testing.T, source, g *graph.Graph) {
 				t.Fatalf("%d tokens after %d: logit %d of %d is %g, want %g", count, past.Len(), i, len(got), got[i], w)
 			}
 		}
-		past, err = ports.Carry(expected)
+		past, err = ports.Carry(past, expected)
 		must(t, err)
 	}
 }

@@ -1,0 +1,116 @@
+package decoding
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"github.com/qcompile/qcompile/graph"
+)
+
+// Join returns one decoder that does the work of both of the [Parts], for one token of one sequence at a time. It is
+// the step, which needs no first decoder if its past may be empty, and the layers of the first decoder that project the
+// encoder's output. So it has each weight once. Its caches of cross-attention grow as the others do, by [NewStates].
+func Join(first, step *graph.Graph) (*graph.Graph, error) {
+	ports, err := FindPart(step.Inputs(), step.Outputs())
+	if err != nil {
+		return nil, err
+	}
+	cross := slices.DeleteFunc(slices.Clone(ports.Caches), func(c Cache) bool { return !c.IsCross() })
+	projections, err := projectionsOf(first, cross)
+	if err != nil {
+		return nil, err
+	}
+	g := step.Clone()
+	g.SetOutputs(slices.DeleteFunc(g.Outputs(), func(o graph.Output) bool { return isCross(o.Name) })...)
+	narrow(g)
+	states := g.AddInput(NewStates, projections.Inputs()[0].Type())
+	b := graph.After(states)
+	var present *graph.Value
+	for i, added := range b.Inline(projections, states) {
+		past := Input(g, cross[i].Past)
+		readers := slices.Clone(past.Uses())
+		present = b.With(graph.Attrs{"axis": LengthAxis}).Op("Concat", past, added)
+		for _, u := range readers {
+			u.Set(present)
+		}
+		g.AddOutput(graph.Output{Name: cross[i].Present, Value: present})
+	}
+	if err := cmp.Or(b.Err(), dropStates(b, states.Type(), present)); err != nil {
+		return nil, err
+	}
+	g.Prune()
+	return g, g.Infer()
+}
+
+// narrow has the types of g's inputs say that a run has one token of one sequence, and any number of encoded rows.
+func narrow(g *graph.Graph) {
+	for _, v := range g.Inputs() {
+		t := v.Type()
+		if t.Rank() < 1 {
+			continue
+		}
+		t.Dims = slices.Clone(t.Dims)
+		t.Dims[0] = graph.Fixed(1)
+		switch name := v.Name(); {
+		case name == IDs || name == Positions:
+			t.Dims[1] = graph.Fixed(1)
+		case name == EncoderStates:
+			t.Dims[1] = graph.Symbol("new_rows")
+		case isCross(name):
+			t.Dims[LengthAxis] = graph.Symbol("held_rows")
+		}
+		v.ReplaceWith(g.AddInput(v.Name(), t))
+		g.RemoveInput(v)
+	}
+}
+
+// projectionsOf returns the graph from the encoder's output to what the first decoder returns for some caches.
+func projectionsOf(first *graph.Graph, caches []Cache) (*graph.Graph, error) {
+	g := first.Clone()
+	var outputs []graph.Output
+	for _, c := range caches {
+		outputs = append(outputs, Output(g, c.Present))
+	}
+	g.SetOutputs(outputs...)
+	narrow(g)
+	if err := g.Infer(); err != nil {
+		return nil, err
+	}
+	for n := range g.Nodes() { // the size of the batch is taken from the tokens' own activations
+		for _, v := range n.Outputs() {
+			if t := v.Operand().Known(); t != nil {
+				v.ReplaceWith(graph.Constant(v.Name(), t))
+			}
+		}
+	}
+	g.Prune()
+	for _, v := range g.Inputs() {
+		if v.Name() == EncoderStates {
+			continue
+		}
+		if len(v.Uses()) > 0 {
+			return nil, fmt.Errorf("the keys and values of the encoder's output depend on the input %q", v.Name())
+		}
+		g.RemoveInput(v)
+	}
+	return g, nil
+}
+
+// dropStates removes the input by which the steps of older exports learn the shape of the encoder's output. A cache
+// of cross-attention has as many rows.
+func dropStates(b graph.Builder, states graph.Type, cache *graph.Value) error {
+	v := Input(b.Graph(), EncoderStates)
+	if v == nil {
+		return nil
+	}
+	width, fixed := states.Dim(2).Size()
+	if !fixed || slices.ContainsFunc(v.Uses(), graph.Use.ReadsElements) {
+		return fmt.Errorf("the step reads %q as well as its keys and values", EncoderStates)
+	}
+	rows := b.Op("Gather", b.Op("Shape", cache), b.Ints(LengthAxis))
+	shape := b.With(graph.Attrs{"axis": 0}).Op("Concat", b.Ints(1), rows, b.Ints(width))
+	v.ReplaceWith(b.Op("ConstantOfShape", shape))
+	b.Graph().RemoveInput(v)
+	return b.Err()
+}
