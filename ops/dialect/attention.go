@@ -28,7 +28,9 @@ const (
 
 // CachedAttention is [Attention] for one sequence, on the keys and values that it was given in earlier runs and then
 // the new ones. It keeps them as state: see [graph.Host.State]. Consecutive heads of queries share each of kv_heads
-// heads of keys and values. With causal=1, a query sees no key that comes after its own.
+// heads of keys and values. With causal=1, a query sees no key that comes after its own. Without, a run may add any
+// number of keys, or none, as in cross-attention. With by_distance=1 there is one query, and the mask may have more
+// columns than there are keys: its last is for the last key.
 const CachedAttention = "qcompile.CachedAttention"
 
 // CachedPast is the last input of [CachedAttention], after those of [Attention]: how many earlier tokens there are.

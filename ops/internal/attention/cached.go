@@ -16,7 +16,7 @@ import (
 
 var cachedOp = &graph.Op{
 	Name: dialect.CachedAttention, Inputs: rule.Between(3, dialect.CachedPast+1), Outputs: rule.Exactly(1),
-	Attrs: attrs(graph.Attrs{"kv_heads": 1, "causal": 0}),
+	Attrs: attrs(graph.Attrs{"kv_heads": 1, "causal": 0, "by_distance": 0}),
 	Infer: inferCached, Prepare: split.Binder(bindCached).Prepare,
 }
 
@@ -34,12 +34,19 @@ func inferCached(n *graph.Node, in []graph.Operand) ([]graph.Type, error) {
 	}
 	one, tokens, group := graph.Fixed(1), in[Q].Dim(1), heads/shared
 	y := graph.Type{DType: tensor.Float32, Dims: []graph.Dim{in[Q].Dim(0), tokens, graph.Fixed(valueWidth * group)}}
+	added := in[K].Dim(1)
+	if n.Int("causal") != 0 {
+		added = tokens
+	}
+	if n.Int("by_distance") != 0 && (tokens != one || !in[Mask].Present() || in[Keep].Present()) {
+		return nil, fmt.Errorf("a mask by distance is for one query and must be alone, and the queries are %v", in[Q].Type)
+	}
 	scores := []graph.Dim{one, graph.Fixed(heads), tokens, {}}
 	return []graph.Type{y}, cmp.Or(
 		rule.DType("the queries", in[Q], tensor.Float32), rule.SameDType(in[Q], in[K], in[V]),
 		rule.Shaped("the queries", in[Q], one, tokens, graph.Fixed(keyWidth*group)),
-		rule.Shaped("the keys", in[K], one, tokens, graph.Dim{}),
-		rule.Shaped("the values", in[V], one, tokens, graph.Dim{}),
+		rule.Shaped("the keys", in[K], one, added, graph.Dim{}),
+		rule.Shaped("the values", in[V], one, added, graph.Dim{}),
 		checkMask(in[Mask], scores...), checkMask(in[Keep], scores...),
 	)
 }
@@ -51,6 +58,8 @@ type cachedJob struct {
 	q, k, v, y    gemm.Matrix[float32]
 	mask, keep    mask
 	tokens, group int
+	added         int // rows of keys and values
+	byDistance    bool
 	shared        attend.Head // what all tasks have in common
 	keys, values  []gemm.Matrix[float32]
 	scratch       [][]float32
@@ -63,6 +72,7 @@ func bindCached(n *graph.Node, c *graph.Call) (graph.Step, error) {
 		call: c, q: rows(c.In[Q]), k: rows(c.In[K]), v: rows(c.In[V]), y: rows(c.Out[0]),
 		mask: maskOf(c.In[Mask]), keep: maskOf(c.In[Keep]),
 		tokens: c.In[Q].Shape()[1], group: heads / shared, shared: headOf(n),
+		added: c.In[K].Shape()[1], byDistance: n.Int("by_distance") != 0,
 		keys: make([]gemm.Matrix[float32], shared), values: make([]gemm.Matrix[float32], shared),
 	}
 	h := &j.shared
@@ -88,12 +98,12 @@ func bindCached(n *graph.Node, c *graph.Call) (graph.Step, error) {
 // store puts the new keys and values after so many earlier ones.
 func (j *cachedJob) store(past int) (err error) {
 	h := &j.shared
-	h.Past, h.Keys = past, past+j.tokens
+	h.Past, h.Keys = past, past+j.added
 	if past < 0 || h.Keys < 0 {
 		return &graph.ElementError{Input: dialect.CachedPast, Err: fmt.Errorf("there can't be %d earlier tokens", past)}
 	}
 	for _, m := range j.call.In[Mask : Keep+1] {
-		if m != nil && m.Shape()[3] != 1 && m.Shape()[3] != h.Keys {
+		if m != nil && m.Shape()[3] != 1 && m.Shape()[3] != h.Keys && !(j.byDistance && m.Shape()[3] > h.Keys) {
 			return fmt.Errorf("the mask is %v, and there are %d keys", m, h.Keys)
 		}
 	}
@@ -117,7 +127,7 @@ func (j *cachedJob) extend(table int, rows gemm.Matrix[float32], width int) (gem
 		return gemm.Matrix[float32]{}, err
 	}
 	data := unsafe.Slice((*float32)(unsafe.Pointer(unsafe.SliceData(memory))), j.shared.Keys*width)
-	for token := range j.tokens {
+	for token := range j.added {
 		copy(data[(j.shared.Past+token)*width:][:width], rows.Data[token*rows.Stride:])
 	}
 	return gemm.Matrix[float32]{Data: data, Stride: width}, nil
@@ -129,6 +139,9 @@ func (j *cachedJob) attend(scratch []float32, head, tile int) {
 	h.Q, h.K, h.V = j.q.From(first, head*h.Size), j.keys[head/j.group], j.values[head/j.group]
 	h.Queries, h.Past = min(attend.Tile, j.tokens-first), h.Past+first
 	h.Mask, h.Keep = j.mask.from(0, head, first, 0), j.keep.from(0, head, first, 0)
+	if j.byDistance {
+		h.Mask = j.mask.from(0, head, 0, j.call.In[Mask].Shape()[3]-h.Keys)
+	}
 	if y := j.y.From(first, head*h.ValueSize); h.Queries == 1 {
 		h.AttendOne(y.Data, scratch)
 	} else {
