@@ -24,7 +24,7 @@ func OpenSamples(
 	ctx context.Context, path string, model *models.Model, reading calib.Options, o Options,
 ) (*calib.Dataset, error) {
 	reading.ImagesOf = append(slices.Clip(reading.ImagesOf), model)
-	reading.TextFolders = append(slices.Clip(reading.TextFolders), model.Folder())
+	reading.Folders = append(slices.Clip(reading.Folders), model.Folder())
 	whole, err := calib.Open(path, model.Graph.Inputs(), reading)
 	if reading.BatchSize > 0 || len(reading.Optional) > 0 || err == nil && (whole.Len() > 1 || whole.Text() != nil) {
 		return whole, err

@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 
 	"github.com/qcompile/qcompile/graph"
+	"github.com/qcompile/qcompile/internal/audio"
 )
 
 // A Dataset is samples in files. It holds no file open between reads, and is safe for concurrent use.
@@ -16,8 +17,9 @@ type Dataset struct {
 	fsys    fs.FS
 	sources []source
 	count   int
-	text    *textSource    // nil unless the one source is text
-	images  *Preprocessing // nil unless the sources are images
+	text    *textSource      // nil unless the one source is text
+	images  *Preprocessing   // nil unless the sources are images
+	sound   *audio.Extractor // nil unless they are clips
 }
 
 // A source is a file, or an ONNX test folder, and the number of samples in it.
@@ -31,7 +33,8 @@ type source struct {
 //
 //   - a .npz file, with an array named for each input;
 //   - for a model with one input, a .npy file or a JPEG, PNG, BMP, WebP, TIFF or GIF image;
-//   - a folder of such files, in which images may have a subfolder for each class;
+//   - for a model that takes sound, a WAV file, which gives a sample for each 30 seconds or so;
+//   - a folder of such files, in which images and clips may have a subfolder for each class;
 //   - a test_data_set_N folder of ONNX tensors, or a folder of those;
 //   - for a model that takes token ids, a file of text: lines, or a CSV, TSV or JSON Lines table. A decoder
 //     gets it as running text, in prompts of 128 tokens.
@@ -64,14 +67,18 @@ func OpenFS(fsys fs.FS, path string, inputs []*graph.Value, o Options) (*Dataset
 	if err != nil {
 		return nil, inFile(path, err)
 	}
-	if format.images {
-		if d.images, err = d.fitter.preprocessing(); err != nil {
-			return nil, inFile(names[0], err)
-		}
+	switch format.contents {
+	case holdsImage:
+		d.images, err = d.fitter.preprocessing()
+	case holdsSound:
+		d.sound, err = d.fitter.extractor()
+	}
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", names[0], err)
 	}
 	for i, name := range names {
 		s := source{name, format, 1}
-		if i == 0 || !format.images { // the first image shows whether the options suit the model
+		if i == 0 || format.contents != holdsImage { // the first image shows whether the options suit the model
 			count := func(b bundle) (err error) {
 				s.count, err = d.measure(b)
 				return err

@@ -26,6 +26,8 @@ func find(fsys fs.FS, root string) ([]string, format, error) {
 		return nil, format{}, err
 	case !info.IsDir() && isImage(fsys, root):
 		return []string{root}, imageFormat, nil
+	case !info.IsDir() && isClip(root):
+		return []string{root}, clipFormat, nil
 	case !info.IsDir():
 		return []string{root}, numpyFormat, nil
 	}
@@ -47,18 +49,21 @@ func find(fsys fs.FS, root string) ([]string, format, error) {
 	if testFolder.MatchString(path.Base(root)) || slices.Contains(files, path.Join(root, "input_0.pb")) {
 		return []string{root}, onnxFormat, nil
 	}
-	images, err := findImages(fsys, root, 0)
+	all, err := filesUnder(fsys, root, 0)
 	if err != nil {
 		return nil, format{}, err
 	}
+	images, clips := inFolderOrder(all, func(name string) bool { return isImage(fsys, name) }), inFolderOrder(all, isClip)
 	switch arrays := named(".npy"); {
+	case len(clips) > len(images) && len(arrays) == 0:
+		return clips, clipFormat, nil
 	case len(images) > len(arrays):
 		return images, imageFormat, checkReadable(images)
 	case len(arrays) > 0:
 		return inNameOrder(arrays), numpyFormat, nil
 	}
 	return nil, format{}, errors.New("the folder has no samples: " +
-		"expected .npz or .npy files, images, or test_data_set_N folders")
+		"expected .npz or .npy files, images, WAV files, or test_data_set_N folders")
 }
 
 // list returns the paths of a folder's files and subfolders, following links, but not those that are hidden.
@@ -81,6 +86,36 @@ func list(fsys fs.FS, folder string) (files, folders []string, err error) {
 		}
 	}
 	return files, folders, err
+}
+
+// filesUnder returns the files of a folder, and then those under each of its subfolders, with a list for each folder.
+func filesUnder(fsys fs.FS, folder string, depth int) ([][]string, error) {
+	const maxDepth = 16
+	if depth > maxDepth {
+		return nil, &fs.PathError{Path: folder, Err: errors.New("the folders nest too deeply: a link may form a loop")}
+	}
+	files, folders, err := list(fsys, folder)
+	if err != nil {
+		return nil, err
+	}
+	all := [][]string{files}
+	for _, inner := range inNameOrder(folders) {
+		more, err := filesUnder(fsys, inner, depth+1)
+		if err != nil {
+			return nil, err
+		}
+		all = append(all, more...)
+	}
+	return all, nil
+}
+
+// inFolderOrder returns the files of a kind, folder by folder, and in name order within each.
+func inFolderOrder(folders [][]string, isOfKind func(name string) bool) (names []string) {
+	isOther := func(name string) bool { return !isOfKind(name) }
+	for _, files := range folders {
+		names = append(names, inNameOrder(slices.DeleteFunc(slices.Clone(files), isOther))...)
+	}
+	return names
 }
 
 func filter(paths []string, keep func(base string) bool) []string {

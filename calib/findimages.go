@@ -5,7 +5,6 @@ import (
 	"io"
 	"io/fs"
 	"path"
-	"slices"
 
 	"github.com/qcompile/qcompile/internal/imaging"
 )
@@ -33,27 +32,6 @@ func isImage(fsys fs.FS, name string) bool {
 	defer func() { _ = f.Close() }()
 	head, _ := io.ReadAll(io.LimitReader(f, imaging.HeadBytes))
 	return imaging.Recognizes(head)
-}
-
-// findImages returns the images in a folder, and then those under each of its subfolders.
-func findImages(fsys fs.FS, folder string, depth int) ([]string, error) {
-	const maxDepth = 16
-	if depth > maxDepth {
-		return nil, &fs.PathError{Path: folder, Err: errors.New("the folders nest too deeply: a link may form a loop")}
-	}
-	files, folders, err := list(fsys, folder)
-	if err != nil {
-		return nil, err
-	}
-	images := inNameOrder(slices.DeleteFunc(files, func(name string) bool { return !isImage(fsys, name) }))
-	for _, inner := range inNameOrder(folders) {
-		more, err := findImages(fsys, inner, depth+1)
-		if err != nil {
-			return nil, err
-		}
-		images = append(images, more...)
-	}
-	return images, nil
 }
 
 // checkReadable refuses the first image whose format has no decoder.

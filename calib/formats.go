@@ -19,15 +19,24 @@ import (
 // A format is a way of storing samples.
 type format struct {
 	// open calls use with the arrays at name, which can be read until use returns.
-	open func(d *Dataset, name string, use func(bundle) error) error
-	// images is set if each source is an image, and so one sample.
-	images bool
+	open     func(d *Dataset, name string, use func(bundle) error) error
+	contents contents
 }
 
+// contents is what a source has. An image is one sample.
+type contents int
+
+const (
+	holdsArrays contents = iota
+	holdsImage
+	holdsSound
+)
+
 var (
-	numpyFormat = format{(*Dataset).openNumPy, false}
-	onnxFormat  = format{(*Dataset).openONNX, false}
-	imageFormat = format{(*Dataset).openImage, true}
+	numpyFormat = format{(*Dataset).openNumPy, holdsArrays}
+	onnxFormat  = format{(*Dataset).openONNX, holdsArrays}
+	imageFormat = format{(*Dataset).openImage, holdsImage}
+	clipFormat  = format{(*Dataset).openClip, holdsSound}
 )
 
 func (d *Dataset) openNumPy(name string, use func(bundle) error) error {
@@ -69,7 +78,7 @@ func (d *Dataset) openNumPy(name string, use func(bundle) error) error {
 	case head == "":
 		return errors.New("expected a NumPy file, found an empty one")
 	default:
-		return fmt.Errorf("expected a .npz or .npy file or a %s image, found a file that starts with %.16q",
+		return fmt.Errorf("expected a .npz, .npy or .wav file or a %s image, found a file that starts with %.16q",
 			imaging.Formats, head)
 	}
 }

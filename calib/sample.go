@@ -58,8 +58,9 @@ type Options struct {
 	// Columns chooses the column of text in a table, or two for pairs, by name or by number from 1. By default they are
 	// found by their names or contents.
 	Columns []string
-	// TextFolders lists model folders. Text is tokenized and truncated as the first with a tokenizer.json says.
-	TextFolders []string
+	// Folders lists model folders. Text is tokenized and truncated as the first with a tokenizer.json says, and
+	// sound becomes features as the first with a [ConfigName] says.
+	Folders []string
 	// MaxSampleBytes limits the size of one sample from a file, once decompressed and cast. The default is 2 GiB.
 	MaxSampleBytes int64
 	// MaxPixels limits the size of an image, as stored and as cropped. The default is 2^27, or 134 megapixels.

@@ -113,9 +113,9 @@ func (d *Dataset) openText(name string, inputs []*graph.Value) error {
 
 // textConfig reads the tokenizer of the first model that has one.
 func (d *Dataset) textConfig() (*textmodel.Config, error) {
-	folders := d.fitter.TextFolders
+	folders := d.fitter.Folders
 	if len(folders) == 0 {
-		return nil, errors.New("text needs a tokenizer: set TextFolders, or call qcompile.OpenSamples")
+		return nil, errors.New("text needs a tokenizer: set Folders, or call qcompile.OpenSamples")
 	}
 	return textmodel.ReadConfig(folders[max(slices.IndexFunc(folders, textmodel.HasTokenizer), 0)])
 }

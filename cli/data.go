@@ -39,7 +39,7 @@ const (
 func (d *dataFlags) register(command *cobra.Command, state bool) {
 	under(sampleFlags, command.Flags(), func(flags *pflag.FlagSet) {
 		flags.StringVar(&d.path, "data", "",
-			"read samples from `PATH`: a .npz, .npy or text file, or a folder of arrays or images")
+			"read samples from `PATH`: a file or a folder of arrays, images, WAV clips or text")
 		registerColumns(flags, &d.options.Columns)
 		flags.IntVar(&d.options.BatchSize, "batch-size", 0, "split a dynamic batch axis into samples of `N` rows")
 		if state {
@@ -112,7 +112,7 @@ func (d *dataFlags) reading(sources ...*models.Model) (o calib.Options, err erro
 	o = d.options
 	o.Optional, o.ImagesOf = slices.Collect(maps.Values(d.state)), sources
 	for _, model := range sources {
-		o.TextFolders = append(o.TextFolders, model.Folder())
+		o.Folders = append(o.Folders, model.Folder())
 	}
 	o.Images, err = d.preprocessing()
 	return o, err

@@ -105,8 +105,16 @@ func (c config) check() error {
 		c.Type, whisperType, waveformType)
 }
 
-// Features returns the input for some sound. A spectrogram is [1, bands, Window/Hop]: it is of the first Window
-// samples, with silence after them if there are fewer. A waveform is [1, len(sound)].
+// Shape returns that of the features of so many samples: [1, bands, Window/Hop], or [1, samples] for a waveform.
+func (e *Extractor) Shape(samples int) tensor.Shape {
+	if e.spectrogram != nil {
+		return tensor.Shape{1, len(e.spectrogram.bands), e.Window / e.Hop}
+	}
+	return tensor.Shape{1, samples}
+}
+
+// Features returns the input for some sound. A spectrogram is of the first Window samples, with silence after them if
+// there are fewer.
 func (e *Extractor) Features(sound []float32) *tensor.Tensor {
 	if e.spectrogram != nil {
 		return e.spectrogram.of(sound[:min(len(sound), e.Window)])

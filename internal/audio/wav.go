@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"math"
 
 	wav "github.com/tphakala/go-wav"
@@ -36,15 +37,15 @@ type Reader struct {
 	err     error     // that follows pending
 }
 
-// NewReader reads the header of a WAV file, whose sound it will resample to rate. Errors start with the name.
+// NewReader reads the header of a WAV file, whose sound it will resample to rate. Errors give the name.
 func NewReader(name string, file io.Reader, rate int) (*Reader, error) {
 	decoder, err := pcm.NewDecoder(file)
 	if err != nil {
-		return nil, fmt.Errorf("%s: %w", name, explain(err))
+		return nil, fileError(name, explain(err))
 	}
 	r := &Reader{name: name, decoder: decoder, info: decoder.Info()}
 	if own := r.info.SampleRate; own < minRate || own > maxRate {
-		return nil, fmt.Errorf("%s: its sample rate is %d Hz, want %d to %d", name, own, minRate, maxRate)
+		return nil, fileError(name, fmt.Errorf("its sample rate is %d Hz, want %d to %d", own, minRate, maxRate))
 	}
 	if r.info.SampleRate != rate {
 		r.resampler = newResampler(r.info.SampleRate, rate)
@@ -55,6 +56,8 @@ func NewReader(name string, file io.Reader, rate int) (*Reader, error) {
 	r.mono = make([]float32, frames)
 	return r, nil
 }
+
+func fileError(name string, err error) error { return &fs.PathError{Op: "read", Path: name, Err: err} }
 
 func explain(err error) error {
 	const advice = "convert it, as with `ffmpeg -i FILE clip.wav`"
@@ -87,6 +90,23 @@ func (r *Reader) Read(dst []float32) (int, error) {
 	return n, r.err
 }
 
+// Skip goes through the whole clip in place of any Read, and returns the number of samples that those would give.
+func (r *Reader) Skip() (int64, error) {
+	from, to := int64(1), int64(1)
+	if r.resampler != nil {
+		from, to = r.resampler.from, r.resampler.to
+		r.resampler = nil
+	}
+	for r.err == nil {
+		r.advance()
+	}
+	r.pending = nil
+	if r.err != io.EOF {
+		return 0, r.err
+	}
+	return (int64(r.frames)*to + from - 1) / from, nil
+}
+
 // advance decodes the next chunk into pending.
 func (r *Reader) advance() {
 	n, err := io.ReadFull(r.decoder, r.bytes)
@@ -103,7 +123,7 @@ func (r *Reader) advance() {
 		err = r.checkEnd()
 	}
 	if err != nil && err != io.EOF {
-		r.pending, r.err = nil, fmt.Errorf("%s: %w", r.name, err)
+		r.pending, r.err = nil, fileError(r.name, err)
 		return
 	}
 	r.err = err

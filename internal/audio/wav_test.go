@@ -157,7 +157,7 @@ func TestBadFiles(t *testing.T) {
 		{wavFormat{floats, 1, 16000, 32, false}.file([]float32{float32(math.NaN())}), "NaN"},
 	} {
 		_, err := readAll(c.file)
-		if err == nil || !strings.HasPrefix(err.Error(), "a.wav: ") || !strings.Contains(err.Error(), c.want) {
+		if err == nil || !strings.HasPrefix(err.Error(), "read a.wav: ") || !strings.Contains(err.Error(), c.want) {
 			t.Errorf("got %v, want %q", err, c.want)
 		}
 	}
