@@ -5,9 +5,7 @@ import (
 	"fmt"
 	"iter"
 	"math"
-	"slices"
-
-	"github.com/qcompile/qcompile/tokenizer"
+	"strings"
 )
 
 // Options says how tokens are chosen, and when to stop. The zero value takes the likeliest each time, until the model
@@ -29,6 +27,9 @@ type Options struct {
 	TopP float64
 	// Seed chooses the draws. With the same seed, model and prompt, the tokens are the same.
 	Seed uint64
+	// Language is the code of the language that a clip is spoken in, such as "en". If it is empty, a multilingual model
+	// detects it from the clip's first window.
+	Language string
 }
 
 // Check returns an error if an option is out of range.
@@ -69,104 +70,52 @@ type Token struct {
 	Text string
 	// Stop is set on the last token alone.
 	Stop Stop
+	// Language is that of a transcript, as it was given or detected.
+	Language string
+}
+
+// Complete returns the text that continues a text or, from an encoder-decoder, answers it.
+func (m *Model) Complete(ctx context.Context, text string, o Options) (string, error) {
+	prompt, err := m.Prompt(text)
+	if err != nil {
+		return "", err
+	}
+	text, _, err = collect(m.Generate(ctx, prompt, o))
+	return text, err
+}
+
+// collect returns the text of some tokens, and the last of them.
+func collect(tokens iter.Seq2[Token, error]) (_ string, last Token, _ error) {
+	var text strings.Builder
+	for token, err := range tokens {
+		if err != nil {
+			return "", last, err
+		}
+		text.WriteString(token.Text)
+		last = token
+	}
+	return text.String(), last, nil
 }
 
 // Generate yields the tokens that follow a prompt, as they are made. An error, such as that of ctx, ends them. Each
 // range over the result starts anew, and may be left at any time.
 func (m *Model) Generate(ctx context.Context, prompt []int, o Options) iter.Seq2[Token, error] {
 	return func(yield func(Token, error) bool) {
-		g, err := m.begin(prompt, o)
+		g, err := m.begin(ctx, prompt, o)
 		if err != nil {
 			yield(Token{}, err)
 			return
 		}
-		for {
-			token, err := g.next(ctx)
-			if !yield(token, err) || err != nil || token.Stop != "" {
-				return
-			}
+		yieldAll(ctx, g.next, yield)
+	}
+}
+
+// yieldAll yields what next returns, up to an error or the last token.
+func yieldAll(ctx context.Context, next func(context.Context) (Token, error), yield func(Token, error) bool) {
+	for {
+		token, err := next(ctx)
+		if !yield(token, err) || err != nil || token.Stop != "" {
+			return
 		}
 	}
-}
-
-// A generation is one text in the making.
-type generation struct {
-	Options
-	model    *Model
-	sequence sequence
-	sampler  *sampler
-	text     *tokenizer.Stream
-	unread   []int // the tokens that the model has yet to be given
-	prompt   int   // its length
-	made     int
-}
-
-// reserved is the most new tokens that get room for their keys and values before they are made.
-const reserved = 1024
-
-func (m *Model) begin(prompt []int, o Options) (*generation, error) {
-	if err := o.Check(); err != nil {
-		return nil, err
-	}
-	if len(prompt) == 0 {
-		return nil, errEmptyPrompt
-	}
-	if most := m.Context(); most > 0 && len(prompt) >= most {
-		return nil, fmt.Errorf("the prompt has %d tokens, and the model's context of %d must hold it and one more: "+
-			"shorten it", len(prompt), most)
-	}
-	if least := slices.Min(prompt); least < 0 {
-		return nil, fmt.Errorf("the prompt has the id %d, and no token's is negative", least)
-	}
-	room := reserved
-	if o.MaxTokens > 0 {
-		room = min(room, o.MaxTokens)
-	}
-	g := &generation{
-		Options: o, model: m, sequence: m.newSequence(len(prompt) + room), sampler: newSampler(o),
-		text: m.tokenizer.NewStream(tokenizer.DecodeOptions{}), unread: slices.Clone(prompt), prompt: len(prompt),
-	}
-	for _, id := range prompt { // a token's text depends on those before it
-		if _, err := g.text.Add(id); err != nil {
-			return nil, err
-		}
-	}
-	_, err := g.text.Flush()
-	return g, err
-}
-
-func (g *generation) next(ctx context.Context) (Token, error) {
-	logits, err := g.sequence.read(ctx, g.unread)
-	if err != nil {
-		return Token{}, err
-	}
-	id, err := g.sampler.choose(logits, g.unread)
-	if err != nil {
-		return Token{}, err
-	}
-	g.unread = append(g.unread[:0], id)
-	g.made++
-	token := Token{ID: id, Stop: g.stopAt(id)}
-	if token.Stop != EndOfText {
-		token.Text, err = g.text.Add(id)
-	}
-	if err == nil && token.Stop != "" {
-		var rest string
-		rest, err = g.text.Flush()
-		token.Text += rest
-	}
-	return token, err
-}
-
-// stopAt returns the reason, if there is one, that the token which was just made is the last.
-func (g *generation) stopAt(id int) Stop {
-	switch {
-	case !g.IgnoreEOS && slices.Contains(g.model.settings.StopTokens, id):
-		return EndOfText
-	case g.made == g.MaxTokens:
-		return MaxTokens
-	case g.prompt+g.made == g.model.Context():
-		return ContextEnd
-	}
-	return ""
 }

@@ -19,18 +19,25 @@ type tensors = map[string]*tensor.Tensor
 
 // A sequence is the tokens that a model has read.
 type sequence struct {
-	// run reads some more, and returns the logits.
-	run   func(ctx context.Context, ids []int) (*tensor.Tensor, error)
+	runner
 	chunk int
+}
+
+// A runner holds a sequence's keys and values.
+type runner interface {
+	// restart forgets all tokens, and takes the output of an encoder for those to come.
+	restart(states *tensor.Tensor)
+	// run reads some more, and returns the logits.
+	run(ctx context.Context, ids []int) (*tensor.Tensor, error)
 }
 
 // newSequence returns an empty sequence that expects about so many tokens.
 func (m *Model) newSequence(capacity int) sequence {
 	s, inputs := sequence{chunk: chunk}, m.session.Inputs()
 	if m.CachesInPlace() {
-		s.run = (&inPlace{state: m.session.NewState(capacity), ports: inputs, inputs: tensors{}, outputs: tensors{}}).run
+		s.runner = &inPlace{state: m.session.NewState(capacity), ports: inputs, inputs: tensors{}, outputs: tensors{}}
 	} else {
-		s.run = (&copying{session: m.session, ports: m.ports}).run
+		s.runner = &copying{session: m.session, ports: m.ports}
 	}
 	for _, v := range inputs {
 		if v.Name() == decoding.UseCache { // the branch that has a past may expect a single token
@@ -65,34 +72,53 @@ type inPlace struct {
 	state           *runtime.State
 	ports           []*graph.Value
 	inputs, outputs tensors
-	length          int
+	length          int // in tokens
+	crossLength     int // in rows of the encoder's output
+}
+
+func (s *inPlace) restart(states *tensor.Tensor) {
+	s.length, s.crossLength = 0, 0
+	s.inputs[decoding.NewStates] = states
 }
 
 func (s *inPlace) run(ctx context.Context, ids []int) (*tensor.Tensor, error) {
 	for _, v := range s.ports {
-		count := len(ids)
-		if v.Name() == decoding.PastLength {
-			count = 1
-		}
-		t := s.inputs[v.Name()]
-		if t == nil || t.Len() != count {
-			t = tensor.New(v.Type().DType, append(slices.Repeat([]int{1}, max(v.Type().Rank()-1, 0)), count)...)
-			s.inputs[v.Name()] = t
-		}
-		for i, value := range ids[:count] {
-			if v.Name() != decoding.IDs {
-				value = s.length + i
-			}
-			if t.DType() == tensor.Int32 {
-				tensor.Data[int32](t)[i] = int32(value)
-			} else {
-				tensor.Data[int64](t)[i] = int64(value)
-			}
+		switch v.Name() {
+		case decoding.IDs:
+			s.fill(v, len(ids), func(i int) int { return ids[i] })
+		case decoding.PastLength:
+			s.fill(v, 1, func(int) int { return s.length })
+		case decoding.CrossLength:
+			s.fill(v, 1, func(int) int { return s.crossLength })
+		case decoding.NewStates:
+			s.inputs[v.Name()] = s.inputs[v.Name()].Cast(v.Type().DType)
+		default:
+			s.fill(v, len(ids), func(i int) int { return s.length + i })
 		}
 	}
-	s.length += len(ids)
 	err := s.state.RunInto(ctx, s.inputs, s.outputs)
+	s.length += len(ids)
+	if states := s.inputs[decoding.NewStates]; states != nil && states.Len() > 0 {
+		s.crossLength = states.Shape()[1]
+		s.inputs[decoding.NewStates] = tensor.New(states.DType(), 1, 0, states.Shape()[2])
+	}
 	return s.outputs[decoding.Logits], err
+}
+
+// fill sets an input to a row of integers.
+func (s *inPlace) fill(v *graph.Value, count int, element func(i int) int) {
+	t := s.inputs[v.Name()]
+	if t == nil || t.Len() != count {
+		t = tensor.New(v.Type().DType, append(slices.Repeat([]int{1}, max(v.Type().Rank()-1, 0)), count)...)
+		s.inputs[v.Name()] = t
+	}
+	for i := range count {
+		if t.DType() == tensor.Int32 {
+			tensor.Data[int32](t)[i] = int32(element(i))
+		} else {
+			tensor.Data[int64](t)[i] = int64(element(i))
+		}
+	}
 }
 
 // copying runs a session that has the caches as inputs and outputs.
@@ -101,6 +127,8 @@ type copying struct {
 	ports   *decoding.Ports
 	past    decoding.Past
 }
+
+func (s *copying) restart(states *tensor.Tensor) { s.past = decoding.Start(states) }
 
 func (s *copying) run(ctx context.Context, ids []int) (*tensor.Tensor, error) {
 	outputs, err := s.session.Run(ctx, s.ports.Inputs(ids, s.past))

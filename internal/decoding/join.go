@@ -25,7 +25,7 @@ func Join(first, step *graph.Graph) (*graph.Graph, error) {
 	g.SetOutputs(slices.DeleteFunc(g.Outputs(), func(o graph.Output) bool { return isCross(o.Name) })...)
 	narrow(g)
 	states := g.AddInput(NewStates, projections.Inputs()[0].Type())
-	b := graph.After(states)
+	b := g.Append()
 	var present *graph.Value
 	for i, added := range b.Inline(projections, states) {
 		past := Input(g, cross[i].Past)
@@ -39,6 +39,7 @@ func Join(first, step *graph.Graph) (*graph.Graph, error) {
 	if err := cmp.Or(b.Err(), dropStates(b, states.Type(), present)); err != nil {
 		return nil, err
 	}
+	g.Sort() // each projection comes just before its reader, so few are in memory at once
 	g.Prune()
 	return g, g.Infer()
 }

@@ -15,15 +15,19 @@ import (
 
 const cacheRule = "cache-in-place"
 
+// MaxDistance is the most tokens that an encoder-decoder's decoder may read, since a position bias becomes a table.
+const MaxDistance = 1 << 14
+
 // cacheInPlace rewrites, for all layers or for none,
 //
 //	Attention(q, repeat(Concat(past_keys, k)), repeat(Concat(past_values, v)), mask)
 //	to  CachedAttention(q, k, v, mask, past_length)
 //
-// and drops each mask that is proven causal. Any other, such as a sliding window, is still computed in each run.
+// It drops each mask that is proven causal or idle, and makes a table of one that depends on distance alone. Any
+// other, such as a sliding window over several tokens, is still computed in each run.
 var cacheInPlace = onDecoder(cacheRule, "Keep the keys and values as state, and write them in place.",
 	func(ctx context.Context, g *graph.Graph, env *passes.Env, ports *decoding.Ports) error {
-		known, root := lengths.Analyze(ctx, g, ports), outputNamed(g, decoding.Logits)
+		known, root := lengths.Analyze(ctx, g, ports), decoding.Output(g, decoding.Logits)
 		layers, err := layersOf(g, known, ports)
 		if err != nil {
 			env.Declined(cacheRule, root.Value.Producer(), err)
@@ -32,13 +36,18 @@ var cacheInPlace = onDecoder(cacheRule, "Keep the keys and values as state, and 
 		if !env.Allow(cacheRule, root.Value.Producer()) {
 			return nil
 		}
-		past := g.AddInput(decoding.PastLength, graph.Type{DType: tensor.Int64, Dims: graph.Dims(1)})
+		length := graph.Type{DType: tensor.Int64, Dims: graph.Dims(1)}
+		g.AddInput(decoding.PastLength, length)
+		if ports.Takes(decoding.NewStates) {
+			g.AddInput(decoding.CrossLength, length)
+		}
+		tables := known.ByDistance(MaxDistance)
 		for _, l := range layers {
-			if err := l.replace(known, past); err != nil {
+			if err := l.replace(known, tables); err != nil {
 				return err
 			}
 		}
-		g.SetOutputs(outputNamed(g, decoding.Logits))
+		g.SetOutputs(decoding.Output(g, decoding.Logits))
 		g.Prune()
 		return dropPorts(g, known, ports)
 	})
@@ -60,9 +69,9 @@ func layersOf(g *graph.Graph, known *lengths.Analysis, ports *decoding.Ports) (l
 		other := slices.IndexFunc(readings, func(o reading) bool { return o.use.Node == n && o.use != r.use })
 		queries, _ := known.Shape(n.Input(dialect.AttentionQ))
 		switch {
-		case other < 0 || readings[other].cache.Heads != r.cache.Heads:
-			return nil, fmt.Errorf("%v does not take both its keys and its values from caches of as many heads", n)
-		case len(queries) != 3 || queries[0] != lengths.Number(1) || queries[1] != lengths.Tokens:
+		case other < 0 || readings[other].cache.Heads != r.cache.Heads || readings[other].rows != r.rows:
+			return nil, fmt.Errorf("%v does not take both its keys and its values from caches of one shape", n)
+		case len(queries) != 3 || queries[0] != lengths.Number(1) || queries[1] != known.Tokens:
 			return nil, fmt.Errorf("%v may not have one query for each token", n)
 		case r.use.Index == dialect.AttentionK:
 			layers = append(layers, layer{r, readings[other]})
@@ -71,19 +80,30 @@ func layersOf(g *graph.Graph, known *lengths.Analysis, ports *decoding.Ports) (l
 	return layers, nil
 }
 
-func (l layer) replace(known *lengths.Analysis, past *graph.Value) error {
+func (l layer) replace(known *lengths.Analysis, tables *lengths.Distances) error {
 	n := l.keys.use.Node
 	b, attrs := graph.Before(n), n.Attrs()
 	attrs["kv_heads"], attrs["scale"] = l.keys.cache.Heads, n.Float("scale")*l.keys.scale
-	mask := n.Input(dialect.AttentionMask)
-	if known.Causal(mask, dialect.AbsorbingMask) {
+	past := decoding.Input(b.Graph(), decoding.PastLength)
+	mask, keep := n.Input(dialect.AttentionMask), n.Input(dialect.AttentionKeep)
+	cross := decoding.Input(b.Graph(), decoding.CrossLength)
+	if l.keys.cache.IsCross() {
+		past = cross
+	}
+	switch {
+	case known.Idle(mask, l.keys.rows):
+		mask = nil
+	case past == cross:
+	case known.Causal(mask, dialect.AbsorbingMask):
 		mask, attrs["causal"] = nil, 1
+	case cross != nil && keep == nil && tables.Of(mask) != nil:
+		mask, attrs["by_distance"] = tables.Of(mask), 1
 	}
 	rows := func(r reading) *graph.Value {
 		return b.Op("Reshape", b.Transpose(r.added, 0, 2, 1, 3), b.Ints(0, 0, r.cache.Heads*r.cache.Size))
 	}
 	y := b.With(attrs).Op(dialect.CachedAttention,
-		n.Input(dialect.AttentionQ), rows(l.keys), rows(l.values), mask, n.Input(dialect.AttentionKeep), past)
+		n.Input(dialect.AttentionQ), rows(l.keys), rows(l.values), mask, keep, past)
 	if b.Err() == nil {
 		y.SetName(n.Output(0).Name())
 		n.Output(0).ReplaceWith(y)

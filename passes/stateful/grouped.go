@@ -44,9 +44,9 @@ func checkGroupQuery(m *passes.Match, known *lengths.Analysis) error {
 	switch {
 	case n.Int("causal") == 0 || n.Int("smooth_softmax") == 1 || n.Int("local_window_size") == 0:
 		return passes.Decline("it is not plain causal attention")
-	case !has("q", 1, lengths.Tokens) ||
+	case !has("q", 1, known.Tokens) ||
 		!has("past_keys", decoding.LengthAxis, lengths.Past) || !has("past_values", decoding.LengthAxis, lengths.Past) ||
-		!equals("total", lengths.Total) || !equals("last", lengths.Total.Plus(lengths.Number(1), -1)) ||
+		!equals("total", known.Total) || !equals("last", known.Total.Plus(lengths.Number(1), -1)) ||
 		m.Value("positions") != nil && !equals("positions", positions):
 		return passes.Decline("its tokens may not come right after the past")
 	}

@@ -10,20 +10,24 @@ import (
 	"github.com/qcompile/qcompile/tensor"
 )
 
-// dropPorts removes the inputs whose shapes grow with the sequence: the caches and the mask.
+// dropPorts removes the inputs whose shapes grow with the sequence: the caches and the masks.
 //
-// The sizes and positions that came from them are computed from the two lengths instead. One that turns out not to
+// The sizes and positions that came from them are computed from the lengths instead. One that turns out not to
 // depend on the past is then known when a run is planned, and so costs a token nothing.
 func dropPorts(g *graph.Graph, known *lengths.Analysis, ports *decoding.Ports) error {
-	dropped := []*graph.Value{inputNamed(g, decoding.Mask)}
+	masks := []*graph.Value{decoding.Input(g, decoding.Mask), decoding.Input(g, decoding.EncoderMask)}
+	masks = slices.DeleteFunc(masks, func(v *graph.Value) bool { return v == nil })
+	dropped := slices.Clone(masks)
 	for _, c := range ports.Caches {
-		dropped = append(dropped, inputNamed(g, c.Past))
+		dropped = append(dropped, decoding.Input(g, c.Past))
 	}
-	dropped = slices.DeleteFunc(dropped, func(v *graph.Value) bool { return v == nil })
 	nodes, derived := slices.Collect(g.Nodes()), derivedFrom(g, dropped)
 
-	s := speller{Builder: graph.After(dropped[0]), past: inputNamed(g, decoding.PastLength)}
-	s.tokens = s.Op("Gather", s.Op("Shape", inputNamed(g, decoding.IDs)), s.Ints(1))
+	s := speller{Builder: graph.After(dropped[0]), past: decoding.Input(g, decoding.PastLength)}
+	s.tokens = s.length(decoding.Input(g, decoding.IDs))
+	if states := decoding.Input(g, decoding.NewStates); states != nil {
+		s.held, s.added = decoding.Input(g, decoding.CrossLength), s.length(states)
+	}
 	for _, n := range nodes {
 		for _, v := range n.Outputs() {
 			if derived[v] {
@@ -31,10 +35,10 @@ func dropPorts(g *graph.Graph, known *lengths.Analysis, ports *decoding.Ports) e
 			}
 		}
 	}
-	if mask := inputNamed(g, decoding.Mask); mask != nil {
+	for _, mask := range masks {
 		one := tensor.Of([]int64{1}).Cast(mask.Type().DType)
-		shape := s.vector(lengths.Number(1), lengths.Total)
-		mask.ReplaceWith(s.With(graph.Attrs{"value": one}).Op("ConstantOfShape", shape))
+		shape, _ := known.Shape(mask)
+		mask.ReplaceWith(s.With(graph.Attrs{"value": one}).Op("ConstantOfShape", s.vector(shape...)))
 	}
 	if s.Err() != nil {
 		return s.Err()
@@ -64,13 +68,18 @@ func derivedFrom(g *graph.Graph, sources []*graph.Value) map[*graph.Value]bool {
 	return derived
 }
 
-// A speller builds affine forms from the two lengths, each of which is a vector of one element.
+// A speller builds affine forms from the lengths, each of which is a vector of one element.
 type speller struct {
 	graph.Builder
 	past, tokens *graph.Value
+	held, added  *graph.Value // nil without an encoder
 }
 
-// respell replaces v, if it is a short list of sizes or has an affine form along one axis of tokens.
+func (s speller) length(v *graph.Value) *graph.Value {
+	return s.Op("Gather", s.Op("Shape", v), s.Ints(1))
+}
+
+// respell replaces v, if it is a short list of sizes, or has an affine form and at most one axis of tokens.
 func (s speller) respell(known *lengths.Analysis, v *graph.Value) {
 	shape, shapeKnown := known.Shape(v)
 	if !shapeKnown {
@@ -81,10 +90,12 @@ func (s speller) respell(known *lengths.Analysis, v *graph.Value) {
 	long := slices.DeleteFunc(slices.Clone(shape), func(size lengths.Affine) bool { return size == lengths.Number(1) })
 	if elems, ok := known.Elems(v); ok && len(elems) > 0 {
 		flat = s.vector(elems...)
-	} else if isAffine && slices.Equal(long, []lengths.Affine{lengths.Tokens}) {
+	} else if isAffine && len(long) == 0 {
+		flat = s.number(form)
+	} else if isAffine && slices.Equal(long, []lengths.Affine{known.Tokens}) {
 		scalar := func(v int64) *graph.Value { return s.Const(tensor.Scalar(v)) }
 		indices := s.Op("Range", scalar(0), s.Op("Squeeze", s.tokens), scalar(1))
-		step := form.Index[len(shape)-1-slices.Index(shape, lengths.Tokens)]
+		step := form.Index[len(shape)-1-slices.Index(shape, known.Tokens)]
 		flat = s.addTimes(s.number(form), indices, step)
 		flat = s.Op("Expand", flat, s.tokens)
 	} else {
@@ -101,7 +112,10 @@ func (s speller) respell(known *lengths.Analysis, v *graph.Value) {
 
 // number builds the part of a form that is the same for all elements.
 func (s speller) number(form lengths.Affine) *graph.Value {
-	return s.addTimes(s.addTimes(s.Ints(form.Constant), s.tokens, form.Tokens), s.past, form.Past)
+	sum := s.addTimes(s.Ints(form.Constant), s.tokens, form.Tokens)
+	sum = s.addTimes(sum, s.added, form.Added)
+	sum = s.addTimes(sum, s.past, form.Past)
+	return s.addTimes(sum, s.held, form.Held)
 }
 
 // addTimes builds sum + v*factor.

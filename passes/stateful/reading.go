@@ -15,9 +15,10 @@ import (
 // A reading is the one way from a cache to the attention that reads it.
 type reading struct {
 	cache decoding.Cache
-	added *graph.Value // the new rows, as [1, heads, tokens, size]
-	use   graph.Use    // as the keys or the values of attention
-	scale float32      // by which they are multiplied on the way
+	added *graph.Value   // the new rows, as [1, heads, tokens, size]
+	use   graph.Use      // as the keys or the values of attention
+	rows  lengths.Affine // in all
+	scale float32        // by which they are multiplied on the way
 }
 
 // A role is what an index into a cache counts. They are in the order in which attention wants them.
@@ -41,8 +42,9 @@ type layout [][]factor
 
 // follow proves that a cache's output is its input with new rows, and that one attention alone reads its elements.
 func follow(g *graph.Graph, known *lengths.Analysis, c decoding.Cache) (reading, error) {
-	r, present := reading{cache: c, scale: 1}, outputNamed(g, c.Present).Value
-	past, joined := inputNamed(g, c.Past), present
+	before, added := known.Rows(c)
+	r, present := reading{cache: c, scale: 1, rows: before.Plus(added, 1)}, decoding.Output(g, c.Present).Value
+	past, joined := decoding.Input(g, c.Past), present
 	if c.DType.IsHalf() && joined.Producer().Is("Cast") { // the model computes in float32 between its ports
 		joined = joined.Producer().Input(0)
 		if u, err := soleReader(known, past, nil); err == nil && u.Node.Is("Cast") {
@@ -60,10 +62,10 @@ func follow(g *graph.Graph, known *lengths.Analysis, c decoding.Cache) (reading,
 	}
 	r.added = u.Node.Input(1)
 	shape, _ := known.Shape(r.added)
-	if !slices.Equal(shape, []lengths.Affine{one, heads, lengths.Tokens, size}) {
+	if !slices.Equal(shape, []lengths.Affine{one, heads, added, size}) {
 		return r, errors.New("it may not gain one row for each token")
 	}
-	l := layout{nil, factors(head, heads), factors(position, lengths.Total), factors(element, size)}
+	l := layout{nil, factors(head, heads), factors(position, r.rows), factors(element, size)}
 	for v := joined; ; v = r.use.Node.Output(0) {
 		r.use, err = soleReader(known, v, present)
 		if err != nil {
@@ -180,7 +182,7 @@ func (r *reading) checkArrival(l layout) error {
 		want = slices.Concat(factors(head, lengths.Number(heads)), factors(repeat, lengths.Number(repeats)),
 			factors(element, lengths.Number(r.cache.Size)))
 	}
-	arranged := len(l) == 3 && len(l[0]) == 0 && slices.Equal(l[1], factors(position, lengths.Total)) &&
+	arranged := len(l) == 3 && len(l[0]) == 0 && slices.Equal(l[1], factors(position, r.rows)) &&
 		want != nil && slices.Equal(l[2], want)
 	if !arranged || r.use.Index != dialect.AttentionK && (r.use.Index != dialect.AttentionV || r.scale != 1) {
 		return fmt.Errorf("%v does not read it as keys or values whose heads are shared in turn", n)

@@ -9,6 +9,9 @@
 //
 //	(input_ids, position_ids, past_length) → (the logits of the last token)
 //
+// The decoder of an encoder-decoder, from [decoding.Join], also keeps its input of the encoder's new rows, and gains one
+// for the number of earlier ones.
+//
 // The package is no stable API.
 package stateful
 
@@ -21,13 +24,14 @@ import (
 	"github.com/qcompile/qcompile/internal/decoding"
 	"github.com/qcompile/qcompile/passes"
 	"github.com/qcompile/qcompile/passes/internal/fold"
+	"github.com/qcompile/qcompile/passes/internal/lengths"
 	"github.com/qcompile/qcompile/tensor"
 )
 
 // Pipeline returns the passes, around those of a canonical pipeline.
 func Pipeline(canonical passes.Pipeline) passes.Pipeline {
 	return slices.Concat(
-		passes.Pipeline{keepAllLogits, plainGroupQuery},
+		passes.Pipeline{keepAllLogits, plainGroupQuery, pinShapes},
 		canonical,
 		passes.Pipeline{lastLogits, cacheInPlace, oneSequence, fold.Common, fold.Constants},
 	)
@@ -38,7 +42,7 @@ func onDecoder(
 	name, doc string, run func(context.Context, *graph.Graph, *passes.Env, *decoding.Ports) error,
 ) passes.Pass {
 	return passes.Pass{Name: name, Doc: doc, Run: func(ctx context.Context, g *graph.Graph, env *passes.Env) error {
-		ports, err := decoding.Find(g.Inputs(), g.Outputs())
+		ports, err := decoding.FindPart(g.Inputs(), g.Outputs())
 		if err != nil {
 			return err
 		}
@@ -46,26 +50,11 @@ func onDecoder(
 	}}
 }
 
-// inputNamed returns one of g's inputs, or nil.
-func inputNamed(g *graph.Graph, name string) *graph.Value {
-	at := slices.IndexFunc(g.Inputs(), func(v *graph.Value) bool { return v.Name() == name })
-	if at < 0 {
-		return nil
-	}
-	return g.Inputs()[at]
-}
-
-// outputNamed returns one of g's outputs, which must be there.
-func outputNamed(g *graph.Graph, name string) graph.Output {
-	outputs := g.Outputs()
-	return outputs[slices.IndexFunc(outputs, func(o graph.Output) bool { return o.Name == name })]
-}
-
 var keepAllLogits = passes.Pass{
 	Name: "keep-all-logits",
 	Doc:  "Fix the input by which some exports choose how many tokens have logits.",
 	Run: func(_ context.Context, g *graph.Graph, _ *passes.Env) error {
-		if v := inputNamed(g, decoding.LogitsToKeep); v != nil {
+		if v := decoding.Input(g, decoding.LogitsToKeep); v != nil {
 			zero := tensor.New(v.Type().DType, slices.Repeat([]int{1}, len(v.Type().Dims))...)
 			v.ReplaceWith(graph.Constant(v.Name(), zero))
 			g.RemoveInput(v)
@@ -74,16 +63,42 @@ var keepAllLogits = passes.Pass{
 	},
 }
 
+// pinShapes lets attention be recognized in the step of a model that counts its positions from the length of the past,
+// and finds its heads by a size of -1. Shape rules alone can't tell that Range(past, past+1) has one element.
+var pinShapes = onDecoder("pin-shapes", "Fix the length of each range that is the same in all runs.",
+	func(ctx context.Context, g *graph.Graph, _ *passes.Env, ports *decoding.Ports) error {
+		known := lengths.Analyze(ctx, g, ports)
+		for n := range g.Nodes() {
+			if !n.Is("Range") {
+				continue
+			}
+			v := n.Output(0)
+			shape, ok := known.Shape(v)
+			if _, fixed := v.Type().Shape(); fixed || !ok || !shape[0].IsConstant() {
+				continue
+			}
+			b, readers := graph.After(v), slices.Clone(v.Uses())
+			pinned := b.With(graph.Attrs{"allowzero": 1}).Op("Reshape", v, b.Ints(shape[0].Constant))
+			if b.Err() != nil {
+				return b.Err()
+			}
+			for _, u := range readers {
+				u.Set(pinned)
+			}
+		}
+		return nil
+	})
+
 // lastLogits only asks for the last token. Lowering then moves that choice up through the layers before it.
 var lastLogits = onDecoder("last-logits", "Return only the caches, and the logits of the last token.",
 	func(_ context.Context, g *graph.Graph, _ *passes.Env, ports *decoding.Ports) error {
-		b, logits := g.Append(), outputNamed(g, decoding.Logits).Value
+		b, logits := g.Append(), decoding.Output(g, decoding.Logits).Value
 		if logits.Type().Rank() == 3 {
 			logits = b.With(graph.Attrs{"axis": 1}).Op("Gather", logits, b.Ints(-1))
 		}
 		outputs := []graph.Output{{Name: decoding.Logits, Value: logits}}
 		for _, c := range ports.Caches {
-			outputs = append(outputs, outputNamed(g, c.Present))
+			outputs = append(outputs, decoding.Output(g, c.Present))
 		}
 		g.SetOutputs(outputs...)
 		return b.Err()
@@ -94,12 +109,12 @@ var oneSequence = passes.Pass{
 	Name: "one-sequence",
 	Doc:  "Fix the batch at one sequence, once the caches are state.",
 	Run: func(_ context.Context, g *graph.Graph, _ *passes.Env) error {
-		ids := inputNamed(g, decoding.IDs)
-		if inputNamed(g, decoding.PastLength) == nil || ids == nil {
+		ids := decoding.Input(g, decoding.IDs)
+		if decoding.Input(g, decoding.PastLength) == nil || ids == nil {
 			return nil
 		}
 		dims := []graph.Dim{graph.Fixed(1), cmp.Or(ids.Type().Dim(1), graph.Symbol("tokens"))}
-		for _, v := range []*graph.Value{ids, inputNamed(g, decoding.Positions)} {
+		for _, v := range []*graph.Value{ids, decoding.Input(g, decoding.Positions)} {
 			if v != nil {
 				v.ReplaceWith(g.AddInput(v.Name(), graph.Type{DType: v.Type().DType, Dims: dims}))
 				g.RemoveInput(v)

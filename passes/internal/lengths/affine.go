@@ -12,16 +12,18 @@ const maxTerm = 1 << 30
 type Affine struct {
 	Constant     int
 	Past, Tokens int // the factors of the numbers of earlier tokens and of new ones
+	Held, Added  int // and those of the numbers of the encoder's rows that earlier runs and this one give
 	// Index has the factor of the element's index along each axis, from the last, as axes line up in broadcasting.
 	Index [maxRank]int
 }
 
 // The lengths, and the position of each element along the last axis.
 var (
-	Past   = Affine{Past: 1}
-	Tokens = Affine{Tokens: 1}
-	Total  = Affine{Past: 1, Tokens: 1}
-	column = Affine{Index: [maxRank]int{1}}
+	Past      = Affine{Past: 1}
+	anyTokens = Affine{Tokens: 1}
+	Held      = Affine{Held: 1}
+	Added     = Affine{Added: 1}
+	column    = Affine{Index: [maxRank]int{1}}
 )
 
 // Number returns a constant.
@@ -32,6 +34,8 @@ func (a Affine) Plus(b Affine, factor int) Affine {
 	a.Constant += b.Constant * factor
 	a.Past += b.Past * factor
 	a.Tokens += b.Tokens * factor
+	a.Held += b.Held * factor
+	a.Added += b.Added * factor
 	for i := range a.Index {
 		a.Index[i] += b.Index[i] * factor
 	}
@@ -45,7 +49,7 @@ func (a Affine) IsConstant() bool { return a == Number(a.Constant) }
 func (a Affine) IsUniform() bool { return a.Index == [maxRank]int{} }
 
 func (a Affine) isSmall() bool {
-	for _, term := range append(a.Index[:], a.Constant, a.Past, a.Tokens) {
+	for _, term := range append(a.Index[:], a.Constant, a.Past, a.Tokens, a.Held, a.Added) {
 		if term < -maxTerm || term > maxTerm {
 			return false
 		}
@@ -58,10 +62,10 @@ func (a Affine) complement() Affine { return Number(-1).Plus(a, -1) }
 
 // neverNegative reports whether a is known to be at least 0 in every run. A run has at least one new token.
 func (a Affine) neverNegative() bool {
-	return a.IsUniform() && a.Past >= 0 && a.Tokens >= 0 && a.Constant+a.Tokens >= 0
+	return a.IsUniform() && min(a.Past, a.Tokens, a.Held, a.Added) >= 0 && a.Constant+a.Tokens >= 0
 }
 
 // symbol names a uniform form.
 func (a Affine) symbol() string {
-	return fmt.Sprintf("%dpast%+dtokens%+d", a.Past, a.Tokens, a.Constant)
+	return fmt.Sprintf("%dpast%+dtokens%+dheld%+dadded%+d", a.Past, a.Tokens, a.Held, a.Added, a.Constant)
 }

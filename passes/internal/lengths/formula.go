@@ -24,6 +24,12 @@ func (f *formula) affine() (Affine, bool) {
 	return f.Affine, true
 }
 
+// same reports whether two formulas, which may be nil, give one value for all elements.
+func same(f, g *formula) bool {
+	return f != nil && g != nil && f.IsUniform() && f.Affine == g.Affine &&
+		(f.cases == g.cases || f.cases != nil && g.cases != nil && bytes.Equal(f.cases.Bytes(), g.cases.Bytes()))
+}
+
 func isIndexType(d tensor.DType) bool { return d == tensor.Int64 || d == tensor.Int32 }
 
 // uniform returns the formula of t, which may be nil, if it has one element.
@@ -72,7 +78,8 @@ func (a *Analysis) simplify(f *formula, t graph.Type) *formula {
 
 // holds reports whether a form is known not to be negative at any element of a tensor.
 func (a *Analysis) holds(form Affine, t graph.Type) bool {
-	least := Affine{Constant: form.Constant, Past: form.Past, Tokens: form.Tokens}
+	least := form
+	least.Index = [maxRank]int{}
 	for back, factor := range form.Index {
 		if factor >= 0 {
 			continue

@@ -16,6 +16,9 @@ import (
 // An Analysis answers questions about the values of one graph. The graph may be rewritten between them, as long as no
 // value changes its meaning.
 type Analysis struct {
+	// Tokens is the number of new tokens, which is 1 if the decoder takes no more. Total has the past too.
+	Tokens, Total Affine
+
 	ctx   context.Context
 	ops   *graph.OpSet
 	facts map[*graph.Value]fact
@@ -33,12 +36,13 @@ type fact struct {
 func Analyze(ctx context.Context, g *graph.Graph, ports *decoding.Ports) *Analysis {
 	a := &Analysis{ctx: ctx, ops: g.Ops(), facts: map[*graph.Value]fact{}, sizes: map[graph.Dim]Affine{}}
 	one, positions := Number(1), &formula{Affine: Past.Plus(column, 1)}
-	inputs := map[string]*graph.Value{}
-	for _, v := range g.Inputs() {
-		inputs[v.Name()] = v
+	a.Tokens = anyTokens
+	if decoding.Input(g, decoding.IDs).Type().Dim(1) == graph.Fixed(1) {
+		a.Tokens = one
 	}
+	a.Total = Past.Plus(a.Tokens, 1)
 	declare := func(name string, f *formula, sizes ...Affine) {
-		if v := inputs[name]; v != nil {
+		if v := decoding.Input(g, name); v != nil {
 			t := graph.Type{DType: v.Type().DType}
 			for _, size := range sizes {
 				t.Dims = append(t.Dims, a.dim(size))
@@ -46,17 +50,30 @@ func Analyze(ctx context.Context, g *graph.Graph, ports *decoding.Ports) *Analys
 			a.facts[v] = fact{graph.Operand{Type: t}, f}
 		}
 	}
-	declare(decoding.IDs, nil, one, Tokens)
-	declare(decoding.Positions, positions, one, Tokens)
-	declare(decoding.CachePosition, positions, Tokens)
-	if ports.Takes(decoding.Mask) {
-		ones := tensor.Scalar[int64](1).Cast(ports.Others[decoding.Mask].DType)
-		declare(decoding.Mask, uniform(ones), one, Total)
+	declare(decoding.IDs, nil, one, a.Tokens)
+	declare(decoding.Positions, positions, one, a.Tokens)
+	declare(decoding.CachePosition, positions, a.Tokens)
+	for name, length := range map[string]Affine{decoding.Mask: a.Total, decoding.EncoderMask: Held.Plus(Added, 1)} {
+		if ports.Takes(name) {
+			declare(name, uniform(tensor.Scalar[int64](1).Cast(ports.Others[name].DType)), one, length)
+		}
+	}
+	if width, fixed := ports.Others[decoding.NewStates].Dim(2).Size(); fixed {
+		declare(decoding.NewStates, nil, one, Added, Number(width))
 	}
 	for _, c := range ports.Caches {
-		declare(c.Past, nil, one, Number(c.Heads), Past, Number(c.Size))
+		before, _ := a.Rows(c)
+		declare(c.Past, nil, one, Number(c.Heads), before, Number(c.Size))
 	}
 	return a
+}
+
+// Rows returns how many rows a cache has before a run, and how many the run adds.
+func (a *Analysis) Rows(c decoding.Cache) (before, added Affine) {
+	if c.IsCross() {
+		return Held, Added
+	}
+	return Past, a.Tokens
 }
 
 // Shape returns the sizes of v's axes, if all are known.
@@ -74,11 +91,23 @@ func (a *Analysis) Causal(v *graph.Value, floor float32) bool {
 	f := a.of(v)
 	shape, _ := a.shape(f.Type)
 	if f.formula == nil || f.DType != tensor.Float32 || len(shape) != 4 ||
-		[4]Affine(shape) != [4]Affine{Number(1), Number(1), Tokens, Total} {
+		[4]Affine(shape) != [4]Affine{Number(1), Number(1), a.Tokens, a.Total} {
 		return false
 	}
 	cases := tensor.Data[float32](f.formula.cases)
 	return f.formula.Affine == Affine{Past: 1, Index: [maxRank]int{-1, 1}} && cases[0] == 0 && cases[1] <= floor
+}
+
+// Idle reports whether v is a mask that adds 0 to every score of so many keys.
+func (a *Analysis) Idle(v *graph.Value, keys Affine) bool {
+	f := a.of(v)
+	shape, _ := a.shape(f.Type)
+	if f.formula == nil || f.DType != tensor.Float32 || len(shape) != 4 {
+		return false
+	}
+	one, cases := Number(1), tensor.Data[float32](f.formula.cases)
+	return cases[0] == 0 && cases[1] == 0 &&
+		shape[0] == one && (shape[2] == one || shape[2] == a.Tokens) && (shape[3] == one || shape[3] == keys)
 }
 
 // dim returns the Dim that stands for a size.

@@ -26,6 +26,8 @@ func (a *Analysis) refine(n *graph.Node, in []fact, y fact) fact {
 		y.formula = uniform(cmp.Or(n.Tensor("value"), tensor.Scalar[float32](0)))
 	case n.Is("Expand") && spreads(in[0], y.Type):
 		y.formula = in[0].formula
+	case n.Is("ScatterND") && n.Text("reduction") == "none" && same(in[0].formula, in[2].formula):
+		y.formula = in[0].formula
 	case n.Is("ReduceSum"):
 		y.formula = a.sum(in[0], in[1])
 	case n.Is("CumSum") && n.Int("exclusive") == 0 && n.Int("reverse") == 0:
