@@ -108,11 +108,11 @@ func (j *cachedJob) store(past int) (err error) {
 		}
 	}
 	for head := range j.keys {
-		j.keys[head], err = j.extend(2*head, j.k.From(0, head*h.Size), h.Size)
+		j.keys[head], err = j.extend(2*head, j.k, head, h.Size)
 		if err != nil {
 			return err
 		}
-		j.values[head], err = j.extend(2*head+1, j.v.From(0, head*h.ValueSize), h.ValueSize)
+		j.values[head], err = j.extend(2*head+1, j.v, head, h.ValueSize)
 		if err != nil {
 			return err
 		}
@@ -120,15 +120,15 @@ func (j *cachedJob) store(past int) (err error) {
 	return nil
 }
 
-// extend returns a table, once it ends in the new rows.
-func (j *cachedJob) extend(table int, rows gemm.Matrix[float32], width int) (gemm.Matrix[float32], error) {
+// extend returns a table, once it ends in one head of the new rows.
+func (j *cachedJob) extend(table int, rows gemm.Matrix[float32], head, width int) (gemm.Matrix[float32], error) {
 	memory, err := j.call.State(table, j.shared.Keys, 4*width)
 	if err != nil {
 		return gemm.Matrix[float32]{}, err
 	}
 	data := unsafe.Slice((*float32)(unsafe.Pointer(unsafe.SliceData(memory))), j.shared.Keys*width)
 	for token := range j.added {
-		copy(data[(j.shared.Past+token)*width:][:width], rows.Data[token*rows.Stride:])
+		copy(data[(j.shared.Past+token)*width:][:width], rows.From(token, head*width).Data)
 	}
 	return gemm.Matrix[float32]{Data: data, Stride: width}, nil
 }
