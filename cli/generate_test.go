@@ -54,3 +54,25 @@ func TestGenerateRefusesAnEncoder(t *testing.T) {
 	enterText(t)
 	refuse(t, 1, "generate hub --prompt one", "model.onnx: the model is not a decoder")
 }
+
+func TestGenerateFromSpeech(t *testing.T) {
+	t.Chdir(decodertest.PartsFolder(t, decodertest.Whisper))
+	clip := string(decodertest.WAV(decodertest.Noise(16000*15, 1)))
+	write(t, "clip.wav", clip)
+	write(t, "cut.wav", clip[:1000])
+	result := doJSON(t, "generate . --audio clip.wav --language de --ignore-eos")
+	if len(result["tokens"].([]any)) <= 256 || result["language"] != "de" {
+		t.Errorf("a long clip gives %v", result)
+	}
+	status, stdout, stderr := try(t.Context(), "generate . --audio clip.wav --language de --ignore-eos")
+	if status != 0 || stdout != result["text"].(string)+"\n" {
+		t.Errorf("status %d and %q, but the JSON is %v", status, stdout, result)
+	}
+	matches(t, stderr, `^Wrote \d+ tokens in [\d.]+ s, in the language "de"; a window filled the model's context of 24`)
+	refuse(t, 1, "generate . --audio cut.wav", "cut.wav: .*truncated")
+	refuse(t, 1, "generate . --audio absent.wav", "absent.wav")
+	refuse(t, 1, "generate . --prompt w3", "takes speech")
+	refuse(t, 2, "generate . --audio clip.wav --prompt w3", "one or the other")
+	refuse(t, 2, "generate . --prompt w3 --language en", "needs --audio")
+	refuse(t, 2, "generate .", "--prompt is empty or missing")
+}

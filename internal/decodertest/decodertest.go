@@ -1,4 +1,5 @@
-// Package decodertest makes a tiny language model with seeded weights, in the forms that exporters write.
+// Package decodertest makes a tiny language model and tiny encoder-decoders with seeded weights, in the forms that
+// exporters write.
 package decodertest
 
 import (
@@ -57,14 +58,19 @@ func Folder(t testing.TB, form Form) string {
 	folder := t.TempDir()
 	model := &models.Model{Graph: Parse(t, Text(form))}
 	must(t, model.Write(t.Context(), filepath.Join(folder, models.FolderModel), models.WriteOptions{}))
+	writeTokenizer(t, folder)
+	Write(t, folder, "config.json", fmt.Sprintf(`{"max_position_embeddings": %d}`, Context))
+	return folder
+}
+
+func writeTokenizer(t testing.TB, folder string) {
+	t.Helper()
 	words := make([]string, Vocabulary)
 	for id := range words {
 		words[id] = fmt.Sprintf(`"w%d": %[1]d`, id)
 	}
 	Write(t, folder, "tokenizer.json", `{"pre_tokenizer": {"type": "Whitespace"},
 		"model": {"type": "WordLevel", "unk_token": "w0", "vocab": {`+strings.Join(words, ", ")+`}}}`)
-	Write(t, folder, "config.json", fmt.Sprintf(`{"max_position_embeddings": %d}`, Context))
-	return folder
 }
 
 // Write adds a file to a folder, or replaces one.
