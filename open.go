@@ -114,6 +114,9 @@ func Compile(ctx context.Context, model *models.Model, o Options) (*runtime.Sess
 	}
 	options := o.runtime()
 	options.Trace = o.Trace
+	if o.Trace == nil { // a trace may read any operand
+		options.Weights = runtime.KeepPacked
+	}
 	return runtime.NewSession(ctx, g, options)
 }
 

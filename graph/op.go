@@ -76,6 +76,9 @@ type Op struct {
 	Prepare func(n *Node) (Kernel, error)
 	// PrepareShared, if set, is what a session calls in place of Prepare, with a cache that all its nodes share.
 	PrepareShared func(n *Node, cache *Cache) (Kernel, error)
+	// Packs, if set, returns the constant inputs of n whose elements only Prepare reads. The shape rule and the kernel
+	// may then find nothing but their types and shapes.
+	Packs func(n *Node) []int
 	// Expand, if set, builds n's outputs from simpler operators, and returns them. It stands in for Prepare if that is
 	// nil, and lets an operator be written to a file that lacks it.
 	Expand func(b Builder, n *Node) ([]*Value, error)

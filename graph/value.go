@@ -48,6 +48,10 @@ func (v *Value) Operand() Operand {
 // Const returns v's tensor, or nil if v is nil or not a constant.
 func (v *Value) Const() *tensor.Tensor { return v.Operand().Data }
 
+// DropElements leaves the constant v with a hollow tensor, so that it no longer keeps its storage alive. It is for a
+// session that has taken over v's graph: see [Op.Packs].
+func (v *Value) DropElements() { v.operand.Data = v.operand.Data.Hollow() }
+
 // Graph returns the graph that defines v, or nil for a constant.
 func (v *Value) Graph() *Graph { return v.graph }
 

@@ -1,13 +1,11 @@
 package runtime
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
 
 	"github.com/qcompile/qcompile/graph"
-	"github.com/qcompile/qcompile/internal/parallel"
 	"github.com/qcompile/qcompile/tensor"
 )
 
@@ -77,34 +75,6 @@ func (ins *instruction) reads(yield func(int) bool) {
 			}
 		}
 	}
-}
-
-// prepare makes the kernels of p and of the programs nested in it.
-func (p *program) prepare(ctx context.Context, pool *parallel.Pool, cache *graph.Cache) error {
-	errs := make([]error, len(p.code))
-	pool.For(ctx, len(p.code), func(i, _ int) {
-		errs[i] = p.code[i].prepare(cache)
-		for _, b := range p.code[i].bodies {
-			errs[i] = cmp.Or(errs[i], b.program.prepare(ctx, pool, cache))
-		}
-	})
-	return cmp.Or(append(errs, ctx.Err())...)
-}
-
-func (ins *instruction) prepare(cache *graph.Cache) (err error) {
-	defer func() { err = blame(ins.node, err, recover()) }()
-	switch op, mismatch := ins.node.Op(), ins.node.CheckOperands(); {
-	case op.View:
-	case mismatch != nil:
-		ins.kernel = func(*graph.Call) (graph.Step, error) { return nil, mismatch }
-	case op.Prepare == nil:
-		err = errors.New("has no evaluation of its own: canonicalize the graph first")
-	case op.PrepareShared != nil:
-		ins.kernel, err = op.PrepareShared(ins.node, cache)
-	default:
-		ins.kernel, err = op.Prepare(ins.node)
-	}
-	return err
 }
 
 // tensors returns the tensors of the numbered values, padded as the arity says.

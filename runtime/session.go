@@ -27,6 +27,8 @@ type Options struct {
 	// Seed chooses the numbers that random operators draw. Each run of a session draws anew, and sessions with the same
 	// seed draw the same at any number of threads. See also [WithSeed].
 	Seed uint64
+	// Weights says which forms of them the session holds.
+	Weights Weights
 	// Trace, if set, is called after each step, on the goroutine of the run. Nodes that were resolved from shapes and
 	// constants alone have no step.
 	Trace func(Event)
@@ -72,7 +74,7 @@ func NewSession(ctx context.Context, g *graph.Graph, options Options) (*Session,
 	for n := range g.Walk() {
 		s.quantized = s.quantized || quantizes(n)
 	}
-	if err := s.program.prepare(ctx, s.pool, new(graph.Cache)); err != nil {
+	if err := newPreparer(s.pool, options.Weights).prepare(ctx, s.program.code); err != nil {
 		return nil, err
 	}
 	return s, nil

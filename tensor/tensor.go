@@ -103,6 +103,9 @@ func (t *Tensor) Clone() *Tensor {
 	return c
 }
 
+// Hollow returns a tensor that has t's element type and shape, and no storage. Its elements must not be read.
+func (t *Tensor) Hollow() *Tensor { return &Tensor{dtype: t.dtype, shape: t.shape} }
+
 // Reshape returns a tensor that shares t's storage under a shape with as many elements.
 func (t *Tensor) Reshape(shape ...int) *Tensor {
 	if Shape(shape).Len() != t.Len() {

@@ -50,6 +50,14 @@ func (r *routines) quantizeRow(dst []Block, row []float32) {
 	}
 }
 
+// Remainder sets dst to a row less what [Quantize] made of it.
+func Remainder(dst, row []float32, rounded []Block) {
+	for i, v := range row {
+		b := &rounded[i/Size]
+		dst[i] = float32(float64(v) - float64(b.codes[i%Size])*float64(b.scale))
+	}
+}
+
 // A Product is dst = x·Weights + Bias.
 type Product struct {
 	Weights *Weights

@@ -9,6 +9,7 @@ import (
 
 	"github.com/qcompile/qcompile/kernels/guard"
 	"github.com/qcompile/qcompile/kernels/isa"
+	"github.com/qcompile/qcompile/kernels/pages"
 )
 
 func eachTier(t *testing.T, test func(*testing.T, *routines)) {
@@ -40,20 +41,33 @@ func fenced[T any](t *testing.T, data []T, atEnd bool) []T {
 }
 
 func randomMatrix(rng *rand.Rand, f format, inputs, outputs, span int) Matrix {
-	code := func() int8 { return int8(rng.IntN(1<<f.bits()) - 1<<(f.bits()-1)) }
+	codes := func(n int) []byte { return fill((n*f.bits()+7)/8, func() byte { return byte(rng.Uint32()) }) }
 	heads := (inputs + span - 1) / span * outputs
-	m := Matrix{Inputs: inputs, Outputs: outputs, Bits: f.bits(), Codes: fill(inputs*outputs, code), Span: span}
+	m := Matrix{Inputs: inputs, Outputs: outputs, Bits: f.bits(), Codes: codes(inputs * outputs), Span: span}
 	m.Scales = fill(heads, func() float32 { return float32(rng.IntN(2000)-1000) / (1 << 14) })
 	if f&fullHead != 0 {
-		m.Scales, m.ZeroPoints = normal(rng, heads), fill(heads, code)
+		m.Scales, m.ZeroPoints = normal(rng, heads), codes(heads)
+		m.Unsigned = rng.IntN(2) == 0
+		if m.Unsigned && rng.IntN(2) == 0 {
+			m.ZeroPoints = nil
+		}
 	}
 	return m
+}
+
+// element returns one of m's codes or zero points.
+func element(m Matrix, codes []byte, i int) float64 {
+	top := codes[i*m.Bits/8] >> (i * m.Bits % 8) << (8 - m.Bits)
+	if m.Unsigned {
+		return float64(top >> (8 - m.Bits))
+	}
+	return float64(int8(top) >> (8 - m.Bits))
 }
 
 // checkProduct holds a tier to the definition, which knows nothing of the packed layout.
 func checkProduct(t *testing.T, r *routines, m Matrix, values []float32, atEnd bool) {
 	t.Helper()
-	w, rows := Pack(m), len(values)/m.Inputs
+	w, rows := Pack(m, new(pages.Slab)), len(values)/m.Inputs
 	w.data = fenced(t, w.data, atEnd)
 	p := Product{
 		Weights: w, X: fenced(t, make([]Block, rows*w.blocks), atEnd),
@@ -68,9 +82,9 @@ func checkProduct(t *testing.T, r *routines, m Matrix, values []float32, atEnd b
 		row, output := i/m.Outputs, i%m.Outputs
 		want, magnitude := float64(p.Bias[output]), 1.0
 		for k := range m.Inputs {
-			x, head, code := p.X[row*w.blocks+k/Size], k/m.Span*m.Outputs+output, float64(m.Codes[k*m.Outputs+output])
+			x, head, code := p.X[row*w.blocks+k/Size], k/m.Span*m.Outputs+output, element(m, m.Codes, k*m.Outputs+output)
 			if m.ZeroPoints != nil {
-				code -= float64(m.ZeroPoints[head])
+				code -= element(m, m.ZeroPoints, head)
 			}
 			term := float64(x.codes[k%Size]) * float64(x.scale) * code * float64(m.Scales[head])
 			want, magnitude = want+term, magnitude+math.Abs(term)
@@ -95,7 +109,7 @@ func TestInt8AndInt4ProductsAtTileEdges(t *testing.T) {
 		rng := rand.New(rand.NewPCG(1, 1))
 		for f := range formats {
 			for _, c := range depths {
-				for _, outputs := range []int{1, 15, 16, 17, 48} {
+				for _, outputs := range []int{1, 15, 16, 17, 48, bandPanels*PanelColumns + 3} {
 					for _, rows := range []int{1, 3, 4, 5, 8} {
 						m := randomMatrix(rng, f, c.inputs, outputs, c.span)
 						checkProduct(t, r, m, normal(rng, rows*c.inputs), rng.IntN(2) == 0)
@@ -109,12 +123,12 @@ func TestInt8AndInt4ProductsAtTileEdges(t *testing.T) {
 func TestInt8AndInt4ExtremesDoNotSaturate(t *testing.T) {
 	eachTier(t, func(t *testing.T, r *routines) {
 		for f := range formats {
-			least := int8(-1 << (f.bits() - 1))
-			for _, code := range []int8{least, ^least} {
+			least := map[int]byte{4: 0x88, 8: 0x80}[f.bits()]
+			for _, code := range []byte{least, ^least} {
 				m := randomMatrix(rand.New(rand.NewPCG(1, 1)), f, Size, PanelColumns, Size)
-				m.Codes = slices.Repeat([]int8{code}, len(m.Codes))
-				if m.ZeroPoints != nil {
-					m.ZeroPoints = slices.Repeat([]int8{^code}, PanelColumns)
+				m.Codes, m.Unsigned = slices.Repeat([]byte{code}, len(m.Codes)), false
+				if f&fullHead != 0 {
+					m.ZeroPoints = slices.Repeat([]byte{^code}, PanelColumns)
 				}
 				for _, x := range []float32{1, -1} {
 					checkProduct(t, r, m, slices.Repeat([]float32{x}, (TileRows+1)*Size), true)
@@ -158,7 +172,7 @@ func TestAHugeActivationHarmsOnlyItsBlock(t *testing.T) {
 func TestWhatIsNotFiniteStaysSo(t *testing.T) {
 	eachTier(t, func(t *testing.T, r *routines) {
 		rng := rand.New(rand.NewPCG(1, 1))
-		w := Pack(randomMatrix(rng, narrow, Size, PanelColumns, Size))
+		w := Pack(randomMatrix(rng, narrow, Size, PanelColumns, Size), new(pages.Slab))
 		for _, bad := range []float64{math.NaN(), math.Inf(1), math.Inf(-1)} {
 			for at := range Size {
 				row := normal(rng, Size)
@@ -188,7 +202,7 @@ func BenchmarkProduct(b *testing.B) {
 		for _, c := range []struct{ rows, outputs int }{{1, 1 << 17}, {64, 1536}} {
 			b.Run(fmt.Sprintf("bits=%d/rows=%d", f.bits(), c.rows), func(b *testing.B) {
 				rng := rand.New(rand.NewPCG(1, 1))
-				w := Pack(randomMatrix(rng, f, inputs, c.outputs, Size))
+				w := Pack(randomMatrix(rng, f, inputs, c.outputs, Size), new(pages.Slab))
 				x, dst := make([]Block, c.rows*w.blocks), make([]float32, c.rows*c.outputs)
 				p := Product{w, x, normal(rng, c.outputs), dst}
 				Quantize(p.X, normal(rng, c.rows*inputs))

@@ -653,79 +653,63 @@ block1:
 	PREFETCHT0   2176(DX)
 	PREFETCHT0   2240(DX)
 	PREFETCHT0   2304(DX)
-	VMOVDQU      32(DX), Y2
-	VPAND        Y9, Y2, Y2
-	VMOVDQU      64(DX), Y3
-	VPAND        Y9, Y3, Y3
+	VPAND        32(DX), Y9, Y2
+	VPAND        64(DX), Y9, Y3
 	VPBROADCASTD (CX), Y6
 	VPMADDUBSW   Y6, Y2, Y0
 	VPMADDUBSW   Y6, Y3, Y1
-	VMOVDQU      32(DX), Y2
+	VPANDN       32(DX), Y9, Y2
 	VPSRLW       $0x04, Y2, Y2
-	VPAND        Y9, Y2, Y2
-	VMOVDQU      64(DX), Y3
+	VPANDN       64(DX), Y9, Y3
 	VPSRLW       $0x04, Y3, Y3
-	VPAND        Y9, Y3, Y3
 	VPBROADCASTD 4(CX), Y6
 	VPMADDUBSW   Y6, Y2, Y7
 	VPADDW       Y7, Y0, Y0
 	VPMADDUBSW   Y6, Y3, Y7
 	VPADDW       Y7, Y1, Y1
-	VMOVDQU      96(DX), Y2
-	VPAND        Y9, Y2, Y2
-	VMOVDQU      128(DX), Y3
-	VPAND        Y9, Y3, Y3
+	VPAND        96(DX), Y9, Y2
+	VPAND        128(DX), Y9, Y3
 	VPBROADCASTD 8(CX), Y6
 	VPMADDUBSW   Y6, Y2, Y7
 	VPADDW       Y7, Y0, Y0
 	VPMADDUBSW   Y6, Y3, Y7
 	VPADDW       Y7, Y1, Y1
-	VMOVDQU      96(DX), Y2
+	VPANDN       96(DX), Y9, Y2
 	VPSRLW       $0x04, Y2, Y2
-	VPAND        Y9, Y2, Y2
-	VMOVDQU      128(DX), Y3
+	VPANDN       128(DX), Y9, Y3
 	VPSRLW       $0x04, Y3, Y3
-	VPAND        Y9, Y3, Y3
 	VPBROADCASTD 12(CX), Y6
 	VPMADDUBSW   Y6, Y2, Y7
 	VPADDW       Y7, Y0, Y0
 	VPMADDUBSW   Y6, Y3, Y7
 	VPADDW       Y7, Y1, Y1
-	VMOVDQU      160(DX), Y2
-	VPAND        Y9, Y2, Y2
-	VMOVDQU      192(DX), Y3
-	VPAND        Y9, Y3, Y3
+	VPAND        160(DX), Y9, Y2
+	VPAND        192(DX), Y9, Y3
 	VPBROADCASTD 16(CX), Y6
 	VPMADDUBSW   Y6, Y2, Y7
 	VPADDW       Y7, Y0, Y0
 	VPMADDUBSW   Y6, Y3, Y7
 	VPADDW       Y7, Y1, Y1
-	VMOVDQU      160(DX), Y2
+	VPANDN       160(DX), Y9, Y2
 	VPSRLW       $0x04, Y2, Y2
-	VPAND        Y9, Y2, Y2
-	VMOVDQU      192(DX), Y3
+	VPANDN       192(DX), Y9, Y3
 	VPSRLW       $0x04, Y3, Y3
-	VPAND        Y9, Y3, Y3
 	VPBROADCASTD 20(CX), Y6
 	VPMADDUBSW   Y6, Y2, Y7
 	VPADDW       Y7, Y0, Y0
 	VPMADDUBSW   Y6, Y3, Y7
 	VPADDW       Y7, Y1, Y1
-	VMOVDQU      224(DX), Y2
-	VPAND        Y9, Y2, Y2
-	VMOVDQU      256(DX), Y3
-	VPAND        Y9, Y3, Y3
+	VPAND        224(DX), Y9, Y2
+	VPAND        256(DX), Y9, Y3
 	VPBROADCASTD 24(CX), Y6
 	VPMADDUBSW   Y6, Y2, Y7
 	VPADDW       Y7, Y0, Y0
 	VPMADDUBSW   Y6, Y3, Y7
 	VPADDW       Y7, Y1, Y1
-	VMOVDQU      224(DX), Y2
+	VPANDN       224(DX), Y9, Y2
 	VPSRLW       $0x04, Y2, Y2
-	VPAND        Y9, Y2, Y2
-	VMOVDQU      256(DX), Y3
+	VPANDN       256(DX), Y9, Y3
 	VPSRLW       $0x04, Y3, Y3
-	VPAND        Y9, Y3, Y3
 	VPBROADCASTD 28(CX), Y6
 	VPMADDUBSW   Y6, Y2, Y7
 	VPADDW       Y7, Y0, Y0
@@ -789,10 +773,8 @@ block1:
 	PREFETCHT0   2176(DX)
 	PREFETCHT0   2240(DX)
 	PREFETCHT0   2304(DX)
-	VMOVDQU      32(DX), Y8
-	VPAND        Y15, Y8, Y8
-	VMOVDQU      64(DX), Y9
-	VPAND        Y15, Y9, Y9
+	VPAND        32(DX), Y15, Y8
+	VPAND        64(DX), Y15, Y9
 	VPBROADCASTD (CX), Y12
 	VPMADDUBSW   Y12, Y8, Y0
 	VPMADDUBSW   Y12, Y9, Y1
@@ -805,12 +787,10 @@ block1:
 	VPBROADCASTD (CX)(R8*1), Y12
 	VPMADDUBSW   Y12, Y8, Y6
 	VPMADDUBSW   Y12, Y9, Y7
-	VMOVDQU      32(DX), Y8
+	VPANDN       32(DX), Y15, Y8
 	VPSRLW       $0x04, Y8, Y8
-	VPAND        Y15, Y8, Y8
-	VMOVDQU      64(DX), Y9
+	VPANDN       64(DX), Y15, Y9
 	VPSRLW       $0x04, Y9, Y9
-	VPAND        Y15, Y9, Y9
 	VPBROADCASTD 4(CX), Y12
 	VPMADDUBSW   Y12, Y8, Y13
 	VPADDW       Y13, Y0, Y0
@@ -831,10 +811,8 @@ block1:
 	VPADDW       Y13, Y6, Y6
 	VPMADDUBSW   Y12, Y9, Y13
 	VPADDW       Y13, Y7, Y7
-	VMOVDQU      96(DX), Y8
-	VPAND        Y15, Y8, Y8
-	VMOVDQU      128(DX), Y9
-	VPAND        Y15, Y9, Y9
+	VPAND        96(DX), Y15, Y8
+	VPAND        128(DX), Y15, Y9
 	VPBROADCASTD 8(CX), Y12
 	VPMADDUBSW   Y12, Y8, Y13
 	VPADDW       Y13, Y0, Y0
@@ -855,12 +833,10 @@ block1:
 	VPADDW       Y13, Y6, Y6
 	VPMADDUBSW   Y12, Y9, Y13
 	VPADDW       Y13, Y7, Y7
-	VMOVDQU      96(DX), Y8
+	VPANDN       96(DX), Y15, Y8
 	VPSRLW       $0x04, Y8, Y8
-	VPAND        Y15, Y8, Y8
-	VMOVDQU      128(DX), Y9
+	VPANDN       128(DX), Y15, Y9
 	VPSRLW       $0x04, Y9, Y9
-	VPAND        Y15, Y9, Y9
 	VPBROADCASTD 12(CX), Y12
 	VPMADDUBSW   Y12, Y8, Y13
 	VPADDW       Y13, Y0, Y0
@@ -881,10 +857,8 @@ block1:
 	VPADDW       Y13, Y6, Y6
 	VPMADDUBSW   Y12, Y9, Y13
 	VPADDW       Y13, Y7, Y7
-	VMOVDQU      160(DX), Y8
-	VPAND        Y15, Y8, Y8
-	VMOVDQU      192(DX), Y9
-	VPAND        Y15, Y9, Y9
+	VPAND        160(DX), Y15, Y8
+	VPAND        192(DX), Y15, Y9
 	VPBROADCASTD 16(CX), Y12
 	VPMADDUBSW   Y12, Y8, Y13
 	VPADDW       Y13, Y0, Y0
@@ -905,12 +879,10 @@ block1:
 	VPADDW       Y13, Y6, Y6
 	VPMADDUBSW   Y12, Y9, Y13
 	VPADDW       Y13, Y7, Y7
-	VMOVDQU      160(DX), Y8
+	VPANDN       160(DX), Y15, Y8
 	VPSRLW       $0x04, Y8, Y8
-	VPAND        Y15, Y8, Y8
-	VMOVDQU      192(DX), Y9
+	VPANDN       192(DX), Y15, Y9
 	VPSRLW       $0x04, Y9, Y9
-	VPAND        Y15, Y9, Y9
 	VPBROADCASTD 20(CX), Y12
 	VPMADDUBSW   Y12, Y8, Y13
 	VPADDW       Y13, Y0, Y0
@@ -931,10 +903,8 @@ block1:
 	VPADDW       Y13, Y6, Y6
 	VPMADDUBSW   Y12, Y9, Y13
 	VPADDW       Y13, Y7, Y7
-	VMOVDQU      224(DX), Y8
-	VPAND        Y15, Y8, Y8
-	VMOVDQU      256(DX), Y9
-	VPAND        Y15, Y9, Y9
+	VPAND        224(DX), Y15, Y8
+	VPAND        256(DX), Y15, Y9
 	VPBROADCASTD 24(CX), Y12
 	VPMADDUBSW   Y12, Y8, Y13
 	VPADDW       Y13, Y0, Y0
@@ -955,12 +925,10 @@ block1:
 	VPADDW       Y13, Y6, Y6
 	VPMADDUBSW   Y12, Y9, Y13
 	VPADDW       Y13, Y7, Y7
-	VMOVDQU      224(DX), Y8
+	VPANDN       224(DX), Y15, Y8
 	VPSRLW       $0x04, Y8, Y8
-	VPAND        Y15, Y8, Y8
-	VMOVDQU      256(DX), Y9
+	VPANDN       256(DX), Y15, Y9
 	VPSRLW       $0x04, Y9, Y9
-	VPAND        Y15, Y9, Y9
 	VPBROADCASTD 28(CX), Y12
 	VPMADDUBSW   Y12, Y8, Y13
 	VPADDW       Y13, Y0, Y0
@@ -1638,79 +1606,63 @@ block1:
 	PREFETCHT0   2240(DX)
 	PREFETCHT0   2304(DX)
 	PREFETCHT0   2368(DX)
-	VMOVDQU      96(DX), Y2
-	VPAND        Y9, Y2, Y2
-	VMOVDQU      128(DX), Y3
-	VPAND        Y9, Y3, Y3
+	VPAND        96(DX), Y9, Y2
+	VPAND        128(DX), Y9, Y3
 	VPBROADCASTD (CX), Y6
 	VPMADDUBSW   Y6, Y2, Y0
 	VPMADDUBSW   Y6, Y3, Y1
-	VMOVDQU      96(DX), Y2
+	VPANDN       96(DX), Y9, Y2
 	VPSRLW       $0x04, Y2, Y2
-	VPAND        Y9, Y2, Y2
-	VMOVDQU      128(DX), Y3
+	VPANDN       128(DX), Y9, Y3
 	VPSRLW       $0x04, Y3, Y3
-	VPAND        Y9, Y3, Y3
 	VPBROADCASTD 4(CX), Y6
 	VPMADDUBSW   Y6, Y2, Y7
 	VPADDW       Y7, Y0, Y0
 	VPMADDUBSW   Y6, Y3, Y7
 	VPADDW       Y7, Y1, Y1
-	VMOVDQU      160(DX), Y2
-	VPAND        Y9, Y2, Y2
-	VMOVDQU      192(DX), Y3
-	VPAND        Y9, Y3, Y3
+	VPAND        160(DX), Y9, Y2
+	VPAND        192(DX), Y9, Y3
 	VPBROADCASTD 8(CX), Y6
 	VPMADDUBSW   Y6, Y2, Y7
 	VPADDW       Y7, Y0, Y0
 	VPMADDUBSW   Y6, Y3, Y7
 	VPADDW       Y7, Y1, Y1
-	VMOVDQU      160(DX), Y2
+	VPANDN       160(DX), Y9, Y2
 	VPSRLW       $0x04, Y2, Y2
-	VPAND        Y9, Y2, Y2
-	VMOVDQU      192(DX), Y3
+	VPANDN       192(DX), Y9, Y3
 	VPSRLW       $0x04, Y3, Y3
-	VPAND        Y9, Y3, Y3
 	VPBROADCASTD 12(CX), Y6
 	VPMADDUBSW   Y6, Y2, Y7
 	VPADDW       Y7, Y0, Y0
 	VPMADDUBSW   Y6, Y3, Y7
 	VPADDW       Y7, Y1, Y1
-	VMOVDQU      224(DX), Y2
-	VPAND        Y9, Y2, Y2
-	VMOVDQU      256(DX), Y3
-	VPAND        Y9, Y3, Y3
+	VPAND        224(DX), Y9, Y2
+	VPAND        256(DX), Y9, Y3
 	VPBROADCASTD 16(CX), Y6
 	VPMADDUBSW   Y6, Y2, Y7
 	VPADDW       Y7, Y0, Y0
 	VPMADDUBSW   Y6, Y3, Y7
 	VPADDW       Y7, Y1, Y1
-	VMOVDQU      224(DX), Y2
+	VPANDN       224(DX), Y9, Y2
 	VPSRLW       $0x04, Y2, Y2
-	VPAND        Y9, Y2, Y2
-	VMOVDQU      256(DX), Y3
+	VPANDN       256(DX), Y9, Y3
 	VPSRLW       $0x04, Y3, Y3
-	VPAND        Y9, Y3, Y3
 	VPBROADCASTD 20(CX), Y6
 	VPMADDUBSW   Y6, Y2, Y7
 	VPADDW       Y7, Y0, Y0
 	VPMADDUBSW   Y6, Y3, Y7
 	VPADDW       Y7, Y1, Y1
-	VMOVDQU      288(DX), Y2
-	VPAND        Y9, Y2, Y2
-	VMOVDQU      320(DX), Y3
-	VPAND        Y9, Y3, Y3
+	VPAND        288(DX), Y9, Y2
+	VPAND        320(DX), Y9, Y3
 	VPBROADCASTD 24(CX), Y6
 	VPMADDUBSW   Y6, Y2, Y7
 	VPADDW       Y7, Y0, Y0
 	VPMADDUBSW   Y6, Y3, Y7
 	VPADDW       Y7, Y1, Y1
-	VMOVDQU      288(DX), Y2
+	VPANDN       288(DX), Y9, Y2
 	VPSRLW       $0x04, Y2, Y2
-	VPAND        Y9, Y2, Y2
-	VMOVDQU      320(DX), Y3
+	VPANDN       320(DX), Y9, Y3
 	VPSRLW       $0x04, Y3, Y3
-	VPAND        Y9, Y3, Y3
 	VPBROADCASTD 28(CX), Y6
 	VPMADDUBSW   Y6, Y2, Y7
 	VPADDW       Y7, Y0, Y0
@@ -1775,10 +1727,8 @@ block1:
 	PREFETCHT0   2240(DX)
 	PREFETCHT0   2304(DX)
 	PREFETCHT0   2368(DX)
-	VMOVDQU      96(DX), Y8
-	VPAND        Y15, Y8, Y8
-	VMOVDQU      128(DX), Y9
-	VPAND        Y15, Y9, Y9
+	VPAND        96(DX), Y15, Y8
+	VPAND        128(DX), Y15, Y9
 	VPBROADCASTD (CX), Y12
 	VPMADDUBSW   Y12, Y8, Y0
 	VPMADDUBSW   Y12, Y9, Y1
@@ -1791,12 +1741,10 @@ block1:
 	VPBROADCASTD (CX)(R8*1), Y12
 	VPMADDUBSW   Y12, Y8, Y6
 	VPMADDUBSW   Y12, Y9, Y7
-	VMOVDQU      96(DX), Y8
+	VPANDN       96(DX), Y15, Y8
 	VPSRLW       $0x04, Y8, Y8
-	VPAND        Y15, Y8, Y8
-	VMOVDQU      128(DX), Y9
+	VPANDN       128(DX), Y15, Y9
 	VPSRLW       $0x04, Y9, Y9
-	VPAND        Y15, Y9, Y9
 	VPBROADCASTD 4(CX), Y12
 	VPMADDUBSW   Y12, Y8, Y13
 	VPADDW       Y13, Y0, Y0
@@ -1817,10 +1765,8 @@ block1:
 	VPADDW       Y13, Y6, Y6
 	VPMADDUBSW   Y12, Y9, Y13
 	VPADDW       Y13, Y7, Y7
-	VMOVDQU      160(DX), Y8
-	VPAND        Y15, Y8, Y8
-	VMOVDQU      192(DX), Y9
-	VPAND        Y15, Y9, Y9
+	VPAND        160(DX), Y15, Y8
+	VPAND        192(DX), Y15, Y9
 	VPBROADCASTD 8(CX), Y12
 	VPMADDUBSW   Y12, Y8, Y13
 	VPADDW       Y13, Y0, Y0
@@ -1841,12 +1787,10 @@ block1:
 	VPADDW       Y13, Y6, Y6
 	VPMADDUBSW   Y12, Y9, Y13
 	VPADDW       Y13, Y7, Y7
-	VMOVDQU      160(DX), Y8
+	VPANDN       160(DX), Y15, Y8
 	VPSRLW       $0x04, Y8, Y8
-	VPAND        Y15, Y8, Y8
-	VMOVDQU      192(DX), Y9
+	VPANDN       192(DX), Y15, Y9
 	VPSRLW       $0x04, Y9, Y9
-	VPAND        Y15, Y9, Y9
 	VPBROADCASTD 12(CX), Y12
 	VPMADDUBSW   Y12, Y8, Y13
 	VPADDW       Y13, Y0, Y0
@@ -1867,10 +1811,8 @@ block1:
 	VPADDW       Y13, Y6, Y6
 	VPMADDUBSW   Y12, Y9, Y13
 	VPADDW       Y13, Y7, Y7
-	VMOVDQU      224(DX), Y8
-	VPAND        Y15, Y8, Y8
-	VMOVDQU      256(DX), Y9
-	VPAND        Y15, Y9, Y9
+	VPAND        224(DX), Y15, Y8
+	VPAND        256(DX), Y15, Y9
 	VPBROADCASTD 16(CX), Y12
 	VPMADDUBSW   Y12, Y8, Y13
 	VPADDW       Y13, Y0, Y0
@@ -1891,12 +1833,10 @@ block1:
 	VPADDW       Y13, Y6, Y6
 	VPMADDUBSW   Y12, Y9, Y13
 	VPADDW       Y13, Y7, Y7
-	VMOVDQU      224(DX), Y8
+	VPANDN       224(DX), Y15, Y8
 	VPSRLW       $0x04, Y8, Y8
-	VPAND        Y15, Y8, Y8
-	VMOVDQU      256(DX), Y9
+	VPANDN       256(DX), Y15, Y9
 	VPSRLW       $0x04, Y9, Y9
-	VPAND        Y15, Y9, Y9
 	VPBROADCASTD 20(CX), Y12
 	VPMADDUBSW   Y12, Y8, Y13
 	VPADDW       Y13, Y0, Y0
@@ -1917,10 +1857,8 @@ block1:
 	VPADDW       Y13, Y6, Y6
 	VPMADDUBSW   Y12, Y9, Y13
 	VPADDW       Y13, Y7, Y7
-	VMOVDQU      288(DX), Y8
-	VPAND        Y15, Y8, Y8
-	VMOVDQU      320(DX), Y9
-	VPAND        Y15, Y9, Y9
+	VPAND        288(DX), Y15, Y8
+	VPAND        320(DX), Y15, Y9
 	VPBROADCASTD 24(CX), Y12
 	VPMADDUBSW   Y12, Y8, Y13
 	VPADDW       Y13, Y0, Y0
@@ -1941,12 +1879,10 @@ block1:
 	VPADDW       Y13, Y6, Y6
 	VPMADDUBSW   Y12, Y9, Y13
 	VPADDW       Y13, Y7, Y7
-	VMOVDQU      288(DX), Y8
+	VPANDN       288(DX), Y15, Y8
 	VPSRLW       $0x04, Y8, Y8
-	VPAND        Y15, Y8, Y8
-	VMOVDQU      320(DX), Y9
+	VPANDN       320(DX), Y15, Y9
 	VPSRLW       $0x04, Y9, Y9
-	VPAND        Y15, Y9, Y9
 	VPBROADCASTD 28(CX), Y12
 	VPMADDUBSW   Y12, Y8, Y13
 	VPADDW       Y13, Y0, Y0
@@ -2608,10 +2544,8 @@ block1:
 	PREFETCHT0   2176(DX)
 	PREFETCHT0   2240(DX)
 	PREFETCHT0   2304(DX)
-	VMOVDQU      32(DX), Y2
-	VPAND        Y8, Y2, Y2
-	VMOVDQU      64(DX), Y3
-	VPAND        Y8, Y3, Y3
+	VPAND        32(DX), Y8, Y2
+	VPAND        64(DX), Y8, Y3
 	VPBROADCASTD (CX), Y6
 	VPXOR        Y0, Y0, Y0
 
@@ -2623,12 +2557,10 @@ block1:
 	// {vex} vpdpbusd %ymm6, %ymm3, %ymm1
 	LONG         $0x5065e2c4
 	BYTE         $0xce
-	VMOVDQU      32(DX), Y2
+	VPANDN       32(DX), Y8, Y2
 	VPSRLW       $0x04, Y2, Y2
-	VPAND        Y8, Y2, Y2
-	VMOVDQU      64(DX), Y3
+	VPANDN       64(DX), Y8, Y3
 	VPSRLW       $0x04, Y3, Y3
-	VPAND        Y8, Y3, Y3
 	VPBROADCASTD 4(CX), Y6
 
 	// {vex} vpdpbusd %ymm6, %ymm2, %ymm0
@@ -2638,10 +2570,8 @@ block1:
 	// {vex} vpdpbusd %ymm6, %ymm3, %ymm1
 	LONG         $0x5065e2c4
 	BYTE         $0xce
-	VMOVDQU      96(DX), Y2
-	VPAND        Y8, Y2, Y2
-	VMOVDQU      128(DX), Y3
-	VPAND        Y8, Y3, Y3
+	VPAND        96(DX), Y8, Y2
+	VPAND        128(DX), Y8, Y3
 	VPBROADCASTD 8(CX), Y6
 
 	// {vex} vpdpbusd %ymm6, %ymm2, %ymm0
@@ -2651,12 +2581,10 @@ block1:
 	// {vex} vpdpbusd %ymm6, %ymm3, %ymm1
 	LONG         $0x5065e2c4
 	BYTE         $0xce
-	VMOVDQU      96(DX), Y2
+	VPANDN       96(DX), Y8, Y2
 	VPSRLW       $0x04, Y2, Y2
-	VPAND        Y8, Y2, Y2
-	VMOVDQU      128(DX), Y3
+	VPANDN       128(DX), Y8, Y3
 	VPSRLW       $0x04, Y3, Y3
-	VPAND        Y8, Y3, Y3
 	VPBROADCASTD 12(CX), Y6
 
 	// {vex} vpdpbusd %ymm6, %ymm2, %ymm0
@@ -2666,10 +2594,8 @@ block1:
 	// {vex} vpdpbusd %ymm6, %ymm3, %ymm1
 	LONG         $0x5065e2c4
 	BYTE         $0xce
-	VMOVDQU      160(DX), Y2
-	VPAND        Y8, Y2, Y2
-	VMOVDQU      192(DX), Y3
-	VPAND        Y8, Y3, Y3
+	VPAND        160(DX), Y8, Y2
+	VPAND        192(DX), Y8, Y3
 	VPBROADCASTD 16(CX), Y6
 
 	// {vex} vpdpbusd %ymm6, %ymm2, %ymm0
@@ -2679,12 +2605,10 @@ block1:
 	// {vex} vpdpbusd %ymm6, %ymm3, %ymm1
 	LONG         $0x5065e2c4
 	BYTE         $0xce
-	VMOVDQU      160(DX), Y2
+	VPANDN       160(DX), Y8, Y2
 	VPSRLW       $0x04, Y2, Y2
-	VPAND        Y8, Y2, Y2
-	VMOVDQU      192(DX), Y3
+	VPANDN       192(DX), Y8, Y3
 	VPSRLW       $0x04, Y3, Y3
-	VPAND        Y8, Y3, Y3
 	VPBROADCASTD 20(CX), Y6
 
 	// {vex} vpdpbusd %ymm6, %ymm2, %ymm0
@@ -2694,10 +2618,8 @@ block1:
 	// {vex} vpdpbusd %ymm6, %ymm3, %ymm1
 	LONG         $0x5065e2c4
 	BYTE         $0xce
-	VMOVDQU      224(DX), Y2
-	VPAND        Y8, Y2, Y2
-	VMOVDQU      256(DX), Y3
-	VPAND        Y8, Y3, Y3
+	VPAND        224(DX), Y8, Y2
+	VPAND        256(DX), Y8, Y3
 	VPBROADCASTD 24(CX), Y6
 
 	// {vex} vpdpbusd %ymm6, %ymm2, %ymm0
@@ -2707,12 +2629,10 @@ block1:
 	// {vex} vpdpbusd %ymm6, %ymm3, %ymm1
 	LONG         $0x5065e2c4
 	BYTE         $0xce
-	VMOVDQU      224(DX), Y2
+	VPANDN       224(DX), Y8, Y2
 	VPSRLW       $0x04, Y2, Y2
-	VPAND        Y8, Y2, Y2
-	VMOVDQU      256(DX), Y3
+	VPANDN       256(DX), Y8, Y3
 	VPSRLW       $0x04, Y3, Y3
-	VPAND        Y8, Y3, Y3
 	VPBROADCASTD 28(CX), Y6
 
 	// {vex} vpdpbusd %ymm6, %ymm2, %ymm0
@@ -2774,10 +2694,8 @@ block1:
 	PREFETCHT0   2176(DX)
 	PREFETCHT0   2240(DX)
 	PREFETCHT0   2304(DX)
-	VMOVDQU      32(DX), Y8
-	VPAND        Y14, Y8, Y8
-	VMOVDQU      64(DX), Y9
-	VPAND        Y14, Y9, Y9
+	VPAND        32(DX), Y14, Y8
+	VPAND        64(DX), Y14, Y9
 	VPBROADCASTD (CX), Y12
 	VPXOR        Y0, Y0, Y0
 
@@ -2822,12 +2740,10 @@ block1:
 	// {vex} vpdpbusd %ymm12, %ymm9, %ymm7
 	LONG         $0x5035c2c4
 	BYTE         $0xfc
-	VMOVDQU      32(DX), Y8
+	VPANDN       32(DX), Y14, Y8
 	VPSRLW       $0x04, Y8, Y8
-	VPAND        Y14, Y8, Y8
-	VMOVDQU      64(DX), Y9
+	VPANDN       64(DX), Y14, Y9
 	VPSRLW       $0x04, Y9, Y9
-	VPAND        Y14, Y9, Y9
 	VPBROADCASTD 4(CX), Y12
 
 	// {vex} vpdpbusd %ymm12, %ymm8, %ymm0
@@ -2864,10 +2780,8 @@ block1:
 	// {vex} vpdpbusd %ymm12, %ymm9, %ymm7
 	LONG         $0x5035c2c4
 	BYTE         $0xfc
-	VMOVDQU      96(DX), Y8
-	VPAND        Y14, Y8, Y8
-	VMOVDQU      128(DX), Y9
-	VPAND        Y14, Y9, Y9
+	VPAND        96(DX), Y14, Y8
+	VPAND        128(DX), Y14, Y9
 	VPBROADCASTD 8(CX), Y12
 
 	// {vex} vpdpbusd %ymm12, %ymm8, %ymm0
@@ -2904,12 +2818,10 @@ block1:
 	// {vex} vpdpbusd %ymm12, %ymm9, %ymm7
 	LONG         $0x5035c2c4
 	BYTE         $0xfc
-	VMOVDQU      96(DX), Y8
+	VPANDN       96(DX), Y14, Y8
 	VPSRLW       $0x04, Y8, Y8
-	VPAND        Y14, Y8, Y8
-	VMOVDQU      128(DX), Y9
+	VPANDN       128(DX), Y14, Y9
 	VPSRLW       $0x04, Y9, Y9
-	VPAND        Y14, Y9, Y9
 	VPBROADCASTD 12(CX), Y12
 
 	// {vex} vpdpbusd %ymm12, %ymm8, %ymm0
@@ -2946,10 +2858,8 @@ block1:
 	// {vex} vpdpbusd %ymm12, %ymm9, %ymm7
 	LONG         $0x5035c2c4
 	BYTE         $0xfc
-	VMOVDQU      160(DX), Y8
-	VPAND        Y14, Y8, Y8
-	VMOVDQU      192(DX), Y9
-	VPAND        Y14, Y9, Y9
+	VPAND        160(DX), Y14, Y8
+	VPAND        192(DX), Y14, Y9
 	VPBROADCASTD 16(CX), Y12
 
 	// {vex} vpdpbusd %ymm12, %ymm8, %ymm0
@@ -2986,12 +2896,10 @@ block1:
 	// {vex} vpdpbusd %ymm12, %ymm9, %ymm7
 	LONG         $0x5035c2c4
 	BYTE         $0xfc
-	VMOVDQU      160(DX), Y8
+	VPANDN       160(DX), Y14, Y8
 	VPSRLW       $0x04, Y8, Y8
-	VPAND        Y14, Y8, Y8
-	VMOVDQU      192(DX), Y9
+	VPANDN       192(DX), Y14, Y9
 	VPSRLW       $0x04, Y9, Y9
-	VPAND        Y14, Y9, Y9
 	VPBROADCASTD 20(CX), Y12
 
 	// {vex} vpdpbusd %ymm12, %ymm8, %ymm0
@@ -3028,10 +2936,8 @@ block1:
 	// {vex} vpdpbusd %ymm12, %ymm9, %ymm7
 	LONG         $0x5035c2c4
 	BYTE         $0xfc
-	VMOVDQU      224(DX), Y8
-	VPAND        Y14, Y8, Y8
-	VMOVDQU      256(DX), Y9
-	VPAND        Y14, Y9, Y9
+	VPAND        224(DX), Y14, Y8
+	VPAND        256(DX), Y14, Y9
 	VPBROADCASTD 24(CX), Y12
 
 	// {vex} vpdpbusd %ymm12, %ymm8, %ymm0
@@ -3068,12 +2974,10 @@ block1:
 	// {vex} vpdpbusd %ymm12, %ymm9, %ymm7
 	LONG         $0x5035c2c4
 	BYTE         $0xfc
-	VMOVDQU      224(DX), Y8
+	VPANDN       224(DX), Y14, Y8
 	VPSRLW       $0x04, Y8, Y8
-	VPAND        Y14, Y8, Y8
-	VMOVDQU      256(DX), Y9
+	VPANDN       256(DX), Y14, Y9
 	VPSRLW       $0x04, Y9, Y9
-	VPAND        Y14, Y9, Y9
 	VPBROADCASTD 28(CX), Y12
 
 	// {vex} vpdpbusd %ymm12, %ymm8, %ymm0
@@ -3766,10 +3670,8 @@ block1:
 	PREFETCHT0   2240(DX)
 	PREFETCHT0   2304(DX)
 	PREFETCHT0   2368(DX)
-	VMOVDQU      96(DX), Y2
-	VPAND        Y8, Y2, Y2
-	VMOVDQU      128(DX), Y3
-	VPAND        Y8, Y3, Y3
+	VPAND        96(DX), Y8, Y2
+	VPAND        128(DX), Y8, Y3
 	VPBROADCASTD (CX), Y6
 	VPXOR        Y0, Y0, Y0
 
@@ -3781,12 +3683,10 @@ block1:
 	// {vex} vpdpbusd %ymm6, %ymm3, %ymm1
 	LONG         $0x5065e2c4
 	BYTE         $0xce
-	VMOVDQU      96(DX), Y2
+	VPANDN       96(DX), Y8, Y2
 	VPSRLW       $0x04, Y2, Y2
-	VPAND        Y8, Y2, Y2
-	VMOVDQU      128(DX), Y3
+	VPANDN       128(DX), Y8, Y3
 	VPSRLW       $0x04, Y3, Y3
-	VPAND        Y8, Y3, Y3
 	VPBROADCASTD 4(CX), Y6
 
 	// {vex} vpdpbusd %ymm6, %ymm2, %ymm0
@@ -3796,10 +3696,8 @@ block1:
 	// {vex} vpdpbusd %ymm6, %ymm3, %ymm1
 	LONG         $0x5065e2c4
 	BYTE         $0xce
-	VMOVDQU      160(DX), Y2
-	VPAND        Y8, Y2, Y2
-	VMOVDQU      192(DX), Y3
-	VPAND        Y8, Y3, Y3
+	VPAND        160(DX), Y8, Y2
+	VPAND        192(DX), Y8, Y3
 	VPBROADCASTD 8(CX), Y6
 
 	// {vex} vpdpbusd %ymm6, %ymm2, %ymm0
@@ -3809,12 +3707,10 @@ block1:
 	// {vex} vpdpbusd %ymm6, %ymm3, %ymm1
 	LONG         $0x5065e2c4
 	BYTE         $0xce
-	VMOVDQU      160(DX), Y2
+	VPANDN       160(DX), Y8, Y2
 	VPSRLW       $0x04, Y2, Y2
-	VPAND        Y8, Y2, Y2
-	VMOVDQU      192(DX), Y3
+	VPANDN       192(DX), Y8, Y3
 	VPSRLW       $0x04, Y3, Y3
-	VPAND        Y8, Y3, Y3
 	VPBROADCASTD 12(CX), Y6
 
 	// {vex} vpdpbusd %ymm6, %ymm2, %ymm0
@@ -3824,10 +3720,8 @@ block1:
 	// {vex} vpdpbusd %ymm6, %ymm3, %ymm1
 	LONG         $0x5065e2c4
 	BYTE         $0xce
-	VMOVDQU      224(DX), Y2
-	VPAND        Y8, Y2, Y2
-	VMOVDQU      256(DX), Y3
-	VPAND        Y8, Y3, Y3
+	VPAND        224(DX), Y8, Y2
+	VPAND        256(DX), Y8, Y3
 	VPBROADCASTD 16(CX), Y6
 
 	// {vex} vpdpbusd %ymm6, %ymm2, %ymm0
@@ -3837,12 +3731,10 @@ block1:
 	// {vex} vpdpbusd %ymm6, %ymm3, %ymm1
 	LONG         $0x5065e2c4
 	BYTE         $0xce
-	VMOVDQU      224(DX), Y2
+	VPANDN       224(DX), Y8, Y2
 	VPSRLW       $0x04, Y2, Y2
-	VPAND        Y8, Y2, Y2
-	VMOVDQU      256(DX), Y3
+	VPANDN       256(DX), Y8, Y3
 	VPSRLW       $0x04, Y3, Y3
-	VPAND        Y8, Y3, Y3
 	VPBROADCASTD 20(CX), Y6
 
 	// {vex} vpdpbusd %ymm6, %ymm2, %ymm0
@@ -3852,10 +3744,8 @@ block1:
 	// {vex} vpdpbusd %ymm6, %ymm3, %ymm1
 	LONG         $0x5065e2c4
 	BYTE         $0xce
-	VMOVDQU      288(DX), Y2
-	VPAND        Y8, Y2, Y2
-	VMOVDQU      320(DX), Y3
-	VPAND        Y8, Y3, Y3
+	VPAND        288(DX), Y8, Y2
+	VPAND        320(DX), Y8, Y3
 	VPBROADCASTD 24(CX), Y6
 
 	// {vex} vpdpbusd %ymm6, %ymm2, %ymm0
@@ -3865,12 +3755,10 @@ block1:
 	// {vex} vpdpbusd %ymm6, %ymm3, %ymm1
 	LONG         $0x5065e2c4
 	BYTE         $0xce
-	VMOVDQU      288(DX), Y2
+	VPANDN       288(DX), Y8, Y2
 	VPSRLW       $0x04, Y2, Y2
-	VPAND        Y8, Y2, Y2
-	VMOVDQU      320(DX), Y3
+	VPANDN       320(DX), Y8, Y3
 	VPSRLW       $0x04, Y3, Y3
-	VPAND        Y8, Y3, Y3
 	VPBROADCASTD 28(CX), Y6
 
 	// {vex} vpdpbusd %ymm6, %ymm2, %ymm0
@@ -3936,10 +3824,8 @@ block1:
 	PREFETCHT0   2240(DX)
 	PREFETCHT0   2304(DX)
 	PREFETCHT0   2368(DX)
-	VMOVDQU      96(DX), Y8
-	VPAND        Y14, Y8, Y8
-	VMOVDQU      128(DX), Y9
-	VPAND        Y14, Y9, Y9
+	VPAND        96(DX), Y14, Y8
+	VPAND        128(DX), Y14, Y9
 	VPBROADCASTD (CX), Y12
 	VPXOR        Y0, Y0, Y0
 
@@ -3984,12 +3870,10 @@ block1:
 	// {vex} vpdpbusd %ymm12, %ymm9, %ymm7
 	LONG         $0x5035c2c4
 	BYTE         $0xfc
-	VMOVDQU      96(DX), Y8
+	VPANDN       96(DX), Y14, Y8
 	VPSRLW       $0x04, Y8, Y8
-	VPAND        Y14, Y8, Y8
-	VMOVDQU      128(DX), Y9
+	VPANDN       128(DX), Y14, Y9
 	VPSRLW       $0x04, Y9, Y9
-	VPAND        Y14, Y9, Y9
 	VPBROADCASTD 4(CX), Y12
 
 	// {vex} vpdpbusd %ymm12, %ymm8, %ymm0
@@ -4026,10 +3910,8 @@ block1:
 	// {vex} vpdpbusd %ymm12, %ymm9, %ymm7
 	LONG         $0x5035c2c4
 	BYTE         $0xfc
-	VMOVDQU      160(DX), Y8
-	VPAND        Y14, Y8, Y8
-	VMOVDQU      192(DX), Y9
-	VPAND        Y14, Y9, Y9
+	VPAND        160(DX), Y14, Y8
+	VPAND        192(DX), Y14, Y9
 	VPBROADCASTD 8(CX), Y12
 
 	// {vex} vpdpbusd %ymm12, %ymm8, %ymm0
@@ -4066,12 +3948,10 @@ block1:
 	// {vex} vpdpbusd %ymm12, %ymm9, %ymm7
 	LONG         $0x5035c2c4
 	BYTE         $0xfc
-	VMOVDQU      160(DX), Y8
+	VPANDN       160(DX), Y14, Y8
 	VPSRLW       $0x04, Y8, Y8
-	VPAND        Y14, Y8, Y8
-	VMOVDQU      192(DX), Y9
+	VPANDN       192(DX), Y14, Y9
 	VPSRLW       $0x04, Y9, Y9
-	VPAND        Y14, Y9, Y9
 	VPBROADCASTD 12(CX), Y12
 
 	// {vex} vpdpbusd %ymm12, %ymm8, %ymm0
@@ -4108,10 +3988,8 @@ block1:
 	// {vex} vpdpbusd %ymm12, %ymm9, %ymm7
 	LONG         $0x5035c2c4
 	BYTE         $0xfc
-	VMOVDQU      224(DX), Y8
-	VPAND        Y14, Y8, Y8
-	VMOVDQU      256(DX), Y9
-	VPAND        Y14, Y9, Y9
+	VPAND        224(DX), Y14, Y8
+	VPAND        256(DX), Y14, Y9
 	VPBROADCASTD 16(CX), Y12
 
 	// {vex} vpdpbusd %ymm12, %ymm8, %ymm0
@@ -4148,12 +4026,10 @@ block1:
 	// {vex} vpdpbusd %ymm12, %ymm9, %ymm7
 	LONG         $0x5035c2c4
 	BYTE         $0xfc
-	VMOVDQU      224(DX), Y8
+	VPANDN       224(DX), Y14, Y8
 	VPSRLW       $0x04, Y8, Y8
-	VPAND        Y14, Y8, Y8
-	VMOVDQU      256(DX), Y9
+	VPANDN       256(DX), Y14, Y9
 	VPSRLW       $0x04, Y9, Y9
-	VPAND        Y14, Y9, Y9
 	VPBROADCASTD 20(CX), Y12
 
 	// {vex} vpdpbusd %ymm12, %ymm8, %ymm0
@@ -4190,10 +4066,8 @@ block1:
 	// {vex} vpdpbusd %ymm12, %ymm9, %ymm7
 	LONG         $0x5035c2c4
 	BYTE         $0xfc
-	VMOVDQU      288(DX), Y8
-	VPAND        Y14, Y8, Y8
-	VMOVDQU      320(DX), Y9
-	VPAND        Y14, Y9, Y9
+	VPAND        288(DX), Y14, Y8
+	VPAND        320(DX), Y14, Y9
 	VPBROADCASTD 24(CX), Y12
 
 	// {vex} vpdpbusd %ymm12, %ymm8, %ymm0
@@ -4230,12 +4104,10 @@ block1:
 	// {vex} vpdpbusd %ymm12, %ymm9, %ymm7
 	LONG         $0x5035c2c4
 	BYTE         $0xfc
-	VMOVDQU      288(DX), Y8
+	VPANDN       288(DX), Y14, Y8
 	VPSRLW       $0x04, Y8, Y8
-	VPAND        Y14, Y8, Y8
-	VMOVDQU      320(DX), Y9
+	VPANDN       320(DX), Y14, Y9
 	VPSRLW       $0x04, Y9, Y9
-	VPAND        Y14, Y9, Y9
 	VPBROADCASTD 28(CX), Y12
 
 	// {vex} vpdpbusd %ymm12, %ymm8, %ymm0
@@ -4662,69 +4534,53 @@ block1:
 	PREFETCHT0   2176(DX)
 	PREFETCHT0   2240(DX)
 	PREFETCHT0   2304(DX)
-	VMOVDQU      32(DX), Y2
-	VPAND        Y8, Y2, Y2
-	VMOVDQU      64(DX), Y3
-	VPAND        Y8, Y3, Y3
+	VPAND        32(DX), Y8, Y2
+	VPAND        64(DX), Y8, Y3
 	VPBROADCASTD (CX), Y6
 	VPXOR        Y0, Y0, Y0
 	VPDPBUSD     Y6, Y2, Y0
 	VPXOR        Y1, Y1, Y1
 	VPDPBUSD     Y6, Y3, Y1
-	VMOVDQU      32(DX), Y2
+	VPANDN       32(DX), Y8, Y2
 	VPSRLW       $0x04, Y2, Y2
-	VPAND        Y8, Y2, Y2
-	VMOVDQU      64(DX), Y3
+	VPANDN       64(DX), Y8, Y3
 	VPSRLW       $0x04, Y3, Y3
-	VPAND        Y8, Y3, Y3
 	VPBROADCASTD 4(CX), Y6
 	VPDPBUSD     Y6, Y2, Y0
 	VPDPBUSD     Y6, Y3, Y1
-	VMOVDQU      96(DX), Y2
-	VPAND        Y8, Y2, Y2
-	VMOVDQU      128(DX), Y3
-	VPAND        Y8, Y3, Y3
+	VPAND        96(DX), Y8, Y2
+	VPAND        128(DX), Y8, Y3
 	VPBROADCASTD 8(CX), Y6
 	VPDPBUSD     Y6, Y2, Y0
 	VPDPBUSD     Y6, Y3, Y1
-	VMOVDQU      96(DX), Y2
+	VPANDN       96(DX), Y8, Y2
 	VPSRLW       $0x04, Y2, Y2
-	VPAND        Y8, Y2, Y2
-	VMOVDQU      128(DX), Y3
+	VPANDN       128(DX), Y8, Y3
 	VPSRLW       $0x04, Y3, Y3
-	VPAND        Y8, Y3, Y3
 	VPBROADCASTD 12(CX), Y6
 	VPDPBUSD     Y6, Y2, Y0
 	VPDPBUSD     Y6, Y3, Y1
-	VMOVDQU      160(DX), Y2
-	VPAND        Y8, Y2, Y2
-	VMOVDQU      192(DX), Y3
-	VPAND        Y8, Y3, Y3
+	VPAND        160(DX), Y8, Y2
+	VPAND        192(DX), Y8, Y3
 	VPBROADCASTD 16(CX), Y6
 	VPDPBUSD     Y6, Y2, Y0
 	VPDPBUSD     Y6, Y3, Y1
-	VMOVDQU      160(DX), Y2
+	VPANDN       160(DX), Y8, Y2
 	VPSRLW       $0x04, Y2, Y2
-	VPAND        Y8, Y2, Y2
-	VMOVDQU      192(DX), Y3
+	VPANDN       192(DX), Y8, Y3
 	VPSRLW       $0x04, Y3, Y3
-	VPAND        Y8, Y3, Y3
 	VPBROADCASTD 20(CX), Y6
 	VPDPBUSD     Y6, Y2, Y0
 	VPDPBUSD     Y6, Y3, Y1
-	VMOVDQU      224(DX), Y2
-	VPAND        Y8, Y2, Y2
-	VMOVDQU      256(DX), Y3
-	VPAND        Y8, Y3, Y3
+	VPAND        224(DX), Y8, Y2
+	VPAND        256(DX), Y8, Y3
 	VPBROADCASTD 24(CX), Y6
 	VPDPBUSD     Y6, Y2, Y0
 	VPDPBUSD     Y6, Y3, Y1
-	VMOVDQU      224(DX), Y2
+	VPANDN       224(DX), Y8, Y2
 	VPSRLW       $0x04, Y2, Y2
-	VPAND        Y8, Y2, Y2
-	VMOVDQU      256(DX), Y3
+	VPANDN       256(DX), Y8, Y3
 	VPSRLW       $0x04, Y3, Y3
-	VPAND        Y8, Y3, Y3
 	VPBROADCASTD 28(CX), Y6
 	VPDPBUSD     Y6, Y2, Y0
 	VPDPBUSD     Y6, Y3, Y1
@@ -4780,10 +4636,8 @@ block1:
 	PREFETCHT0   2176(DX)
 	PREFETCHT0   2240(DX)
 	PREFETCHT0   2304(DX)
-	VMOVDQU      32(DX), Y8
-	VPAND        Y14, Y8, Y8
-	VMOVDQU      64(DX), Y9
-	VPAND        Y14, Y9, Y9
+	VPAND        32(DX), Y14, Y8
+	VPAND        64(DX), Y14, Y9
 	VPBROADCASTD (CX), Y12
 	VPXOR        Y0, Y0, Y0
 	VPDPBUSD     Y12, Y8, Y0
@@ -4804,12 +4658,10 @@ block1:
 	VPDPBUSD     Y12, Y8, Y6
 	VPXOR        Y7, Y7, Y7
 	VPDPBUSD     Y12, Y9, Y7
-	VMOVDQU      32(DX), Y8
+	VPANDN       32(DX), Y14, Y8
 	VPSRLW       $0x04, Y8, Y8
-	VPAND        Y14, Y8, Y8
-	VMOVDQU      64(DX), Y9
+	VPANDN       64(DX), Y14, Y9
 	VPSRLW       $0x04, Y9, Y9
-	VPAND        Y14, Y9, Y9
 	VPBROADCASTD 4(CX), Y12
 	VPDPBUSD     Y12, Y8, Y0
 	VPDPBUSD     Y12, Y9, Y1
@@ -4822,10 +4674,8 @@ block1:
 	VPBROADCASTD 4(CX)(R8*1), Y12
 	VPDPBUSD     Y12, Y8, Y6
 	VPDPBUSD     Y12, Y9, Y7
-	VMOVDQU      96(DX), Y8
-	VPAND        Y14, Y8, Y8
-	VMOVDQU      128(DX), Y9
-	VPAND        Y14, Y9, Y9
+	VPAND        96(DX), Y14, Y8
+	VPAND        128(DX), Y14, Y9
 	VPBROADCASTD 8(CX), Y12
 	VPDPBUSD     Y12, Y8, Y0
 	VPDPBUSD     Y12, Y9, Y1
@@ -4838,12 +4688,10 @@ block1:
 	VPBROADCASTD 8(CX)(R8*1), Y12
 	VPDPBUSD     Y12, Y8, Y6
 	VPDPBUSD     Y12, Y9, Y7
-	VMOVDQU      96(DX), Y8
+	VPANDN       96(DX), Y14, Y8
 	VPSRLW       $0x04, Y8, Y8
-	VPAND        Y14, Y8, Y8
-	VMOVDQU      128(DX), Y9
+	VPANDN       128(DX), Y14, Y9
 	VPSRLW       $0x04, Y9, Y9
-	VPAND        Y14, Y9, Y9
 	VPBROADCASTD 12(CX), Y12
 	VPDPBUSD     Y12, Y8, Y0
 	VPDPBUSD     Y12, Y9, Y1
@@ -4856,10 +4704,8 @@ block1:
 	VPBROADCASTD 12(CX)(R8*1), Y12
 	VPDPBUSD     Y12, Y8, Y6
 	VPDPBUSD     Y12, Y9, Y7
-	VMOVDQU      160(DX), Y8
-	VPAND        Y14, Y8, Y8
-	VMOVDQU      192(DX), Y9
-	VPAND        Y14, Y9, Y9
+	VPAND        160(DX), Y14, Y8
+	VPAND        192(DX), Y14, Y9
 	VPBROADCASTD 16(CX), Y12
 	VPDPBUSD     Y12, Y8, Y0
 	VPDPBUSD     Y12, Y9, Y1
@@ -4872,12 +4718,10 @@ block1:
 	VPBROADCASTD 16(CX)(R8*1), Y12
 	VPDPBUSD     Y12, Y8, Y6
 	VPDPBUSD     Y12, Y9, Y7
-	VMOVDQU      160(DX), Y8
+	VPANDN       160(DX), Y14, Y8
 	VPSRLW       $0x04, Y8, Y8
-	VPAND        Y14, Y8, Y8
-	VMOVDQU      192(DX), Y9
+	VPANDN       192(DX), Y14, Y9
 	VPSRLW       $0x04, Y9, Y9
-	VPAND        Y14, Y9, Y9
 	VPBROADCASTD 20(CX), Y12
 	VPDPBUSD     Y12, Y8, Y0
 	VPDPBUSD     Y12, Y9, Y1
@@ -4890,10 +4734,8 @@ block1:
 	VPBROADCASTD 20(CX)(R8*1), Y12
 	VPDPBUSD     Y12, Y8, Y6
 	VPDPBUSD     Y12, Y9, Y7
-	VMOVDQU      224(DX), Y8
-	VPAND        Y14, Y8, Y8
-	VMOVDQU      256(DX), Y9
-	VPAND        Y14, Y9, Y9
+	VPAND        224(DX), Y14, Y8
+	VPAND        256(DX), Y14, Y9
 	VPBROADCASTD 24(CX), Y12
 	VPDPBUSD     Y12, Y8, Y0
 	VPDPBUSD     Y12, Y9, Y1
@@ -4906,12 +4748,10 @@ block1:
 	VPBROADCASTD 24(CX)(R8*1), Y12
 	VPDPBUSD     Y12, Y8, Y6
 	VPDPBUSD     Y12, Y9, Y7
-	VMOVDQU      224(DX), Y8
+	VPANDN       224(DX), Y14, Y8
 	VPSRLW       $0x04, Y8, Y8
-	VPAND        Y14, Y8, Y8
-	VMOVDQU      256(DX), Y9
+	VPANDN       256(DX), Y14, Y9
 	VPSRLW       $0x04, Y9, Y9
-	VPAND        Y14, Y9, Y9
 	VPBROADCASTD 28(CX), Y12
 	VPDPBUSD     Y12, Y8, Y0
 	VPDPBUSD     Y12, Y9, Y1
@@ -5340,69 +5180,53 @@ block1:
 	PREFETCHT0   2240(DX)
 	PREFETCHT0   2304(DX)
 	PREFETCHT0   2368(DX)
-	VMOVDQU      96(DX), Y2
-	VPAND        Y8, Y2, Y2
-	VMOVDQU      128(DX), Y3
-	VPAND        Y8, Y3, Y3
+	VPAND        96(DX), Y8, Y2
+	VPAND        128(DX), Y8, Y3
 	VPBROADCASTD (CX), Y6
 	VPXOR        Y0, Y0, Y0
 	VPDPBUSD     Y6, Y2, Y0
 	VPXOR        Y1, Y1, Y1
 	VPDPBUSD     Y6, Y3, Y1
-	VMOVDQU      96(DX), Y2
+	VPANDN       96(DX), Y8, Y2
 	VPSRLW       $0x04, Y2, Y2
-	VPAND        Y8, Y2, Y2
-	VMOVDQU      128(DX), Y3
+	VPANDN       128(DX), Y8, Y3
 	VPSRLW       $0x04, Y3, Y3
-	VPAND        Y8, Y3, Y3
 	VPBROADCASTD 4(CX), Y6
 	VPDPBUSD     Y6, Y2, Y0
 	VPDPBUSD     Y6, Y3, Y1
-	VMOVDQU      160(DX), Y2
-	VPAND        Y8, Y2, Y2
-	VMOVDQU      192(DX), Y3
-	VPAND        Y8, Y3, Y3
+	VPAND        160(DX), Y8, Y2
+	VPAND        192(DX), Y8, Y3
 	VPBROADCASTD 8(CX), Y6
 	VPDPBUSD     Y6, Y2, Y0
 	VPDPBUSD     Y6, Y3, Y1
-	VMOVDQU      160(DX), Y2
+	VPANDN       160(DX), Y8, Y2
 	VPSRLW       $0x04, Y2, Y2
-	VPAND        Y8, Y2, Y2
-	VMOVDQU      192(DX), Y3
+	VPANDN       192(DX), Y8, Y3
 	VPSRLW       $0x04, Y3, Y3
-	VPAND        Y8, Y3, Y3
 	VPBROADCASTD 12(CX), Y6
 	VPDPBUSD     Y6, Y2, Y0
 	VPDPBUSD     Y6, Y3, Y1
-	VMOVDQU      224(DX), Y2
-	VPAND        Y8, Y2, Y2
-	VMOVDQU      256(DX), Y3
-	VPAND        Y8, Y3, Y3
+	VPAND        224(DX), Y8, Y2
+	VPAND        256(DX), Y8, Y3
 	VPBROADCASTD 16(CX), Y6
 	VPDPBUSD     Y6, Y2, Y0
 	VPDPBUSD     Y6, Y3, Y1
-	VMOVDQU      224(DX), Y2
+	VPANDN       224(DX), Y8, Y2
 	VPSRLW       $0x04, Y2, Y2
-	VPAND        Y8, Y2, Y2
-	VMOVDQU      256(DX), Y3
+	VPANDN       256(DX), Y8, Y3
 	VPSRLW       $0x04, Y3, Y3
-	VPAND        Y8, Y3, Y3
 	VPBROADCASTD 20(CX), Y6
 	VPDPBUSD     Y6, Y2, Y0
 	VPDPBUSD     Y6, Y3, Y1
-	VMOVDQU      288(DX), Y2
-	VPAND        Y8, Y2, Y2
-	VMOVDQU      320(DX), Y3
-	VPAND        Y8, Y3, Y3
+	VPAND        288(DX), Y8, Y2
+	VPAND        320(DX), Y8, Y3
 	VPBROADCASTD 24(CX), Y6
 	VPDPBUSD     Y6, Y2, Y0
 	VPDPBUSD     Y6, Y3, Y1
-	VMOVDQU      288(DX), Y2
+	VPANDN       288(DX), Y8, Y2
 	VPSRLW       $0x04, Y2, Y2
-	VPAND        Y8, Y2, Y2
-	VMOVDQU      320(DX), Y3
+	VPANDN       320(DX), Y8, Y3
 	VPSRLW       $0x04, Y3, Y3
-	VPAND        Y8, Y3, Y3
 	VPBROADCASTD 28(CX), Y6
 	VPDPBUSD     Y6, Y2, Y0
 	VPDPBUSD     Y6, Y3, Y1
@@ -5462,10 +5286,8 @@ block1:
 	PREFETCHT0   2240(DX)
 	PREFETCHT0   2304(DX)
 	PREFETCHT0   2368(DX)
-	VMOVDQU      96(DX), Y8
-	VPAND        Y14, Y8, Y8
-	VMOVDQU      128(DX), Y9
-	VPAND        Y14, Y9, Y9
+	VPAND        96(DX), Y14, Y8
+	VPAND        128(DX), Y14, Y9
 	VPBROADCASTD (CX), Y12
 	VPXOR        Y0, Y0, Y0
 	VPDPBUSD     Y12, Y8, Y0
@@ -5486,12 +5308,10 @@ block1:
 	VPDPBUSD     Y12, Y8, Y6
 	VPXOR        Y7, Y7, Y7
 	VPDPBUSD     Y12, Y9, Y7
-	VMOVDQU      96(DX), Y8
+	VPANDN       96(DX), Y14, Y8
 	VPSRLW       $0x04, Y8, Y8
-	VPAND        Y14, Y8, Y8
-	VMOVDQU      128(DX), Y9
+	VPANDN       128(DX), Y14, Y9
 	VPSRLW       $0x04, Y9, Y9
-	VPAND        Y14, Y9, Y9
 	VPBROADCASTD 4(CX), Y12
 	VPDPBUSD     Y12, Y8, Y0
 	VPDPBUSD     Y12, Y9, Y1
@@ -5504,10 +5324,8 @@ block1:
 	VPBROADCASTD 4(CX)(R8*1), Y12
 	VPDPBUSD     Y12, Y8, Y6
 	VPDPBUSD     Y12, Y9, Y7
-	VMOVDQU      160(DX), Y8
-	VPAND        Y14, Y8, Y8
-	VMOVDQU      192(DX), Y9
-	VPAND        Y14, Y9, Y9
+	VPAND        160(DX), Y14, Y8
+	VPAND        192(DX), Y14, Y9
 	VPBROADCASTD 8(CX), Y12
 	VPDPBUSD     Y12, Y8, Y0
 	VPDPBUSD     Y12, Y9, Y1
@@ -5520,12 +5338,10 @@ block1:
 	VPBROADCASTD 8(CX)(R8*1), Y12
 	VPDPBUSD     Y12, Y8, Y6
 	VPDPBUSD     Y12, Y9, Y7
-	VMOVDQU      160(DX), Y8
+	VPANDN       160(DX), Y14, Y8
 	VPSRLW       $0x04, Y8, Y8
-	VPAND        Y14, Y8, Y8
-	VMOVDQU      192(DX), Y9
+	VPANDN       192(DX), Y14, Y9
 	VPSRLW       $0x04, Y9, Y9
-	VPAND        Y14, Y9, Y9
 	VPBROADCASTD 12(CX), Y12
 	VPDPBUSD     Y12, Y8, Y0
 	VPDPBUSD     Y12, Y9, Y1
@@ -5538,10 +5354,8 @@ block1:
 	VPBROADCASTD 12(CX)(R8*1), Y12
 	VPDPBUSD     Y12, Y8, Y6
 	VPDPBUSD     Y12, Y9, Y7
-	VMOVDQU      224(DX), Y8
-	VPAND        Y14, Y8, Y8
-	VMOVDQU      256(DX), Y9
-	VPAND        Y14, Y9, Y9
+	VPAND        224(DX), Y14, Y8
+	VPAND        256(DX), Y14, Y9
 	VPBROADCASTD 16(CX), Y12
 	VPDPBUSD     Y12, Y8, Y0
 	VPDPBUSD     Y12, Y9, Y1
@@ -5554,12 +5368,10 @@ block1:
 	VPBROADCASTD 16(CX)(R8*1), Y12
 	VPDPBUSD     Y12, Y8, Y6
 	VPDPBUSD     Y12, Y9, Y7
-	VMOVDQU      224(DX), Y8
+	VPANDN       224(DX), Y14, Y8
 	VPSRLW       $0x04, Y8, Y8
-	VPAND        Y14, Y8, Y8
-	VMOVDQU      256(DX), Y9
+	VPANDN       256(DX), Y14, Y9
 	VPSRLW       $0x04, Y9, Y9
-	VPAND        Y14, Y9, Y9
 	VPBROADCASTD 20(CX), Y12
 	VPDPBUSD     Y12, Y8, Y0
 	VPDPBUSD     Y12, Y9, Y1
@@ -5572,10 +5384,8 @@ block1:
 	VPBROADCASTD 20(CX)(R8*1), Y12
 	VPDPBUSD     Y12, Y8, Y6
 	VPDPBUSD     Y12, Y9, Y7
-	VMOVDQU      288(DX), Y8
-	VPAND        Y14, Y8, Y8
-	VMOVDQU      320(DX), Y9
-	VPAND        Y14, Y9, Y9
+	VPAND        288(DX), Y14, Y8
+	VPAND        320(DX), Y14, Y9
 	VPBROADCASTD 24(CX), Y12
 	VPDPBUSD     Y12, Y8, Y0
 	VPDPBUSD     Y12, Y9, Y1
@@ -5588,12 +5398,10 @@ block1:
 	VPBROADCASTD 24(CX)(R8*1), Y12
 	VPDPBUSD     Y12, Y8, Y6
 	VPDPBUSD     Y12, Y9, Y7
-	VMOVDQU      288(DX), Y8
+	VPANDN       288(DX), Y14, Y8
 	VPSRLW       $0x04, Y8, Y8
-	VPAND        Y14, Y8, Y8
-	VMOVDQU      320(DX), Y9
+	VPANDN       320(DX), Y14, Y9
 	VPSRLW       $0x04, Y9, Y9
-	VPAND        Y14, Y9, Y9
 	VPBROADCASTD 28(CX), Y12
 	VPDPBUSD     Y12, Y8, Y0
 	VPDPBUSD     Y12, Y9, Y1

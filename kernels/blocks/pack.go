@@ -2,168 +2,203 @@ package blocks
 
 import (
 	"encoding/binary"
-	"fmt"
 	"math"
 	"slices"
 
 	"github.com/x448/float16"
 
+	"github.com/qcompile/qcompile/kernels/pages"
 	"github.com/qcompile/qcompile/kernels/vec"
 )
 
 // A Matrix is weights to pack. The real value of each is (code - zero point) * scale.
 type Matrix struct {
 	Inputs, Outputs int // at least 1
-	// Bits is 4 or 8. Codes and zero points are signed numbers of that width.
-	Bits int
+	// Bits, which is 4 or 8, and Unsigned give the type of codes and zero points. At 4 bits a byte holds two, the
+	// earlier in its low half.
+	Bits     int
+	Unsigned bool
 	// Codes has a row for each input.
-	Codes []int8
+	Codes []byte
 	// Span is the number of inputs that share a scale: a multiple of [Size], or all of them.
 	Span int
-	// Scales and ZeroPoints have a row for each span. ZeroPoints is nil if all are 0.
+	// Scales and ZeroPoints have a row for each span. ZeroPoints may be nil if all are 0.
 	Scales     []float32
-	ZeroPoints []int8
+	ZeroPoints []byte
 }
 
-// A format is the layout of a panel's blocks.
-type format int
+// bandPanels is how many panels are packed together, so that reads are long and writes stay in cache.
+const bandPanels = 16
 
-// The formats are the sums of these.
-const (
-	narrow   format = 1 << iota // 4 bits
-	fullHead                    // float32 scales and zero points, where a short head has float16 scales
-	formats                     // how many there are
-)
-
-const (
-	cellInputs = 4
-	lineBytes  = cellInputs * PanelColumns
-	// narrowOffset is added to codes of 4 bits, which makes them unsigned.
-	narrowOffset = 8
-)
-
-func (f format) headBytes() int {
-	if f&fullHead != 0 {
-		return (4 + 2) * PanelColumns
-	}
-	return 2 * PanelColumns
-}
-
-func (f format) bits() int {
-	if f&narrow != 0 {
-		return 4
-	}
-	return 8
-}
-
-// offset returns what is added to codes and zero points as they are packed.
-func (f format) offset() int {
-	if f&narrow != 0 {
-		return narrowOffset
-	}
-	return 0
-}
-
-func (f format) blockBytes() int { return f.headBytes() + Size*PanelColumns*f.bits()/8 }
-
-// Weights are packed, and may be shared by any number of goroutines.
-type Weights struct {
-	format          format
-	outputs, blocks int
-	data            []byte
-}
-
-// Panels returns the number of panels.
-func (w *Weights) Panels() int { return (w.outputs + PanelColumns - 1) / PanelColumns }
-
-// Name describes the kernel, as in "blocks4".
-func (w *Weights) Name() string { return fmt.Sprint("blocks", w.format.bits()) }
-
-func (w *Weights) panel(i int) []byte {
-	size := w.blocks * w.format.blockBytes()
-	return w.data[i*size : (i+1)*size]
+// A packer fills weights from a matrix.
+type packer struct {
+	Matrix
+	*Weights
+	halves []float16.Float16 // the scales
+	flip   uint64            // makes codes unsigned at 4 bits, and signed at 8
+	// rows has the codes of one line's inputs, across a band.
+	rows [2 * cellInputs][bandPanels * PanelColumns]byte
 }
 
 // Pack lays m out for the kernels, with nothing rounded.
-func Pack(m Matrix) *Weights {
+func Pack(m Matrix, memory *pages.Slab) *Weights {
 	w := &Weights{outputs: m.Outputs, blocks: Count(m.Inputs)}
+	p := &packer{Matrix: m, Weights: w, halves: make([]float16.Float16, len(m.Scales))}
+	switch {
+	case m.Bits == 4 && !m.Unsigned:
+		p.flip = 0x8888_8888_8888_8888
+	case m.Bits == 8 && m.Unsigned:
+		p.flip = 0x8080_8080_8080_8080
+	}
 	if m.Bits == 4 {
 		w.format |= narrow
 	}
-	halves, restored := make([]float16.Float16, len(m.Scales)), make([]float32, len(m.Scales))
-	vec.ToFloat16(halves, m.Scales)
-	vec.FromFloat16(restored, halves)
-	if slices.ContainsFunc(m.ZeroPoints, func(z int8) bool { return z != 0 }) || !slices.Equal(restored, m.Scales) {
+	vec.ToFloat16(p.halves, m.Scales)
+	if !p.halvesAreExact() || !p.symmetric() {
 		w.format |= fullHead
 	}
-	w.data = make([]byte, w.Panels()*w.blocks*w.format.blockBytes())
-	cells := make([]uint32, w.Panels()*PanelColumns)
-	for block := range w.blocks {
-		w.packHeads(m, halves, block)
-		w.packCodes(m, cells, block)
+	w.data = memory.Take(w.Panels() * w.blocks * w.format.blockBytes())
+	for first := 0; first < w.Panels(); first += bandPanels {
+		band := Range{first, min(first+bandPanels, w.Panels())}
+		for block := range w.blocks {
+			p.packHeads(band, block)
+			p.packCodes(band, block)
+		}
 	}
 	return w
 }
 
-func (w *Weights) block(panel, block int) []byte {
-	size := w.format.blockBytes()
-	return w.data[(panel*w.blocks+block)*size:][:size]
+func (p *packer) halvesAreExact() bool {
+	restored := make([]float32, min(len(p.Scales), 1024))
+	for at := 0; at < len(p.Scales); at += len(restored) {
+		end := min(at+len(restored), len(p.Scales))
+		vec.FromFloat16(restored[:end-at], p.halves[at:end])
+		if !slices.Equal(restored[:end-at], p.Scales[at:end]) {
+			return false
+		}
+	}
+	return true
 }
 
-func (w *Weights) packHeads(m Matrix, halves []float16.Float16, block int) {
-	row := block * Size / m.Span * m.Outputs
-	for output, scale := range m.Scales[row : row+m.Outputs] {
-		head, column := w.block(output/PanelColumns, block), output%PanelColumns
-		if w.format&fullHead == 0 {
-			binary.LittleEndian.PutUint16(head[2*column:], halves[row+output].Bits())
+// symmetric reports whether every zero point is the middle of its range, which a short head implies.
+func (p *packer) symmetric() bool {
+	if p.ZeroPoints == nil {
+		return !p.Unsigned
+	}
+	for i := range p.Scales {
+		if p.zeroPoint(i) != p.format.offset() {
+			return false
+		}
+	}
+	return true
+}
+
+// zeroPoint returns one as it is packed.
+func (p *packer) zeroPoint(i int) int {
+	var code byte
+	if p.ZeroPoints != nil {
+		code = p.ZeroPoints[i*p.Bits/8] >> (i * p.Bits % 8)
+	}
+	code ^= byte(p.flip)
+	if p.Bits == 4 {
+		return int(code & 0xf)
+	}
+	return int(int8(code))
+}
+
+func (p *packer) packHeads(band Range, block int) {
+	row := block * Size / p.Span * p.Outputs
+	for panel := band.Start; panel < band.End; panel++ {
+		head := p.block(panel, block)
+		first, end := row+panel*PanelColumns, row+min((panel+1)*PanelColumns, p.Outputs)
+		if p.format&fullHead == 0 {
+			for column, half := range p.halves[first:end] {
+				binary.LittleEndian.PutUint16(head[2*column:], half.Bits())
+			}
 			continue
 		}
-		zero := w.format.offset()
-		if m.ZeroPoints != nil {
-			zero += int(m.ZeroPoints[row+output])
+		for column, scale := range p.Scales[first:end] {
+			binary.LittleEndian.PutUint32(head[4*column:], math.Float32bits(scale))
+			binary.LittleEndian.PutUint16(head[4*PanelColumns+2*column:], uint16(p.zeroPoint(first+column)))
 		}
-		binary.LittleEndian.PutUint32(head[4*column:], math.Float32bits(scale))
-		binary.LittleEndian.PutUint16(head[4*PanelColumns+2*column:], uint16(zero))
 	}
 }
 
-// packCodes repeats the last input up to the end of its block. The activations there are zero. cells is scratch
-// for one line of each panel.
-func (w *Weights) packCodes(m Matrix, cells []uint32, block int) {
-	row := func(i int) []int8 { return m.Codes[min(block*Size+i, m.Inputs-1)*m.Outputs:][:m.Outputs] }
-	lineInputs := cellInputs * 8 / w.format.bits()
+// packCodes repeats the last input up to the end of its block, where the activations are zero. The columns past the
+// last output get any codes.
+func (p *packer) packCodes(band Range, block int) {
+	lineInputs, head := cellInputs*8/p.Bits, p.format.headBytes()
 	for line := range Size / lineInputs {
-		k := line * lineInputs
-		interleave(cells, row(k), row(k+1), row(k+2), row(k+3))
-		if w.format&narrow != 0 {
-			addHighHalves(cells, row(k+4), row(k+5), row(k+6), row(k+7))
+		for i := range lineInputs {
+			input := min(block*Size+line*lineInputs+i, p.Inputs-1)
+			p.readRow(p.rows[i][:(band.End-band.Start)*PanelColumns*p.Bits/8], input*p.Outputs+band.Start*PanelColumns)
 		}
-		for panel := range w.Panels() {
-			dst := (*[lineBytes]byte)(w.block(panel, block)[w.format.headBytes()+line*lineBytes:])
-			for i, v := range (*[PanelColumns]uint32)(cells[panel*PanelColumns:]) {
-				binary.LittleEndian.PutUint32(dst[i*cellInputs:], v)
+		for i := range band.End - band.Start {
+			dst := (*[lineBytes]byte)(p.block(band.Start+i, block)[head+line*lineBytes:])
+			if p.Bits == 4 {
+				p.narrowLine(dst, i*PanelColumns/2)
+			} else {
+				p.wideLine(dst, i*PanelColumns)
 			}
 		}
 	}
 }
 
-func cell(a, b, c, d int8) uint32 {
-	return uint32(uint8(a)) | uint32(uint8(b))<<8 | uint32(uint8(c))<<16 | uint32(uint8(d))<<24
-}
-
-// interleave makes a cell of each column of four rows.
-func interleave(cells []uint32, a, b, c, d []int8) {
-	cells, b, c, d = cells[:len(a)], b[:len(a)], c[:len(a)], d[:len(a)]
-	for i := range a {
-		cells[i] = cell(a[i], b[i], c[i], d[i])
+// readRow fills dst with the codes from the first on, as far as there are any.
+func (p *packer) readRow(dst []byte, first int) {
+	src := p.Codes[first*p.Bits/8:]
+	count := copy(dst, src)
+	if first*p.Bits%8 == 0 {
+		return
+	}
+	for i := range count {
+		dst[i] >>= 4
+		if i+1 < len(src) {
+			dst[i] |= src[i+1] << 4
+		}
 	}
 }
 
-// addHighHalves narrows cells to 4 bits, and puts four more rows above them.
-func addHighHalves(cells []uint32, a, b, c, d []int8) {
-	const lowHalves, offsets = 0x0f0f_0f0f, narrowOffset * 0x1111_1111
-	cells, b, c, d = cells[:len(a)], b[:len(a)], c[:len(a)], d[:len(a)]
-	for i := range a {
-		cells[i] = (cells[i]&lowHalves | cell(a[i], b[i], c[i], d[i])&lowHalves<<4) ^ offsets
+func (p *packer) word(row, at int) uint64 {
+	return binary.LittleEndian.Uint64(p.rows[row][at:]) ^ p.flip
+}
+
+// wideLine packs the panel of 8-bit codes that starts at a byte of the rows.
+func (p *packer) wideLine(dst *[lineBytes]byte, at int) {
+	interleave(dst[:], 1, p.word(0, at), p.word(1, at), p.word(2, at), p.word(3, at))
+	at += PanelColumns / 2
+	interleave(dst[lineBytes/2:], 1, p.word(0, at), p.word(1, at), p.word(2, at), p.word(3, at))
+}
+
+// narrowLine is like wideLine for 4-bit codes.
+func (p *packer) narrowLine(dst *[lineBytes]byte, at int) {
+	var even, odd [cellInputs]uint64 // by column
+	for i := range cellInputs {
+		even[i], odd[i] = exchange(p.word(i, at), p.word(cellInputs+i, at), 4, 0x0f0f_0f0f_0f0f_0f0f)
 	}
+	interleave(dst[:], 2, even[0], even[1], even[2], even[3])
+	interleave(dst[cellInputs:], 2, odd[0], odd[1], odd[2], odd[3])
+}
+
+// exchange swaps the odd fields of a with the even fields of b, which the mask selects.
+func exchange(a, b uint64, width uint, even uint64) (_, _ uint64) {
+	differ := (a>>width ^ b) & even
+	return a ^ differ<<width, b ^ differ
+}
+
+// interleave makes a cell of each of the eight columns of four rows, and stores them step cells apart.
+func interleave(dst []byte, step int, a, b, c, d uint64) {
+	const evenBytes, evenPairs = 0x00ff_00ff_00ff_00ff, 0x0000_ffff_0000_ffff
+	a, b = exchange(a, b, 8, evenBytes)
+	c, d = exchange(c, d, 8, evenBytes)
+	a, c = exchange(a, c, 16, evenPairs)
+	b, d = exchange(b, d, 16, evenPairs)
+	store := func(column int, cells uint64) {
+		binary.LittleEndian.PutUint32(dst[column*step*cellInputs:], uint32(cells))
+		binary.LittleEndian.PutUint32(dst[(column+4)*step*cellInputs:], uint32(cells>>32))
+	}
+	store(0, a)
+	store(1, b)
+	store(2, c)
+	store(3, d)
 }

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/qcompile/qcompile/kernels/isa"
+	"github.com/qcompile/qcompile/kernels/pages"
 )
 
 // routines are the kernels of one tier.
@@ -54,16 +55,16 @@ func (r *routines) trial() (results []float32) {
 	r.quantizeRow(x, values)
 	for f := range formats {
 		m := Matrix{
-			Inputs: inputs, Outputs: PanelColumns, Bits: f.bits(), Codes: make([]int8, inputs*PanelColumns),
+			Inputs: inputs, Outputs: PanelColumns, Bits: f.bits(), Codes: make([]byte, inputs*PanelColumns),
 			Span: inputs, Scales: slices.Repeat([]float32{1, -2}, PanelColumns/2),
 		}
 		for i := range m.Codes {
-			m.Codes[i] = int8(extreme(1 << (m.Bits - 1)))
+			m.Codes[i] = byte(extreme(1 << 7))
 		}
 		if f&fullHead != 0 {
 			m.ZeroPoints = m.Codes[:PanelColumns]
 		}
-		p := Product{Weights: Pack(m), X: x, Bias: values, Dst: make([]float32, rows*PanelColumns)}
+		p := Product{Weights: Pack(m, new(pages.Slab)), X: x, Bias: values, Dst: make([]float32, rows*PanelColumns)}
 		p.run(r, Range{End: rows}, Range{End: 1}, nil)
 		results = append(results, p.Dst...)
 	}

@@ -16,10 +16,11 @@ import (
 //	Linear(x, DQ(codes, scales), b)  to  BlockLinear(x, codes, b, scales)
 //
 // It is the one pass that rounds what the file leaves in float: x gets 8 bits, with a scale for each block. That is how
-// such files are meant to run, and ONNX Runtime does the same. It adds noise of about -45 dB to the product.
+// such files are meant to run, and ONNX Runtime does the same. It adds noise of about -45 dB to the product. If x is
+// marked as [dialect.Precise], what is rounded away is multiplied too, until as many bits are kept as it asks for.
 var swapBlocks = passes.Rewrite("swap-blocks", "Multiply by weights in blocks without dequantizing them.", passes.Rule{
 	Name:  "blocks",
-	Match: dialect.Linear + "(x, w, bias?)",
+	Match: dialect.Linear + "(precise:&" + dialect.Precise + "?(x), w, bias?)",
 	Rewrite: func(m *passes.Match) (*graph.Value, error) {
 		w, ok := quant.Stored(m.Value("w"))
 		if !ok || !inBlocks(w) {
@@ -34,11 +35,25 @@ var swapBlocks = passes.Rewrite("swap-blocks", "Multiply by weights in blocks wi
 		case w.ZeroPoint != nil && !slices.Equal(w.ZeroPoint.Const().Shape(), w.Scale.Const().Shape()):
 			return nil, passes.Decline("the zero points have another shape than the scales")
 		}
-		product, bias := m.With(graph.Attrs{"block_size": w.Block}), m.Value("bias")
-		if bias == nil || bias.Const() != nil && bias.Const().Len() == outputs {
-			return product.Op(dialect.BlockLinear, m.Value("x"), w.Codes, bias, w.Scale, w.ZeroPoint), nil
+		product := func(x, bias *graph.Value) *graph.Value {
+			attrs := graph.Attrs{"block_sizes": []int{w.Block}}
+			return m.With(attrs).Op(dialect.BlockLinear, x, w.Codes, bias, w.Scale, w.ZeroPoint)
 		}
-		return m.Op("Add", product.Op(dialect.BlockLinear, m.Value("x"), w.Codes, nil, w.Scale, w.ZeroPoint), bias), nil
+		x, bias := m.Value("x"), m.Value("bias")
+		var y *graph.Value
+		switch mark := m.Producer("precise"); {
+		case mark != nil:
+			terms := m.With(graph.Attrs{"terms": (mark.Int("bits") + 7) / 8}).Op(dialect.BlockTerms, x)
+			y = m.With(graph.Attrs{"keepdims": 0}).Op("ReduceSum", product(terms, nil), m.Ints(0))
+		case bias.Const() != nil && bias.Const().Len() == outputs:
+			return product(x, bias), nil
+		default:
+			y = product(x, nil)
+		}
+		if bias != nil {
+			y = m.Op("Add", y, bias)
+		}
+		return y, nil
 	},
 })
 

@@ -11,6 +11,7 @@ import (
 	"github.com/qcompile/qcompile/ops/dialect"
 	"github.com/qcompile/qcompile/passes"
 	"github.com/qcompile/qcompile/passes/internal/fold"
+	"github.com/qcompile/qcompile/passes/internal/fuse"
 	"github.com/qcompile/qcompile/passes/passtest"
 	"github.com/qcompile/qcompile/quant"
 	"github.com/qcompile/qcompile/tensor"
@@ -43,6 +44,8 @@ func TestPasses(t *testing.T) {
 		{"swap_arithmetic", oneStep, passes.Pipeline{swapArithmetic}},
 		{"swap_layers", oneStep, passes.Pipeline{swapLayers, fold.AllConstants}},
 		{"swap_blocks", byBlock, passes.Pipeline{swapBlocks}},
+		{"precise_blocks", rounding, passes.Pipeline{fold.Expand, fold.Constants, fuse.Linear, swapBlocks}},
+		{"block_groups", exact, passes.Pipeline{fuseFeedForward, mergeBlocks}},
 		{"split_transposed", rounding, passes.Pipeline{splitTransposed, fold.AllConstants}},
 		{"fold_requantize", exact, passes.Pipeline{foldRequantize}},
 		{"fold_mul", oneStep, passes.Pipeline{foldRequantize}},

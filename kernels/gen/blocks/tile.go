@@ -103,13 +103,14 @@ func (t *tile) codes(line, vector int) operand.Mem {
 }
 
 func (t *tile) nibbles() func(cell, vector int) {
-	mask := t.Splat(0x0f0f_0f0f)
+	low := t.Splat(0x0f0f_0f0f)
 	return func(cell, v int) {
-		VMOVDQU(t.codes(cell/2, v), t.weights[v])
-		if cell%2 == 1 {
-			VPSRLW(operand.U8(4), t.weights[v], t.weights[v])
+		if cell%2 == 0 {
+			VPAND(t.codes(cell/2, v), low, t.weights[v])
+			return
 		}
-		VPAND(mask, t.weights[v], t.weights[v])
+		VPANDN(t.codes(cell/2, v), low, t.weights[v]) // masking first lets the load be an operand
+		VPSRLW(operand.U8(4), t.weights[v], t.weights[v])
 	}
 }
 

@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/qcompile/qcompile/graph"
+	"github.com/qcompile/qcompile/ops/dialect"
 	"github.com/qcompile/qcompile/ops/internal/rule"
 	"github.com/qcompile/qcompile/quant"
 	"github.com/qcompile/qcompile/tensor"
@@ -87,8 +88,21 @@ var matMulNBits = define(graph.Op{
 		offsets := e.Op("Gather", e.Op("Mul", byBlock(zeros), scales), blockOfInput)
 		weights = e.Op("Sub", dequantize(codes.Cast(unsigned), scales, nil), offsets)
 	}
-	return one(e.plus(e.Op("MatMul", e.in[0], weights), e.in[nbitsBias]))
+	return one(e.plus(e.Op("MatMul", withAccuracy(e, e.in[0]), weights), e.in[nbitsBias]))
 })
+
+// withAccuracy marks the input of a MatMulNBits with the precision that accuracy_level asks for, unless that is int8.
+func withAccuracy(e *expansion, x *graph.Value) *graph.Value {
+	const asFloat16, asBFloat16, asInt8 = 2, 3, 4
+	bits := 24
+	switch e.n.Int("accuracy_level") {
+	case asInt8:
+		return x
+	case asFloat16, asBFloat16:
+		bits = 11
+	}
+	return e.With(graph.Attrs{"bits": bits}).Op(dialect.Precise, x)
+}
 
 func inferNBits(n *graph.Node, in []graph.Operand) ([]graph.Type, error) {
 	x, inputs, outputs, bits := in[0], n.Int("K"), n.Int("N"), n.Int("bits")

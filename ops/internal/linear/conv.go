@@ -25,18 +25,19 @@ var convOp = &graph.Op{
 		return []graph.Type{t}, err
 	},
 	Prepare:  prepareFloatConv,
+	Packs:    packsWeights,
 	Quantize: quantizeConv,
 	Filter:   func(n *graph.Node) graph.Filter { return graph.Filter{OutputsFirst: true, Groups: n.Int("group")} },
 }
 
 var floatConv = &graph.Op{
 	Name: dialect.FloatConv, Inputs: rule.Between(2, Residual+1), Outputs: rule.Exactly(1), Attrs: loweredConvAttrs,
-	Infer: lowered(convType, false), Prepare: prepareFloatConv,
+	Infer: lowered(convType, false), Prepare: prepareFloatConv, Packs: packsWeights,
 }
 
 var intConv = &graph.Op{
 	Name: dialect.IntConv, Inputs: rule.Between(2, slots), Outputs: rule.Exactly(1), Attrs: tunable(loweredConvAttrs),
-	Infer: lowered(convType, true), Prepare: prepareIntConv,
+	Infer: lowered(convType, true), Prepare: prepareIntConv, Packs: packsWeights,
 }
 
 // convInteger is an IntConv with its inputs in other places.

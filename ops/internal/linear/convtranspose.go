@@ -17,7 +17,7 @@ import (
 var convTranspose = &graph.Op{
 	Name: "ConvTranspose", Since: 1, Inputs: rule.Between(2, 3), Outputs: rule.Exactly(1),
 	Attrs: window.Attrs(graph.Attrs{"group": 1, "output_padding": []int(nil), "output_shape": []int(nil)}),
-	Infer: inferConvTranspose, Prepare: prepareConvTranspose, Quantize: quantizeConvTranspose,
+	Infer: inferConvTranspose, Prepare: prepareConvTranspose, Packs: packsWeights, Quantize: quantizeConvTranspose,
 	Filter: func(n *graph.Node) graph.Filter { return graph.Filter{Groups: n.Int("group")} },
 }
 

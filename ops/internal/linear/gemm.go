@@ -13,7 +13,7 @@ import (
 var gemmOp = &graph.Op{
 	Name: "Gemm", Since: 1, Inputs: rule.Between(2, 3), Outputs: rule.Exactly(1),
 	Attrs: graph.Attrs{"alpha": float32(1), "beta": float32(1), "transA": 0, "transB": 0},
-	Infer: inferGemm,
+	Infer: inferGemm, Packs: packsFloatMatrix,
 	Prepare: func(n *graph.Node) (graph.Kernel, error) {
 		multiply, err := prepareMatMul(n.Input(1), gemm.Order(n.Int("transB") == 0))
 		bind := map[tensor.DType]func(*graph.Call, *graph.Node, matMulKernel) graph.Step{

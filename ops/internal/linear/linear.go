@@ -18,7 +18,7 @@ var linearOp = sharing(&graph.Op{
 		t, err := linearType(n, in, false)
 		return []graph.Type{t}, err
 	},
-	Quantize: quantizeLinear, WrittenAs: []string{"MatMul", "Gemm"},
+	Packs: packsWeights, Quantize: quantizeLinear, WrittenAs: []string{"MatMul", "Gemm"},
 	Filter: func(*graph.Node) graph.Filter { return graph.Filter{Groups: 1} },
 	Expand: func(b graph.Builder, n *graph.Node) ([]*graph.Value, error) {
 		if n.Input(X).Type().Rank() == 2 {
@@ -34,12 +34,12 @@ var linearOp = sharing(&graph.Op{
 
 var floatLinear = sharing(&graph.Op{
 	Name: dialect.FloatLinear, Inputs: rule.Between(2, Residual+1), Outputs: rule.Exactly(1), Attrs: epilogueAttrs(nil),
-	Infer: lowered(linearType, false),
+	Infer: lowered(linearType, false), Packs: packsWeights,
 }, prepareFloatLinear)
 
 var intLinear = sharing(&graph.Op{
 	Name: dialect.IntLinear, Inputs: rule.Between(2, slots), Outputs: rule.Exactly(1),
-	Attrs: tunable(epilogueAttrs(nil)), Infer: lowered(linearType, true),
+	Attrs: tunable(epilogueAttrs(nil)), Infer: lowered(linearType, true), Packs: packsWeights,
 }, prepareIntLinear)
 
 func prepareIntLinear(n *graph.Node, cache *graph.Cache) (graph.Kernel, error) {

@@ -24,6 +24,7 @@ var matMul = &graph.Op{
 		kernel, err := prepareMatMul(n.Input(1), gemm.KN)
 		return func(c *graph.Call) (graph.Step, error) { return kernel(c, c.In[0], c.In[1]), nil }, err
 	},
+	Packs: packsFloatMatrix,
 }
 
 func matMulType(a, b graph.Type) (graph.Type, error) {

@@ -8,6 +8,7 @@ import "github.com/qcompile/qcompile/graph"
 func Ops() []*graph.Op {
 	return []*graph.Op{
 		convOp, convTranspose, convInteger, matMul, matMulInteger, gemmOp, einsum, groupedMatMul, linearOp,
-		floatConv, intConv, floatLinear, intLinear, blockLinear, intMatMul, overlap, shuffle,
+		floatConv, intConv, floatLinear, intLinear, intMatMul, overlap, shuffle,
+		blockLinear, blockFeedForward, blockTerms, precise,
 	}
 }

@@ -2,15 +2,16 @@ package linear
 
 import (
 	"slices"
+	"weak"
 
 	"github.com/qcompile/qcompile/graph"
 	"github.com/qcompile/qcompile/kernels/gemm"
 	"github.com/qcompile/qcompile/tensor"
 )
 
-// A packKey is all that a packed matrix depends on.
+// A packKey is all that a packed matrix depends on. It does not keep the source alive.
 type packKey struct {
-	w, wZero, offset *tensor.Tensor
+	w, wZero, offset weak.Pointer[tensor.Tensor]
 	xZero            uint8
 	choice           kernelChoice
 }
@@ -20,7 +21,24 @@ type packKey struct {
 func sharedPack[T gemm.Element](
 	cache *graph.Cache, in []*tensor.Tensor, xZero uint8, choice kernelChoice, pack func() *gemm.Weights[T],
 ) *gemm.Weights[T] {
-	return graph.Shared(cache, packKey{in[W], in[WZero], in[Offset], xZero, choice}, pack)
+	key := packKey{weak.Make(in[W]), weak.Make(in[WZero]), weak.Make(in[Offset]), xZero, choice}
+	return graph.Shared(cache, key, pack)
+}
+
+// packsWeights is the [graph.Op.Packs] of a product that uses [packing].
+func packsWeights(n *graph.Node) []int {
+	if computed(n, W, WZero, Offset) {
+		return nil
+	}
+	return []int{W}
+}
+
+// packsFloatMatrix is the [graph.Op.Packs] of a product that uses [prepareMatMul].
+func packsFloatMatrix(n *graph.Node) []int {
+	if b := n.Input(1).Const(); b == nil || b.DType() != tensor.Float32 {
+		return nil
+	}
+	return []int{1}
 }
 
 // sharing gives op both forms of an evaluation that packs through a cache. Weights that a run computes get no cache,

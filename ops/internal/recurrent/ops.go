@@ -78,7 +78,7 @@ func (k *kind) floatOp() *graph.Op {
 	op := &graph.Op{
 		Name: k.name, Inputs: rule.Between(R+1, k.inputs), Outputs: rule.Between(1, k.outputs),
 		Attrs: graph.Attrs{"hidden_size": 0, "direction": "forward", "layout": 0, "clip": float32(0)},
-		Infer: k.infer, Prepare: k.prepare, Quantize: k.quantization,
+		Infer: k.infer, Prepare: k.prepare, Packs: packsMatrices, Quantize: k.quantization,
 	}
 	maps.Copy(op.Attrs, k.attrs)
 	if k.projects() {

@@ -67,6 +67,14 @@ func (k *kind) prepare(n *graph.Node) (graph.Kernel, error) {
 	}, nil
 }
 
+// packsMatrices is the [graph.Op.Packs] of a layer.
+func packsMatrices(n *graph.Node) []int {
+	if slices.ContainsFunc(parameters, func(i int) bool { return n.Input(i) != nil && n.Input(i).Const() == nil }) {
+		return nil
+	}
+	return []int{W, R, Projection}
+}
+
 // checkRunnable refuses what the shape rule admits and the engine lacks.
 func (k *kind) checkRunnable(n *graph.Node) error {
 	if !dialect.IsIntegerRNN(n) {
@@ -100,6 +108,7 @@ func (k *kind) pack(n *graph.Node, sources []*tensor.Tensor) []*direction {
 		d.Peepholes = share[float32](d, Peepholes)
 		d.input = d.pack(W, WScale, 0, columns, paramsOf(n, dialect.XParams), d.inputBias())
 		d.stages = k.stages(d)
+		d.sources = nil
 		all = append(all, d)
 	}
 	return all
