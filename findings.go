@@ -108,7 +108,7 @@ func (o Options) openSource(
 	if err != nil {
 		return nil, nil, err
 	}
-	session, err := runtime.NewSession(ctx, source, o.runtime())
+	session, err := runtime.NewSession(ctx, source, o.measuring(source))
 	return judge, session, err
 }
 

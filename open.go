@@ -12,6 +12,7 @@ import (
 	"slices"
 
 	"github.com/qcompile/qcompile/graph"
+	"github.com/qcompile/qcompile/internal/layer"
 	"github.com/qcompile/qcompile/models"
 	"github.com/qcompile/qcompile/passes"
 	"github.com/qcompile/qcompile/passes/canonical"
@@ -54,6 +55,16 @@ func (o Options) reading() models.ReadOptions {
 
 func (o Options) runtime() runtime.Options {
 	return runtime.Options{Threads: o.Threads, Limits: o.Limits, Seed: o.Seed}
+}
+
+// measuring returns the options of sessions that run beside the float graph g, which stays in memory. If that is large,
+// they pack a layer at a time.
+func (o Options) measuring(g *graph.Graph) runtime.Options {
+	options := o.runtime()
+	if layer.Large(g) {
+		options.Weights = runtime.KeepSource
+	}
+	return options
 }
 
 func (o Options) env() *passes.Env { return &passes.Env{Limits: o.Limits, Watch: o.Watch} }

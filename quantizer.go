@@ -66,7 +66,7 @@ func newQuantizer(
 	q.net = quantize.Survey(g, *o.Target)
 	q.ranges, q.profile = quantize.NewRanges(nil, o.Observer, *o.Target), new(quantize.Profile)
 	q.engine = quantize.Engine{
-		Lower: pipeline(o.Lower, lower.Pipeline), Env: *o.env(), Runtime: o.runtime(), Progress: o.Progress,
+		Lower: pipeline(o.Lower, lower.Pipeline), Env: *o.env(), Runtime: o.measuring(g), Progress: o.Progress,
 	}
 	if q.data != nil {
 		q.engine.Padding, err = o.ignorablePadding(ctx, g)

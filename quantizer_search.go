@@ -2,9 +2,7 @@ package qcompile
 
 import (
 	"context"
-	"fmt"
 
-	"github.com/qcompile/qcompile/internal/layer"
 	"github.com/qcompile/qcompile/internal/quantize"
 	"github.com/qcompile/qcompile/models"
 	"github.com/qcompile/qcompile/passes"
@@ -126,17 +124,8 @@ func (q *quantizer) verify(ctx context.Context, trials *quantize.Trials) (quanti
 	return v.Check, nil
 }
 
-// readBack returns what the result's file reads as. A model that is too large for one file stays as it is.
+// readBack returns what the result's file reads as.
 func (q *quantizer) readBack() (*models.Model, error) {
-	model := q.result.Model
-	file, err := model.Encode(models.WriteOptions{Opset: q.Opset})
-	if err != nil && layer.Large(model.Graph) {
-		return model, nil
-	} else if err != nil {
-		return nil, fmt.Errorf("writing the result: %w", err)
-	}
-	if model, err = models.Decode(file, models.ReadOptions{Ops: model.Graph.Ops(), Limits: q.Limits}); err != nil {
-		return nil, fmt.Errorf("reading the result back: %w", err)
-	}
-	return model, nil
+	reading := models.ReadOptions{Ops: q.result.Model.Graph.Ops(), Limits: q.Limits}
+	return q.result.Model.ReadBack(models.WriteOptions{Opset: q.Opset}, reading)
 }

@@ -132,6 +132,15 @@ func decode(r io.Reader, size int64, folder *reader.Folder, options ReadOptions)
 	if err != nil {
 		return nil, err
 	}
+	m, err := fromMessage(message, folder, options)
+	if err != nil {
+		return nil, err
+	}
+	m.source.hash = lazyHash(slices.Concat(pieces, folder.Pieces))
+	return m, nil
+}
+
+func fromMessage(message *onnxpb.Model, folder *reader.Folder, options ReadOptions) (_ *Model, err error) {
 	m := describe(message)
 	m.Graph, err = reader.Graph(message, cmp.Or(options.Ops, ops.Standard()), options.Limits, folder)
 	if features, ok := errors.AsType[reader.Unsupported](err); ok {
@@ -143,7 +152,6 @@ func decode(r io.Reader, size int64, folder *reader.Folder, options ReadOptions)
 	if err != nil {
 		return nil, err
 	}
-	m.source.hash = lazyHash(slices.Concat(pieces, folder.Pieces))
 	return m, nil
 }
 

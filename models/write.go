@@ -17,6 +17,7 @@ import (
 	"github.com/qcompile/qcompile/internal/files"
 	"github.com/qcompile/qcompile/models/internal/onnxpb"
 	"github.com/qcompile/qcompile/models/internal/opset"
+	"github.com/qcompile/qcompile/models/internal/reader"
 	"github.com/qcompile/qcompile/models/internal/writer"
 )
 
@@ -106,6 +107,20 @@ func (m *Model) Encode(options WriteOptions) ([]byte, error) {
 		return nil, err
 	}
 	return bytes.Join(pieces, nil), nil
+}
+
+// ReadBack returns the model that [Read] would give for what [Model.Write] would write. It shares the storage of m's
+// weights, so it takes little memory, and a model of any size. It has no hash.
+func (m *Model) ReadBack(writing WriteOptions, reading ReadOptions) (*Model, error) {
+	message, err := m.message(writing)
+	if err != nil {
+		return nil, fmt.Errorf("writing the model: %w", err)
+	}
+	read, err := fromMessage(message, &reader.Folder{}, reading)
+	if err != nil {
+		return nil, fmt.Errorf("reading the model back: %w", err)
+	}
+	return read, nil
 }
 
 func encode(message *onnxpb.Model) ([][]byte, error) {

@@ -1,7 +1,6 @@
 package tokenizer
 
 import (
-	"encoding/json"
 	"fmt"
 	"slices"
 	"strings"
@@ -23,17 +22,21 @@ type bpe struct {
 
 type merge struct{ rank, id int32 }
 
-// A mergeFile is two tokens: a list, or in older files one string with a space.
-type mergeFile []string
-
-func (m *mergeFile) UnmarshalJSON(text []byte) error {
-	if text[0] != '"' {
-		return json.Unmarshal(text, (*[]string)(m))
+// mergeTokens returns those of a merge in a file: a list, or in older files one string with a space.
+func mergeTokens(merge any) (tokens []string) {
+	switch merge := merge.(type) {
+	case string:
+		return strings.Split(merge, " ")
+	case []any:
+		for _, element := range merge {
+			token, ok := element.(string)
+			if !ok {
+				return nil
+			}
+			tokens = append(tokens, token)
+		}
 	}
-	var both string
-	err := json.Unmarshal(text, &both)
-	*m = strings.Split(both, " ")
-	return err
+	return tokens
 }
 
 func newBPE(f *modelFile, v *vocabulary) (model, error) {
@@ -45,7 +48,8 @@ func newBPE(f *modelFile, v *vocabulary) (model, error) {
 		bytes: f.byteTokens(v), hasUnknown: f.UnkToken != nil, unknown: v.id([]byte(or(f.UnkToken, ""))),
 		fuseUnknown: f.FuseUnk, ignoreMerges: f.IgnoreMerges,
 	}
-	for rank, pair := range f.Merges {
+	for rank, entry := range f.Merges {
+		pair := mergeTokens(entry)
 		if rank == 0 && len(pair) > 0 && strings.HasPrefix(pair[0], "#version") {
 			continue
 		}

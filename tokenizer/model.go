@@ -17,7 +17,7 @@ type model interface {
 type modelFile struct {
 	Type   string
 	Vocab  json.RawMessage
-	Merges []mergeFile
+	Merges []any
 
 	UnkToken     *string `json:"unk_token"`
 	UnkID        *int    `json:"unk_id"`

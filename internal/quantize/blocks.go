@@ -3,9 +3,11 @@ package quantize
 import (
 	"context"
 	"math"
+	"runtime"
 	"slices"
 
 	"github.com/qcompile/qcompile/graph"
+	"github.com/qcompile/qcompile/internal/layer"
 	"github.com/qcompile/qcompile/internal/rounding"
 	"github.com/qcompile/qcompile/ops/dialect"
 	"github.com/qcompile/qcompile/plan"
@@ -78,16 +80,19 @@ func (b *Builder) roundBlocks(ctx context.Context, m *matrix, scheme quant.Schem
 		return r, nil
 	}
 	solution := rounding.RoundBlocks(ctx, b.pool, rounding.BlockProblem{
-		Weights: tensor.Data[float32](m.source.Const().Transpose(1, 0)), Rows: m.rows, Columns: m.columns,
+		Transposed: tensor.Data[float32](m.source.Const()), Rows: m.rows, Columns: m.columns,
 		Bits: scheme.Bits(), Block: scheme.Block, Moments: b.profile.moments[m],
 	})
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
 	b.rounded[key] = &rounded{
-		weights: tensor.Of(solution.Weights, m.rows, m.columns).Transpose(1, 0).Cast(scheme.Type),
-		scales:  tensor.Of(solution.Scales, m.rows, len(solution.Scales)/m.rows).Transpose(1, 0),
+		weights: tensor.Of(solution.Weights, m.columns, m.rows).Cast(scheme.Type),
+		scales:  tensor.Of(solution.Scales, len(solution.Scales)/m.rows, m.rows),
 		noise:   solution.Noise,
+	}
+	if layer.Large(b.graph) { // at its own pace, the collector would let a layer's garbage pile up with the others'
+		runtime.GC()
 	}
 	return b.rounded[key], nil
 }

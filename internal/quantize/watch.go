@@ -6,9 +6,7 @@ import (
 	"slices"
 
 	"github.com/qcompile/qcompile/calib"
-	"github.com/qcompile/qcompile/graph"
 	"github.com/qcompile/qcompile/internal/evaluate"
-	"github.com/qcompile/qcompile/internal/layer"
 	"github.com/qcompile/qcompile/internal/tokens"
 	"github.com/qcompile/qcompile/runtime"
 )
@@ -25,9 +23,6 @@ type watcher struct {
 func (net *Network) watch(ctx context.Context, engine Engine, see func(s *site, e runtime.Event)) (*watcher, error) {
 	g, w := net.graph.Clone(), &watcher{finder: engine.Padding, outputs: evaluate.Tensors{}}
 	sites := net.locate(g)
-	if layer.Large(g) {
-		unpack(g, sites)
-	}
 	options := engine.Runtime
 	options.Trace = func(e runtime.Event) {
 		s := sites[e.Node]
@@ -42,24 +37,6 @@ func (net *Network) watch(ctx context.Context, engine Engine, see func(s *site, 
 	var err error
 	w.session, err = runtime.NewSession(ctx, g, options)
 	return w, err
-}
-
-// unpack keeps a session from holding a packed copy of each matrix. It makes each Linear node a MatMul that takes its
-// weights, behind a view, for an operand of the run, and so packs them into scratch each time.
-func unpack(g *graph.Graph, sites map[*graph.Node]*site) {
-	for n := range g.Walk() {
-		if !n.Is("qcompile.Linear") {
-			continue
-		}
-		b := graph.Before(n)
-		y := b.Op("MatMul", n.Input(0), b.Op("Identity", n.Input(1)))
-		sites[y.Producer()] = sites[n]
-		if n.Input(2) != nil {
-			y = b.Op("Add", y, n.Input(2))
-		}
-		n.Output(0).ReplaceWith(y)
-		n.Remove()
-	}
 }
 
 // run runs the sample that has that index among all.

@@ -12,7 +12,8 @@ import (
 
 // A BlockProblem is a matrix to round with a scale for each block of adjacent columns. Its weights are finite.
 type BlockProblem struct {
-	Weights       []float32
+	// Transposed has the weights column by column, as a dense layer stores them.
+	Transposed    []float32
 	Rows, Columns int
 	// Bits is the width of a code, 4 or 8, and Block the number of columns that share a scale.
 	Bits, Block int
@@ -20,7 +21,8 @@ type BlockProblem struct {
 	Moments *Moments
 }
 
-// RoundBlocks is like [Round]. The solution has the scales of each row's blocks in turn, and no shift.
+// RoundBlocks is like [Round]. The solution is transposed too, its scales included, and has no shift. It makes no other
+// copy of the matrix.
 //
 // A scale may be negative, which gives the one code that has no opposite to the block's largest weight. Scales are
 // exact in float16, but for those of a row that is too small or too large for it.
@@ -29,30 +31,19 @@ func RoundBlocks(ctx context.Context, pool *parallel.Pool, p BlockProblem) Solut
 		BlockProblem: p, blocks: (p.Columns + p.Block - 1) / p.Block, top: int32(1)<<(p.Bits-1) - 1,
 		noise: make([]float64, p.Rows), power: make([]float64, p.Rows),
 	}
-	s.result = Solution{Weights: make([]int8, len(p.Weights)), Scales: make([]float32, p.Rows*s.blocks)}
-	fitted := p.Moments.finish(ctx, pool)
-	if fitted {
+	s.result = Solution{Weights: make([]int8, len(p.Transposed)), Scales: make([]float32, p.Rows*s.blocks)}
+	if p.Moments.finish(ctx, pool) {
 		s.factors = p.Moments.factors
 	} else {
-		s.factors = plainFactors(p.Columns)
+		s.Moments, s.factors = nil, plainFactors(p.Columns)
 	}
 	s.costs = columnCosts(s.factors, p.Columns)
-	workers := make([]*tile, pool.Workers())
+	workers := make([]*blockTile, pool.Workers())
 	pool.For(ctx, (p.Rows+tileRows-1)/tileRows, func(task, worker int) {
 		if workers[worker] == nil {
-			workers[worker] = &tile{errors: make([]float32, tileRows*len(s.factors[0].columns))}
+			workers[worker] = s.newTile()
 		}
-		from, to := task*tileRows, min((task+1)*tileRows, p.Rows)
-		for r := from; r < to; r++ {
-			row := p.Weights[r*p.Columns:][:p.Columns]
-			s.chooseScales(s.result.Scales[r*s.blocks:][:s.blocks], row)
-			if fitted {
-				s.power[r] = p.Moments.variance(0, row)
-			} else {
-				s.power[r] = float64(vec.SumSquares(row))
-			}
-		}
-		s.round(workers[worker], from, to)
+		s.solve(workers[worker], task*tileRows, min(tileRows, p.Rows-task*tileRows))
 	})
 	s.result.Noise = relativeNoise(s.noise, s.power)
 	return s.result
@@ -66,6 +57,41 @@ type blockSolver struct {
 	costs        []float32 // of each column's squared error, relative to the dearest
 	result       Solution
 	noise, power []float64 // by row
+}
+
+// A blockTile is a worker's copy of some rows, and what it makes of them.
+type blockTile struct {
+	tile
+	weights, scales []float32
+	codes           []int8
+	noise           []float64
+}
+
+func (s *blockSolver) newTile() *blockTile {
+	rows := min(tileRows, s.Rows)
+	return &blockTile{
+		tile:    tile{errors: make([]float32, rows*len(s.factors[0].columns))},
+		weights: make([]float32, rows*s.Columns), scales: make([]float32, rows*s.blocks),
+		codes: make([]int8, rows*s.Columns),
+	}
+}
+
+// solve fills in the result for so many rows, from the first.
+func (s *blockSolver) solve(t *blockTile, first, rows int) {
+	vec.Transpose(t.weights, s.Columns, s.Transposed[first:], s.Rows, s.Columns, rows)
+	for r := range rows {
+		row := t.weights[r*s.Columns:][:s.Columns]
+		s.chooseScales(t.scales[r*s.blocks:][:s.blocks], row)
+		if s.Moments != nil {
+			s.power[first+r] = s.Moments.variance(0, row)
+		} else {
+			s.power[first+r] = float64(vec.SumSquares(row))
+		}
+	}
+	t.noise = s.noise[first:]
+	s.round(t, rows)
+	vec.Transpose(s.result.Weights[first:], s.Rows, t.codes, s.Columns, rows, s.Columns)
+	vec.Transpose(s.result.Scales[first:], s.Rows, t.scales, s.blocks, rows, s.blocks)
 }
 
 func columnCosts(factors []factor, columns int) []float32 {
@@ -138,27 +164,27 @@ func (s *blockSolver) scale(weights, costs []float32) float32 {
 	return best
 }
 
-// round rounds some rows at their scales. Unlike [tile.round], it counts errors as real values.
-func (s *blockSolver) round(t *tile, from, to int) {
+// round rounds a tile's rows at their scales. Unlike [tile.round], it counts errors as real values.
+func (s *blockSolver) round(t *blockTile, rows int) {
 	for i := range s.factors {
 		f := &s.factors[i]
 		width := len(f.columns)
-		for r := from; r < to; r++ {
-			gather(t.errors[(r-from)*width:], s.Weights[r*s.Columns:][:s.Columns], f.columns, 1)
+		for r := range rows {
+			gather(t.errors[r*width:], t.weights[r*s.Columns:][:s.Columns], f.columns, 1)
 		}
 		for first := 0; first < width; first += run {
-			own := t.aim(f, first, to-from)
-			for r := from; r < to; r++ {
-				targets, errors := (*strip)(t.targets[(r-from)*run:]), (*strip)(t.errors[(r-from)*width+first:])
-				s.roundRun(r, f, first, targets, errors, own)
+			own := t.aim(f, first, rows)
+			for r := range rows {
+				s.roundRun(t, r, f, first, own)
 			}
 		}
 	}
 }
 
 // roundRun rounds in turn the targets of a row's run, and replaces its weights by their errors.
-func (s *blockSolver) roundRun(r int, f *factor, first int, targets, weights *strip, own *[run]strip) {
-	codes, scales := s.result.Weights[r*s.Columns:][:s.Columns], s.result.Scales[r*s.blocks:]
+func (s *blockSolver) roundRun(t *blockTile, r int, f *factor, first int, own *[run]strip) {
+	targets, weights := (*strip)(t.targets[r*run:]), (*strip)(t.errors[r*len(f.columns)+first:])
+	codes, scales := t.codes[r*s.Columns:][:s.Columns], t.scales[r*s.blocks:]
 	var cost float64
 	for k, column := range f.columns[first : first+run] {
 		if column >= len(codes) {
@@ -176,5 +202,5 @@ func (s *blockSolver) roundRun(r int, f *factor, first int, targets, weights *st
 			}
 		}
 	}
-	s.noise[r] += cost * f.unit
+	t.noise[r] += cost * f.unit
 }

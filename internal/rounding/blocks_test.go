@@ -12,7 +12,7 @@ import (
 )
 
 func blockProblem(rows, columns, bits int) BlockProblem {
-	return BlockProblem{Weights: normal(1, rows*columns), Rows: rows, Columns: columns, Bits: bits, Block: 32}
+	return BlockProblem{Transposed: normal(1, rows*columns), Rows: rows, Columns: columns, Bits: bits, Block: 32}
 }
 
 // dequantized returns the real values of a solution, and checks that its codes fit their width.
@@ -21,9 +21,9 @@ func dequantized(t *testing.T, p BlockProblem, s Solution) []float64 {
 	if limit := 1 << (p.Bits - 1); int(slices.Min(s.Weights)) < -limit || int(slices.Max(s.Weights)) >= limit {
 		t.Fatalf("codes run from %d to %d at %d bits", slices.Min(s.Weights), slices.Max(s.Weights), p.Bits)
 	}
-	values, blocks := make([]float64, len(p.Weights)), len(s.Scales)/p.Rows
+	values := make([]float64, len(p.Transposed))
 	for i, code := range s.Weights {
-		values[i] = float64(code) * float64(s.Scales[i/p.Columns*blocks+i%p.Columns/p.Block])
+		values[i] = float64(code) * float64(s.Scales[i/p.Rows/p.Block*p.Rows+i%p.Rows])
 	}
 	return values
 }
@@ -37,8 +37,8 @@ func productNoise(t *testing.T, p BlockProblem, s Solution, vectors [][]float32)
 		for _, x := range vectors {
 			var exact, rounded float64
 			for k, v := range x {
-				exact += float64(v) * float64(p.Weights[r*p.Columns+k])
-				rounded += float64(v) * values[r*p.Columns+k]
+				exact += float64(v) * float64(p.Transposed[k*p.Rows+r])
+				rounded += float64(v) * values[k*p.Rows+r]
 			}
 			sum, squares, noise = sum+exact, squares+exact*exact, noise+(exact-rounded)*(exact-rounded)
 		}
@@ -72,14 +72,16 @@ func TestBlocksKeepTheirPrecisionAtAnyMagnitude(t *testing.T) {
 	for bits, want := range map[int]float64{4: -20.5, 8: -44} {
 		for _, factor := range []float32{1e-25, 1e-7, 1e-3, 1, 1e7, 1e37} {
 			p := blockProblem(8, 250, bits)
-			for i := range p.Weights {
-				p.Weights[i] *= factor
+			for i := range p.Transposed {
+				p.Transposed[i] *= factor
+				if row, column := i%p.Rows, i/p.Rows; row == 0 || row == 1 && column < p.Block {
+					p.Transposed[i] = 0 // a dead row, and a dead block
+				}
 			}
-			clear(p.Weights[:p.Columns+p.Block]) // a dead row, and a dead block
 			s := RoundBlocks(t.Context(), parallel.New(1), p)
 			var noise, power float64
 			for i, v := range dequantized(t, p, s) {
-				w := float64(p.Weights[i])
+				w := float64(p.Transposed[i])
 				noise, power = noise+(v-w)*(v-w), power+w*w
 			}
 			if got := decibels(noise / power); !(got < want) {
