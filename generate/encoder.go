@@ -35,7 +35,10 @@ func (m *Model) openParts(ctx context.Context, files *decoding.Files, o qcompile
 	if err != nil {
 		return err
 	}
-	source := parts.Encoder.Graph
+	source, err := decoding.ForOne(parts.Encoder.Graph)
+	if err != nil {
+		return fmt.Errorf("%s: %w", files.Encoder, err)
+	}
 	if err := e.describe(source, files); err != nil {
 		return err
 	}

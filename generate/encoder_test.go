@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/qcompile/qcompile"
@@ -50,6 +51,26 @@ func openFolder(t *testing.T, path string) *Model {
 	return m
 }
 
+// olderWhisper returns the edits that slice the positions, put heads along the batch, and reshape the weights twice.
+func olderWhisper() []string {
+	edits := []string{
+		"placed = Gather(positions, places)",
+		"from = Unsqueeze(past, [0])  to = Unsqueeze(total, [0])  placed = Slice(positions, from, to, [0])",
+		"mask = Identity(causal)", "mask = Identity(square)  count = Unsqueeze(tokens, [0])  " +
+			"flat = Concat([4], count, [-1]) {axis: 0}  full = Concat([1, 4], count, [-1]) {axis: 0}",
+	}
+	for q, v := range map[string]string{"q0": "values0", "q1": "values1", "xq0": "xv0_heads", "xq1": "xv1_heads"} {
+		named := strings.NewReplacer("Q", q, "V", v).Replace
+		edits = append(edits,
+			named(" Q_products = MatMul(Q_heads, Q_columns)"),
+			named(" Q_a = Reshape(Q_heads, flat)  Q_b = Reshape(Q_columns, [4, 8, -1])  Q_products = MatMul(Q_a, Q_b)"),
+			named(" Q_mixed = MatMul(Q_weights, V)"),
+			named(" Q_c = Reshape(Q_weights, full)  Q_d = Reshape(Q_c, flat)  Q_e = Reshape(V, [4, -1, 8])  "+
+				"Q_f = MatMul(Q_d, Q_e)  Q_mixed = Reshape(Q_f, full)"))
+	}
+	return edits
+}
+
 func TestEncoderDecodersKeepTheirLogits(t *testing.T) {
 	const t5 = decodertest.T5
 	for _, c := range []struct {
@@ -60,6 +81,7 @@ func TestEncoderDecodersKeepTheirLogits(t *testing.T) {
 		copying bool
 	}{
 		{name: "whisper", family: decodertest.Whisper},
+		{name: "older whisper", family: decodertest.Whisper, edits: olderWhisper()},
 		{name: "t5", family: t5},
 		{name: "bias by position", family: t5, edits: []string{"Sub(queries, keys)", "Add(queries, keys)"}, masks: 2},
 		{name: "mask that hides nothing at a cost", family: t5, edits: []string{"Sub(1, shown)", "Sub(1.0001, shown)"}, masks: 2},

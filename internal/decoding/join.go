@@ -22,7 +22,14 @@ func Join(first, step *graph.Graph) (*graph.Graph, error) {
 		return nil, err
 	}
 	g := step.Clone()
-	g.SetOutputs(slices.DeleteFunc(g.Outputs(), func(o graph.Output) bool { return isCross(o.Name) })...)
+	outputs := []graph.Output{Output(g, Logits)} // and not, say, the weights of attention
+	for _, c := range ports.Caches {
+		if !c.IsCross() {
+			outputs = append(outputs, Output(g, c.Present))
+		}
+	}
+	g.SetOutputs(outputs...)
+	g.Prune()
 	narrow(g)
 	states := g.AddInput(NewStates, projections.Inputs()[0].Type())
 	b := g.Append()
@@ -44,23 +51,38 @@ func Join(first, step *graph.Graph) (*graph.Graph, error) {
 	return g, g.Infer()
 }
 
+// ForOne returns a copy of an encoder that takes one source at a time, and returns only [Encoded].
+func ForOne(encoder *graph.Graph) (*graph.Graph, error) {
+	g := encoder.Clone()
+	g.SetOutputs(Output(g, Encoded))
+	g.Prune()
+	retype(g, func(string, []graph.Dim) {})
+	return g, g.Infer()
+}
+
 // narrow has the types of g's inputs say that a run has one token of one sequence, and any number of encoded rows.
 func narrow(g *graph.Graph) {
+	retype(g, func(name string, dims []graph.Dim) {
+		switch {
+		case name == IDs || name == Positions:
+			dims[1] = graph.Fixed(1)
+		case name == EncoderStates:
+			dims[1] = graph.Symbol("new_rows")
+		case isCross(name):
+			dims[LengthAxis] = graph.Symbol("held_rows")
+		}
+	})
+}
+
+// retype fixes the first axis of each of g's inputs at 1, and lets edit change the others.
+func retype(g *graph.Graph, edit func(name string, dims []graph.Dim)) {
 	for _, v := range g.Inputs() {
 		t := v.Type()
 		if t.Rank() < 1 {
 			continue
 		}
-		t.Dims = slices.Clone(t.Dims)
-		t.Dims[0] = graph.Fixed(1)
-		switch name := v.Name(); {
-		case name == IDs || name == Positions:
-			t.Dims[1] = graph.Fixed(1)
-		case name == EncoderStates:
-			t.Dims[1] = graph.Symbol("new_rows")
-		case isCross(name):
-			t.Dims[LengthAxis] = graph.Symbol("held_rows")
-		}
+		t.Dims = slices.Concat(graph.Dims(1), t.Dims[1:])
+		edit(v.Name(), t.Dims)
 		v.ReplaceWith(g.AddInput(v.Name(), t))
 		g.RemoveInput(v)
 	}

@@ -24,16 +24,15 @@ import (
 	"github.com/qcompile/qcompile/internal/decoding"
 	"github.com/qcompile/qcompile/passes"
 	"github.com/qcompile/qcompile/passes/internal/fold"
-	"github.com/qcompile/qcompile/passes/internal/lengths"
 	"github.com/qcompile/qcompile/tensor"
 )
 
 // Pipeline returns the passes, around those of a canonical pipeline.
 func Pipeline(canonical passes.Pipeline) passes.Pipeline {
 	return slices.Concat(
-		passes.Pipeline{keepAllLogits, plainGroupQuery, pinShapes},
+		passes.Pipeline{keepAllLogits, plainGroupQuery, gatherPositions, pinRanges, undoReshapes},
 		canonical,
-		passes.Pipeline{lastLogits, cacheInPlace, oneSequence, fold.Common, fold.Constants},
+		passes.Pipeline{headsFromBatch, lastLogits, cacheInPlace, oneSequence, fold.Common, fold.Constants},
 	)
 }
 
@@ -62,32 +61,6 @@ var keepAllLogits = passes.Pass{
 		return nil
 	},
 }
-
-// pinShapes lets attention be recognized in the step of a model that counts its positions from the length of the past,
-// and finds its heads by a size of -1. Shape rules alone can't tell that Range(past, past+1) has one element.
-var pinShapes = onDecoder("pin-shapes", "Fix the length of each range that is the same in all runs.",
-	func(ctx context.Context, g *graph.Graph, _ *passes.Env, ports *decoding.Ports) error {
-		known := lengths.Analyze(ctx, g, ports)
-		for n := range g.Nodes() {
-			if !n.Is("Range") {
-				continue
-			}
-			v := n.Output(0)
-			shape, ok := known.Shape(v)
-			if _, fixed := v.Type().Shape(); fixed || !ok || !shape[0].IsConstant() {
-				continue
-			}
-			b, readers := graph.After(v), slices.Clone(v.Uses())
-			pinned := b.With(graph.Attrs{"allowzero": 1}).Op("Reshape", v, b.Ints(shape[0].Constant))
-			if b.Err() != nil {
-				return b.Err()
-			}
-			for _, u := range readers {
-				u.Set(pinned)
-			}
-		}
-		return nil
-	})
 
 // lastLogits only asks for the last token. Lowering then moves that choice up through the layers before it.
 var lastLogits = onDecoder("last-logits", "Return only the caches, and the logits of the last token.",
