@@ -2,8 +2,10 @@ package generate_test
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"log"
+	"os"
 
 	"github.com/qcompile/qcompile"
 	"github.com/qcompile/qcompile/generate"
@@ -25,4 +27,21 @@ func Example() {
 		}
 		fmt.Print(token.Text)
 	}
+}
+
+func ExampleModel_Transcribe() {
+	ctx := context.Background()
+	model, err := generate.Open(ctx, "whisper-tiny", qcompile.Options{})
+	if err != nil {
+		log.Fatal(err)
+	}
+	clip, err := os.Open("clip.wav")
+	if err != nil {
+		log.Fatal(err)
+	}
+	transcript, err := model.Transcribe(ctx, clip, generate.Options{})
+	if err := errors.Join(err, clip.Close()); err != nil {
+		log.Fatal(err)
+	}
+	fmt.Println(transcript.Language, transcript.Text)
 }
