@@ -1,8 +1,8 @@
 // Package attend computes one head of attention in float32, in memory that does not grow with the length.
 //
 // Queries lie across the lanes of a vector. A tile has a column for each of up to [Tile] queries, so both products
-// broadcast keys and values from where they are, with no packing, and the softmax needs no sum across lanes. Keys are
-// taken a block at a time, with a running peak and sum. A query's result does not depend on the other queries.
+// broadcast keys and values from plain rows, and the softmax needs no sum across lanes. Keys are taken a block at a
+// time, with a running peak and sum. A query's result does not depend on the other queries.
 package attend
 
 //go:generate go run -C ../gen ./attend ../attend
