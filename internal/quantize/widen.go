@@ -11,7 +11,7 @@ import (
 
 const (
 	// minWidened is the least length of a row, and share of the model's work, for which a wider group saves time.
-	minWidenedColumns = 32
+	minWidenedColumns = 16
 	minWidenedShare   = 0.001
 	// minSpare is the least room, in dB, that is worth rounding the weights again for.
 	minSpare = 1
