@@ -2428,213 +2428,223 @@ loop2:
 	WORD $0x3dc00601 // ldr q1, [x16, #16]
 	WORD $0x3dc00a02 // ldr q2, [x16, #32]
 	WORD $0x3dc00e03 // ldr q3, [x16, #48]
-	WORD $0x3dc07e64 // ldr q4, [x19, #496]
-	WORD $0x4e241c05 // and v5.16b, v0.16b, v4.16b
-	WORD $0x4e241c26 // and v6.16b, v1.16b, v4.16b
-	WORD $0x4e241c47 // and v7.16b, v2.16b, v4.16b
-	WORD $0x4e241c64 // and v4.16b, v3.16b, v4.16b
-	WORD $0x3dc0da68 // ldr q8, [x19, #864]
-	WORD $0x3dc00669 // ldr q9, [x19, #16]
-	WORD $0x6ea5e51d // fcmgt v29.4s, v8.4s, v5.4s
-	WORD $0x6efd1d25 // bif v5.16b, v9.16b, v29.16b
-	WORD $0x6ea6e51d // fcmgt v29.4s, v8.4s, v6.4s
-	WORD $0x6efd1d26 // bif v6.16b, v9.16b, v29.16b
-	WORD $0x6ea7e51d // fcmgt v29.4s, v8.4s, v7.4s
-	WORD $0x6efd1d27 // bif v7.16b, v9.16b, v29.16b
-	WORD $0x6ea4e51d // fcmgt v29.4s, v8.4s, v4.4s
-	WORD $0x6efd1d24 // bif v4.16b, v9.16b, v29.16b
-	WORD $0x3dc0de68 // ldr q8, [x19, #880]
-	WORD $0x3dc0e269 // ldr q9, [x19, #896]
-	WORD $0x4ea91d2a // orr v10.16b, v9.16b, v9.16b
-	WORD $0x4e25cd0a // fmla v10.4s, v8.4s, v5.4s
-	WORD $0x4ea91d2b // orr v11.16b, v9.16b, v9.16b
-	WORD $0x4e26cd0b // fmla v11.4s, v8.4s, v6.4s
-	WORD $0x4ea91d2c // orr v12.16b, v9.16b, v9.16b
-	WORD $0x4e27cd0c // fmla v12.4s, v8.4s, v7.4s
-	WORD $0x4ea91d3d // orr v29.16b, v9.16b, v9.16b
-	WORD $0x4e24cd1d // fmla v29.4s, v8.4s, v4.4s
+	WORD $0x3dc07a64 // ldr q4, [x19, #480]
+	WORD $0x4ea41c00 // orr v0.16b, v0.16b, v4.16b
+	WORD $0x4ea41c21 // orr v1.16b, v1.16b, v4.16b
+	WORD $0x4ea41c42 // orr v2.16b, v2.16b, v4.16b
+	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
+	WORD $0x3dc0da64 // ldr q4, [x19, #864]
+	WORD $0x3dc00665 // ldr q5, [x19, #16]
+	WORD $0x6ea0e49d // fcmgt v29.4s, v4.4s, v0.4s
+	WORD $0x6ebd1ca0 // bit v0.16b, v5.16b, v29.16b
+	WORD $0x6ea1e49d // fcmgt v29.4s, v4.4s, v1.4s
+	WORD $0x6ebd1ca1 // bit v1.16b, v5.16b, v29.16b
+	WORD $0x6ea2e49d // fcmgt v29.4s, v4.4s, v2.4s
+	WORD $0x6ebd1ca2 // bit v2.16b, v5.16b, v29.16b
+	WORD $0x6ea3e49d // fcmgt v29.4s, v4.4s, v3.4s
+	WORD $0x6ebd1ca3 // bit v3.16b, v5.16b, v29.16b
+	WORD $0x3dc0de64 // ldr q4, [x19, #880]
+	WORD $0x3dc0e265 // ldr q5, [x19, #896]
+	WORD $0x4ea51ca6 // orr v6.16b, v5.16b, v5.16b
+	WORD $0x4e20cc86 // fmla v6.4s, v4.4s, v0.4s
+	WORD $0x4ea51ca7 // orr v7.16b, v5.16b, v5.16b
+	WORD $0x4e21cc87 // fmla v7.4s, v4.4s, v1.4s
+	WORD $0x4ea51ca8 // orr v8.16b, v5.16b, v5.16b
+	WORD $0x4e22cc88 // fmla v8.4s, v4.4s, v2.4s
+	WORD $0x4ea51cbd // orr v29.16b, v5.16b, v5.16b
+	WORD $0x4e23cc9d // fmla v29.4s, v4.4s, v3.4s
+	WORD $0x4ebd1fa4 // orr v4.16b, v29.16b, v29.16b
+	WORD $0x3dc0e665 // ldr q5, [x19, #912]
+	WORD $0x4ea51cbd // orr v29.16b, v5.16b, v5.16b
+	WORD $0x4e20ccdd // fmla v29.4s, v6.4s, v0.4s
+	WORD $0x4ebd1fa6 // orr v6.16b, v29.16b, v29.16b
+	WORD $0x4ea51cbd // orr v29.16b, v5.16b, v5.16b
+	WORD $0x4e21ccfd // fmla v29.4s, v7.4s, v1.4s
+	WORD $0x4ebd1fa7 // orr v7.16b, v29.16b, v29.16b
+	WORD $0x4ea51cbd // orr v29.16b, v5.16b, v5.16b
+	WORD $0x4e22cd1d // fmla v29.4s, v8.4s, v2.4s
 	WORD $0x4ebd1fa8 // orr v8.16b, v29.16b, v29.16b
-	WORD $0x3dc0e669 // ldr q9, [x19, #912]
-	WORD $0x4ea91d3d // orr v29.16b, v9.16b, v9.16b
-	WORD $0x4e25cd5d // fmla v29.4s, v10.4s, v5.4s
-	WORD $0x4ebd1faa // orr v10.16b, v29.16b, v29.16b
-	WORD $0x4ea91d3d // orr v29.16b, v9.16b, v9.16b
-	WORD $0x4e26cd7d // fmla v29.4s, v11.4s, v6.4s
-	WORD $0x4ebd1fab // orr v11.16b, v29.16b, v29.16b
-	WORD $0x4ea91d3d // orr v29.16b, v9.16b, v9.16b
-	WORD $0x4e27cd9d // fmla v29.4s, v12.4s, v7.4s
-	WORD $0x4ebd1fac // orr v12.16b, v29.16b, v29.16b
-	WORD $0x4ea91d3d // orr v29.16b, v9.16b, v9.16b
-	WORD $0x4e24cd1d // fmla v29.4s, v8.4s, v4.4s
+	WORD $0x4ea51cbd // orr v29.16b, v5.16b, v5.16b
+	WORD $0x4e23cc9d // fmla v29.4s, v4.4s, v3.4s
+	WORD $0x4ebd1fa4 // orr v4.16b, v29.16b, v29.16b
+	WORD $0x3dc0ea65 // ldr q5, [x19, #928]
+	WORD $0x4ea51cbd // orr v29.16b, v5.16b, v5.16b
+	WORD $0x4e20ccdd // fmla v29.4s, v6.4s, v0.4s
+	WORD $0x4ebd1fa6 // orr v6.16b, v29.16b, v29.16b
+	WORD $0x4ea51cbd // orr v29.16b, v5.16b, v5.16b
+	WORD $0x4e21ccfd // fmla v29.4s, v7.4s, v1.4s
+	WORD $0x4ebd1fa7 // orr v7.16b, v29.16b, v29.16b
+	WORD $0x4ea51cbd // orr v29.16b, v5.16b, v5.16b
+	WORD $0x4e22cd1d // fmla v29.4s, v8.4s, v2.4s
 	WORD $0x4ebd1fa8 // orr v8.16b, v29.16b, v29.16b
-	WORD $0x3dc0ea69 // ldr q9, [x19, #928]
-	WORD $0x4ea91d3d // orr v29.16b, v9.16b, v9.16b
-	WORD $0x4e25cd5d // fmla v29.4s, v10.4s, v5.4s
-	WORD $0x4ebd1faa // orr v10.16b, v29.16b, v29.16b
-	WORD $0x4ea91d3d // orr v29.16b, v9.16b, v9.16b
-	WORD $0x4e26cd7d // fmla v29.4s, v11.4s, v6.4s
-	WORD $0x4ebd1fab // orr v11.16b, v29.16b, v29.16b
-	WORD $0x4ea91d3d // orr v29.16b, v9.16b, v9.16b
-	WORD $0x4e27cd9d // fmla v29.4s, v12.4s, v7.4s
-	WORD $0x4ebd1fac // orr v12.16b, v29.16b, v29.16b
-	WORD $0x4ea91d3d // orr v29.16b, v9.16b, v9.16b
-	WORD $0x4e24cd1d // fmla v29.4s, v8.4s, v4.4s
+	WORD $0x4ea51cbd // orr v29.16b, v5.16b, v5.16b
+	WORD $0x4e23cc9d // fmla v29.4s, v4.4s, v3.4s
+	WORD $0x4ebd1fa4 // orr v4.16b, v29.16b, v29.16b
+	WORD $0x3dc0ee65 // ldr q5, [x19, #944]
+	WORD $0x4ea51cbd // orr v29.16b, v5.16b, v5.16b
+	WORD $0x4e20ccdd // fmla v29.4s, v6.4s, v0.4s
+	WORD $0x4ebd1fa6 // orr v6.16b, v29.16b, v29.16b
+	WORD $0x4ea51cbd // orr v29.16b, v5.16b, v5.16b
+	WORD $0x4e21ccfd // fmla v29.4s, v7.4s, v1.4s
+	WORD $0x4ebd1fa7 // orr v7.16b, v29.16b, v29.16b
+	WORD $0x4ea51cbd // orr v29.16b, v5.16b, v5.16b
+	WORD $0x4e22cd1d // fmla v29.4s, v8.4s, v2.4s
 	WORD $0x4ebd1fa8 // orr v8.16b, v29.16b, v29.16b
-	WORD $0x3dc0ee69 // ldr q9, [x19, #944]
-	WORD $0x4ea91d3d // orr v29.16b, v9.16b, v9.16b
-	WORD $0x4e25cd5d // fmla v29.4s, v10.4s, v5.4s
-	WORD $0x4ebd1faa // orr v10.16b, v29.16b, v29.16b
-	WORD $0x4ea91d3d // orr v29.16b, v9.16b, v9.16b
-	WORD $0x4e26cd7d // fmla v29.4s, v11.4s, v6.4s
-	WORD $0x4ebd1fab // orr v11.16b, v29.16b, v29.16b
-	WORD $0x4ea91d3d // orr v29.16b, v9.16b, v9.16b
-	WORD $0x4e27cd9d // fmla v29.4s, v12.4s, v7.4s
-	WORD $0x4ebd1fac // orr v12.16b, v29.16b, v29.16b
-	WORD $0x4ea91d3d // orr v29.16b, v9.16b, v9.16b
-	WORD $0x4e24cd1d // fmla v29.4s, v8.4s, v4.4s
+	WORD $0x4ea51cbd // orr v29.16b, v5.16b, v5.16b
+	WORD $0x4e23cc9d // fmla v29.4s, v4.4s, v3.4s
+	WORD $0x4ebd1fa4 // orr v4.16b, v29.16b, v29.16b
+	WORD $0x3dc0f265 // ldr q5, [x19, #960]
+	WORD $0x4ea51cbd // orr v29.16b, v5.16b, v5.16b
+	WORD $0x4e20ccdd // fmla v29.4s, v6.4s, v0.4s
+	WORD $0x4ebd1fa6 // orr v6.16b, v29.16b, v29.16b
+	WORD $0x4ea51cbd // orr v29.16b, v5.16b, v5.16b
+	WORD $0x4e21ccfd // fmla v29.4s, v7.4s, v1.4s
+	WORD $0x4ebd1fa7 // orr v7.16b, v29.16b, v29.16b
+	WORD $0x4ea51cbd // orr v29.16b, v5.16b, v5.16b
+	WORD $0x4e22cd1d // fmla v29.4s, v8.4s, v2.4s
 	WORD $0x4ebd1fa8 // orr v8.16b, v29.16b, v29.16b
-	WORD $0x3dc0f269 // ldr q9, [x19, #960]
-	WORD $0x4ea91d3d // orr v29.16b, v9.16b, v9.16b
-	WORD $0x4e25cd5d // fmla v29.4s, v10.4s, v5.4s
-	WORD $0x4ebd1faa // orr v10.16b, v29.16b, v29.16b
-	WORD $0x4ea91d3d // orr v29.16b, v9.16b, v9.16b
-	WORD $0x4e26cd7d // fmla v29.4s, v11.4s, v6.4s
-	WORD $0x4ebd1fab // orr v11.16b, v29.16b, v29.16b
-	WORD $0x4ea91d3d // orr v29.16b, v9.16b, v9.16b
-	WORD $0x4e27cd9d // fmla v29.4s, v12.4s, v7.4s
-	WORD $0x4ebd1fac // orr v12.16b, v29.16b, v29.16b
-	WORD $0x4ea91d3d // orr v29.16b, v9.16b, v9.16b
-	WORD $0x4e24cd1d // fmla v29.4s, v8.4s, v4.4s
+	WORD $0x4ea51cbd // orr v29.16b, v5.16b, v5.16b
+	WORD $0x4e23cc9d // fmla v29.4s, v4.4s, v3.4s
+	WORD $0x4ebd1fa4 // orr v4.16b, v29.16b, v29.16b
+	WORD $0x3dc0f665 // ldr q5, [x19, #976]
+	WORD $0x4ea51cbd // orr v29.16b, v5.16b, v5.16b
+	WORD $0x4e20ccdd // fmla v29.4s, v6.4s, v0.4s
+	WORD $0x4ebd1fa6 // orr v6.16b, v29.16b, v29.16b
+	WORD $0x4ea51cbd // orr v29.16b, v5.16b, v5.16b
+	WORD $0x4e21ccfd // fmla v29.4s, v7.4s, v1.4s
+	WORD $0x4ebd1fa7 // orr v7.16b, v29.16b, v29.16b
+	WORD $0x4ea51cbd // orr v29.16b, v5.16b, v5.16b
+	WORD $0x4e22cd1d // fmla v29.4s, v8.4s, v2.4s
 	WORD $0x4ebd1fa8 // orr v8.16b, v29.16b, v29.16b
-	WORD $0x3dc0f669 // ldr q9, [x19, #976]
-	WORD $0x4ea91d3d // orr v29.16b, v9.16b, v9.16b
-	WORD $0x4e25cd5d // fmla v29.4s, v10.4s, v5.4s
-	WORD $0x4ebd1faa // orr v10.16b, v29.16b, v29.16b
-	WORD $0x4ea91d3d // orr v29.16b, v9.16b, v9.16b
-	WORD $0x4e26cd7d // fmla v29.4s, v11.4s, v6.4s
-	WORD $0x4ebd1fab // orr v11.16b, v29.16b, v29.16b
-	WORD $0x4ea91d3d // orr v29.16b, v9.16b, v9.16b
-	WORD $0x4e27cd9d // fmla v29.4s, v12.4s, v7.4s
-	WORD $0x4ebd1fac // orr v12.16b, v29.16b, v29.16b
-	WORD $0x4ea91d3d // orr v29.16b, v9.16b, v9.16b
-	WORD $0x4e24cd1d // fmla v29.4s, v8.4s, v4.4s
-	WORD $0x4ebd1fa8 // orr v8.16b, v29.16b, v29.16b
-	WORD $0x6e25dd4a // fmul v10.4s, v10.4s, v5.4s
-	WORD $0x6e26dd6b // fmul v11.4s, v11.4s, v6.4s
-	WORD $0x6e27dd8c // fmul v12.4s, v12.4s, v7.4s
-	WORD $0x6e24dd08 // fmul v8.4s, v8.4s, v4.4s
+	WORD $0x4ea51cbd // orr v29.16b, v5.16b, v5.16b
+	WORD $0x4e23cc9d // fmla v29.4s, v4.4s, v3.4s
+	WORD $0x4ebd1fa4 // orr v4.16b, v29.16b, v29.16b
+	WORD $0x3dc01e65 // ldr q5, [x19, #112]
+	WORD $0x4e20ccc5 // fmla v5.4s, v6.4s, v0.4s
 	WORD $0x3dc01e69 // ldr q9, [x19, #112]
-	WORD $0x4e29d54d // fadd v13.4s, v10.4s, v9.4s
-	WORD $0x4e29d56e // fadd v14.4s, v11.4s, v9.4s
-	WORD $0x4e29d58f // fadd v15.4s, v12.4s, v9.4s
-	WORD $0x4e29d509 // fadd v9.4s, v8.4s, v9.4s
-	WORD $0x3dc01e70 // ldr q16, [x19, #112]
-	WORD $0x4eb0d5b1 // fsub v17.4s, v13.4s, v16.4s
-	WORD $0x4eb0d5d2 // fsub v18.4s, v14.4s, v16.4s
-	WORD $0x4eb0d5f3 // fsub v19.4s, v15.4s, v16.4s
-	WORD $0x4eb0d530 // fsub v16.4s, v9.4s, v16.4s
-	WORD $0x4eb1d54a // fsub v10.4s, v10.4s, v17.4s
-	WORD $0x4eb2d56b // fsub v11.4s, v11.4s, v18.4s
-	WORD $0x4eb3d58c // fsub v12.4s, v12.4s, v19.4s
-	WORD $0x4eb0d508 // fsub v8.4s, v8.4s, v16.4s
-	WORD $0x3dc0fa70 // ldr q16, [x19, #992]
-	WORD $0x3dc0fe71 // ldr q17, [x19, #1008]
-	WORD $0x4eb11e32 // orr v18.16b, v17.16b, v17.16b
-	WORD $0x4e2ace12 // fmla v18.4s, v16.4s, v10.4s
-	WORD $0x4eb11e33 // orr v19.16b, v17.16b, v17.16b
-	WORD $0x4e2bce13 // fmla v19.4s, v16.4s, v11.4s
-	WORD $0x4eb11e34 // orr v20.16b, v17.16b, v17.16b
-	WORD $0x4e2cce14 // fmla v20.4s, v16.4s, v12.4s
-	WORD $0x4eb11e3d // orr v29.16b, v17.16b, v17.16b
-	WORD $0x4e28ce1d // fmla v29.4s, v16.4s, v8.4s
-	WORD $0x4ebd1fb0 // orr v16.16b, v29.16b, v29.16b
-	WORD $0x3dc10271 // ldr q17, [x19, #1024]
-	WORD $0x4eb11e3d // orr v29.16b, v17.16b, v17.16b
-	WORD $0x4e2ace5d // fmla v29.4s, v18.4s, v10.4s
-	WORD $0x4ebd1fb2 // orr v18.16b, v29.16b, v29.16b
-	WORD $0x4eb11e3d // orr v29.16b, v17.16b, v17.16b
-	WORD $0x4e2bce7d // fmla v29.4s, v19.4s, v11.4s
-	WORD $0x4ebd1fb3 // orr v19.16b, v29.16b, v29.16b
-	WORD $0x4eb11e3d // orr v29.16b, v17.16b, v17.16b
-	WORD $0x4e2cce9d // fmla v29.4s, v20.4s, v12.4s
-	WORD $0x4ebd1fb4 // orr v20.16b, v29.16b, v29.16b
-	WORD $0x4eb11e3d // orr v29.16b, v17.16b, v17.16b
-	WORD $0x4e28ce1d // fmla v29.4s, v16.4s, v8.4s
-	WORD $0x4ebd1fb0 // orr v16.16b, v29.16b, v29.16b
-	WORD $0x3dc10671 // ldr q17, [x19, #1040]
-	WORD $0x4eb11e3d // orr v29.16b, v17.16b, v17.16b
-	WORD $0x4e2ace5d // fmla v29.4s, v18.4s, v10.4s
-	WORD $0x4ebd1fb2 // orr v18.16b, v29.16b, v29.16b
-	WORD $0x4eb11e3d // orr v29.16b, v17.16b, v17.16b
-	WORD $0x4e2bce7d // fmla v29.4s, v19.4s, v11.4s
-	WORD $0x4ebd1fb3 // orr v19.16b, v29.16b, v29.16b
-	WORD $0x4eb11e3d // orr v29.16b, v17.16b, v17.16b
-	WORD $0x4e2cce9d // fmla v29.4s, v20.4s, v12.4s
-	WORD $0x4ebd1fb4 // orr v20.16b, v29.16b, v29.16b
-	WORD $0x4eb11e3d // orr v29.16b, v17.16b, v17.16b
-	WORD $0x4e28ce1d // fmla v29.4s, v16.4s, v8.4s
-	WORD $0x4ebd1fb0 // orr v16.16b, v29.16b, v29.16b
-	WORD $0x3dc10a71 // ldr q17, [x19, #1056]
-	WORD $0x4eb11e3d // orr v29.16b, v17.16b, v17.16b
-	WORD $0x4e2ace5d // fmla v29.4s, v18.4s, v10.4s
-	WORD $0x4ebd1fb2 // orr v18.16b, v29.16b, v29.16b
-	WORD $0x4eb11e3d // orr v29.16b, v17.16b, v17.16b
-	WORD $0x4e2bce7d // fmla v29.4s, v19.4s, v11.4s
-	WORD $0x4ebd1fb3 // orr v19.16b, v29.16b, v29.16b
-	WORD $0x4eb11e3d // orr v29.16b, v17.16b, v17.16b
-	WORD $0x4e2cce9d // fmla v29.4s, v20.4s, v12.4s
-	WORD $0x4ebd1fb4 // orr v20.16b, v29.16b, v29.16b
-	WORD $0x4eb11e3d // orr v29.16b, v17.16b, v17.16b
-	WORD $0x4e28ce1d // fmla v29.4s, v16.4s, v8.4s
-	WORD $0x4ebd1fb0 // orr v16.16b, v29.16b, v29.16b
-	WORD $0x3dc01671 // ldr q17, [x19, #80]
-	WORD $0x4eb11e3d // orr v29.16b, v17.16b, v17.16b
-	WORD $0x4e2ace5d // fmla v29.4s, v18.4s, v10.4s
-	WORD $0x4ebd1fb2 // orr v18.16b, v29.16b, v29.16b
-	WORD $0x4eb11e3d // orr v29.16b, v17.16b, v17.16b
-	WORD $0x4e2bce7d // fmla v29.4s, v19.4s, v11.4s
-	WORD $0x4ebd1fb3 // orr v19.16b, v29.16b, v29.16b
-	WORD $0x4eb11e3d // orr v29.16b, v17.16b, v17.16b
-	WORD $0x4e2cce9d // fmla v29.4s, v20.4s, v12.4s
-	WORD $0x4ebd1fb4 // orr v20.16b, v29.16b, v29.16b
-	WORD $0x4eb11e3d // orr v29.16b, v17.16b, v17.16b
-	WORD $0x4e28ce1d // fmla v29.4s, v16.4s, v8.4s
-	WORD $0x4ebd1fb0 // orr v16.16b, v29.16b, v29.16b
-	WORD $0x4f3755ad // shl v13.4s, v13.4s, #23
-	WORD $0x4f3755ce // shl v14.4s, v14.4s, #23
-	WORD $0x4f3755ef // shl v15.4s, v15.4s, #23
-	WORD $0x4f375529 // shl v9.4s, v9.4s, #23
-	WORD $0x6e2dde52 // fmul v18.4s, v18.4s, v13.4s
-	WORD $0x6e2ede73 // fmul v19.4s, v19.4s, v14.4s
-	WORD $0x6e2fde94 // fmul v20.4s, v20.4s, v15.4s
-	WORD $0x6e29de10 // fmul v16.4s, v16.4s, v9.4s
-	WORD $0x3dc07a68 // ldr q8, [x19, #480]
-	WORD $0x6e281ca5 // eor v5.16b, v5.16b, v8.16b
-	WORD $0x6e281cc6 // eor v6.16b, v6.16b, v8.16b
-	WORD $0x6e281ce7 // eor v7.16b, v7.16b, v8.16b
-	WORD $0x6e281c84 // eor v4.16b, v4.16b, v8.16b
-	WORD $0x3dc00668 // ldr q8, [x19, #16]
-	WORD $0x4e28f400 // fmax v0.4s, v0.4s, v8.4s
-	WORD $0x4e28f421 // fmax v1.4s, v1.4s, v8.4s
-	WORD $0x4e28f442 // fmax v2.4s, v2.4s, v8.4s
-	WORD $0x4e28f463 // fmax v3.4s, v3.4s, v8.4s
-	WORD $0x4ea01c1d // orr v29.16b, v0.16b, v0.16b
-	WORD $0x4e25ce5d // fmla v29.4s, v18.4s, v5.4s
-	WORD $0x4ebd1fb2 // orr v18.16b, v29.16b, v29.16b
-	WORD $0x4ea11c3d // orr v29.16b, v1.16b, v1.16b
-	WORD $0x4e26ce7d // fmla v29.4s, v19.4s, v6.4s
-	WORD $0x4ebd1fb3 // orr v19.16b, v29.16b, v29.16b
-	WORD $0x4ea21c5d // orr v29.16b, v2.16b, v2.16b
-	WORD $0x4e27ce9d // fmla v29.4s, v20.4s, v7.4s
-	WORD $0x4ebd1fb4 // orr v20.16b, v29.16b, v29.16b
-	WORD $0x4ea31c7d // orr v29.16b, v3.16b, v3.16b
-	WORD $0x4e24ce1d // fmla v29.4s, v16.4s, v4.4s
-	WORD $0x4ebd1fb0 // orr v16.16b, v29.16b, v29.16b
+	WORD $0x4ea5d529 // fsub v9.4s, v9.4s, v5.4s
+	WORD $0x4ea91d3d // orr v29.16b, v9.16b, v9.16b
+	WORD $0x4e20ccdd // fmla v29.4s, v6.4s, v0.4s
+	WORD $0x4ebd1fa6 // orr v6.16b, v29.16b, v29.16b
+	WORD $0x4f3754a5 // shl v5.4s, v5.4s, #23
+	WORD $0x6e20dca5 // fmul v5.4s, v5.4s, v0.4s
+	WORD $0x3dc01e60 // ldr q0, [x19, #112]
+	WORD $0x4e21cce0 // fmla v0.4s, v7.4s, v1.4s
+	WORD $0x3dc01e69 // ldr q9, [x19, #112]
+	WORD $0x4ea0d529 // fsub v9.4s, v9.4s, v0.4s
+	WORD $0x4ea91d3d // orr v29.16b, v9.16b, v9.16b
+	WORD $0x4e21ccfd // fmla v29.4s, v7.4s, v1.4s
+	WORD $0x4ebd1fa7 // orr v7.16b, v29.16b, v29.16b
+	WORD $0x4f375400 // shl v0.4s, v0.4s, #23
+	WORD $0x6e21dc00 // fmul v0.4s, v0.4s, v1.4s
+	WORD $0x3dc01e61 // ldr q1, [x19, #112]
+	WORD $0x4e22cd01 // fmla v1.4s, v8.4s, v2.4s
+	WORD $0x3dc01e69 // ldr q9, [x19, #112]
+	WORD $0x4ea1d529 // fsub v9.4s, v9.4s, v1.4s
+	WORD $0x4ea91d3d // orr v29.16b, v9.16b, v9.16b
+	WORD $0x4e22cd1d // fmla v29.4s, v8.4s, v2.4s
+	WORD $0x4ebd1fa8 // orr v8.16b, v29.16b, v29.16b
+	WORD $0x4f375421 // shl v1.4s, v1.4s, #23
+	WORD $0x6e22dc21 // fmul v1.4s, v1.4s, v2.4s
+	WORD $0x3dc01e62 // ldr q2, [x19, #112]
+	WORD $0x4e23cc82 // fmla v2.4s, v4.4s, v3.4s
+	WORD $0x3dc01e69 // ldr q9, [x19, #112]
+	WORD $0x4ea2d529 // fsub v9.4s, v9.4s, v2.4s
+	WORD $0x4ea91d3d // orr v29.16b, v9.16b, v9.16b
+	WORD $0x4e23cc9d // fmla v29.4s, v4.4s, v3.4s
+	WORD $0x4ebd1fa4 // orr v4.16b, v29.16b, v29.16b
+	WORD $0x4f375442 // shl v2.4s, v2.4s, #23
+	WORD $0x6e23dc42 // fmul v2.4s, v2.4s, v3.4s
+	WORD $0x3dc0fa63 // ldr q3, [x19, #992]
+	WORD $0x3dc0fe69 // ldr q9, [x19, #1008]
+	WORD $0x4ea91d2a // orr v10.16b, v9.16b, v9.16b
+	WORD $0x4e26cc6a // fmla v10.4s, v3.4s, v6.4s
+	WORD $0x4ea91d2b // orr v11.16b, v9.16b, v9.16b
+	WORD $0x4e27cc6b // fmla v11.4s, v3.4s, v7.4s
+	WORD $0x4ea91d2c // orr v12.16b, v9.16b, v9.16b
+	WORD $0x4e28cc6c // fmla v12.4s, v3.4s, v8.4s
+	WORD $0x4ea91d3d // orr v29.16b, v9.16b, v9.16b
+	WORD $0x4e24cc7d // fmla v29.4s, v3.4s, v4.4s
+	WORD $0x4ebd1fa3 // orr v3.16b, v29.16b, v29.16b
+	WORD $0x3dc10269 // ldr q9, [x19, #1024]
+	WORD $0x4ea91d3d // orr v29.16b, v9.16b, v9.16b
+	WORD $0x4e26cd5d // fmla v29.4s, v10.4s, v6.4s
+	WORD $0x4ebd1faa // orr v10.16b, v29.16b, v29.16b
+	WORD $0x4ea91d3d // orr v29.16b, v9.16b, v9.16b
+	WORD $0x4e27cd7d // fmla v29.4s, v11.4s, v7.4s
+	WORD $0x4ebd1fab // orr v11.16b, v29.16b, v29.16b
+	WORD $0x4ea91d3d // orr v29.16b, v9.16b, v9.16b
+	WORD $0x4e28cd9d // fmla v29.4s, v12.4s, v8.4s
+	WORD $0x4ebd1fac // orr v12.16b, v29.16b, v29.16b
+	WORD $0x4ea91d3d // orr v29.16b, v9.16b, v9.16b
+	WORD $0x4e24cc7d // fmla v29.4s, v3.4s, v4.4s
+	WORD $0x4ebd1fa3 // orr v3.16b, v29.16b, v29.16b
+	WORD $0x3dc10669 // ldr q9, [x19, #1040]
+	WORD $0x4ea91d3d // orr v29.16b, v9.16b, v9.16b
+	WORD $0x4e26cd5d // fmla v29.4s, v10.4s, v6.4s
+	WORD $0x4ebd1faa // orr v10.16b, v29.16b, v29.16b
+	WORD $0x4ea91d3d // orr v29.16b, v9.16b, v9.16b
+	WORD $0x4e27cd7d // fmla v29.4s, v11.4s, v7.4s
+	WORD $0x4ebd1fab // orr v11.16b, v29.16b, v29.16b
+	WORD $0x4ea91d3d // orr v29.16b, v9.16b, v9.16b
+	WORD $0x4e28cd9d // fmla v29.4s, v12.4s, v8.4s
+	WORD $0x4ebd1fac // orr v12.16b, v29.16b, v29.16b
+	WORD $0x4ea91d3d // orr v29.16b, v9.16b, v9.16b
+	WORD $0x4e24cc7d // fmla v29.4s, v3.4s, v4.4s
+	WORD $0x4ebd1fa3 // orr v3.16b, v29.16b, v29.16b
+	WORD $0x3dc10a69 // ldr q9, [x19, #1056]
+	WORD $0x4ea91d3d // orr v29.16b, v9.16b, v9.16b
+	WORD $0x4e26cd5d // fmla v29.4s, v10.4s, v6.4s
+	WORD $0x4ebd1faa // orr v10.16b, v29.16b, v29.16b
+	WORD $0x4ea91d3d // orr v29.16b, v9.16b, v9.16b
+	WORD $0x4e27cd7d // fmla v29.4s, v11.4s, v7.4s
+	WORD $0x4ebd1fab // orr v11.16b, v29.16b, v29.16b
+	WORD $0x4ea91d3d // orr v29.16b, v9.16b, v9.16b
+	WORD $0x4e28cd9d // fmla v29.4s, v12.4s, v8.4s
+	WORD $0x4ebd1fac // orr v12.16b, v29.16b, v29.16b
+	WORD $0x4ea91d3d // orr v29.16b, v9.16b, v9.16b
+	WORD $0x4e24cc7d // fmla v29.4s, v3.4s, v4.4s
+	WORD $0x4ebd1fa3 // orr v3.16b, v29.16b, v29.16b
+	WORD $0x3dc01669 // ldr q9, [x19, #80]
+	WORD $0x4ea91d3d // orr v29.16b, v9.16b, v9.16b
+	WORD $0x4e26cd5d // fmla v29.4s, v10.4s, v6.4s
+	WORD $0x4ebd1faa // orr v10.16b, v29.16b, v29.16b
+	WORD $0x4ea91d3d // orr v29.16b, v9.16b, v9.16b
+	WORD $0x4e27cd7d // fmla v29.4s, v11.4s, v7.4s
+	WORD $0x4ebd1fab // orr v11.16b, v29.16b, v29.16b
+	WORD $0x4ea91d3d // orr v29.16b, v9.16b, v9.16b
+	WORD $0x4e28cd9d // fmla v29.4s, v12.4s, v8.4s
+	WORD $0x4ebd1fac // orr v12.16b, v29.16b, v29.16b
+	WORD $0x4ea91d3d // orr v29.16b, v9.16b, v9.16b
+	WORD $0x4e24cc7d // fmla v29.4s, v3.4s, v4.4s
+	WORD $0x4ebd1fa3 // orr v3.16b, v29.16b, v29.16b
+	ADD R3<<2, R1, R16
+	WORD $0x3dc00204 // ldr q4, [x16, #0]
+	WORD $0x3dc00606 // ldr q6, [x16, #16]
+	WORD $0x3dc00a07 // ldr q7, [x16, #32]
+	WORD $0x3dc00e08 // ldr q8, [x16, #48]
+	WORD $0x3dc00669 // ldr q9, [x19, #16]
+	WORD $0x4e29f484 // fmax v4.4s, v4.4s, v9.4s
+	WORD $0x4e29f4c6 // fmax v6.4s, v6.4s, v9.4s
+	WORD $0x4e29f4e7 // fmax v7.4s, v7.4s, v9.4s
+	WORD $0x4e29f508 // fmax v8.4s, v8.4s, v9.4s
+	WORD $0x4ea41c9d // orr v29.16b, v4.16b, v4.16b
+	WORD $0x4e25cd5d // fmla v29.4s, v10.4s, v5.4s
+	WORD $0x4ebd1faa // orr v10.16b, v29.16b, v29.16b
+	WORD $0x4ea61cdd // orr v29.16b, v6.16b, v6.16b
+	WORD $0x4e20cd7d // fmla v29.4s, v11.4s, v0.4s
+	WORD $0x4ebd1fab // orr v11.16b, v29.16b, v29.16b
+	WORD $0x4ea71cfd // orr v29.16b, v7.16b, v7.16b
+	WORD $0x4e21cd9d // fmla v29.4s, v12.4s, v1.4s
+	WORD $0x4ebd1fac // orr v12.16b, v29.16b, v29.16b
+	WORD $0x4ea81d1d // orr v29.16b, v8.16b, v8.16b
+	WORD $0x4e22cc7d // fmla v29.4s, v3.4s, v2.4s
+	WORD $0x4ebd1fa3 // orr v3.16b, v29.16b, v29.16b
 	ADD R3<<2, R0, R16
-	WORD $0x3d800212 // str q18, [x16, #0]
-	WORD $0x3d800613 // str q19, [x16, #16]
-	WORD $0x3d800a14 // str q20, [x16, #32]
-	WORD $0x3d800e10 // str q16, [x16, #48]
+	WORD $0x3d80020a // str q10, [x16, #0]
+	WORD $0x3d80060b // str q11, [x16, #16]
+	WORD $0x3d800a0c // str q12, [x16, #32]
+	WORD $0x3d800e03 // str q3, [x16, #48]
 	ADD $16, R3
 	ADD $-16, R2
 	CMP $16, R2
@@ -2645,75 +2655,76 @@ skip1:
 loop4:
 	ADD R3<<2, R1, R16
 	WORD $0x3dc00200 // ldr q0, [x16, #0]
-	WORD $0x3dc07e61 // ldr q1, [x19, #496]
-	WORD $0x4e211c01 // and v1.16b, v0.16b, v1.16b
-	WORD $0x3dc0da62 // ldr q2, [x19, #864]
-	WORD $0x3dc00663 // ldr q3, [x19, #16]
-	WORD $0x6ea1e45d // fcmgt v29.4s, v2.4s, v1.4s
-	WORD $0x6efd1c61 // bif v1.16b, v3.16b, v29.16b
-	WORD $0x3dc0de62 // ldr q2, [x19, #880]
-	WORD $0x3dc0e263 // ldr q3, [x19, #896]
-	WORD $0x4ea31c7d // orr v29.16b, v3.16b, v3.16b
-	WORD $0x4e21cc5d // fmla v29.4s, v2.4s, v1.4s
-	WORD $0x4ebd1fa2 // orr v2.16b, v29.16b, v29.16b
-	WORD $0x3dc0e663 // ldr q3, [x19, #912]
-	WORD $0x4ea31c7d // orr v29.16b, v3.16b, v3.16b
-	WORD $0x4e21cc5d // fmla v29.4s, v2.4s, v1.4s
-	WORD $0x4ebd1fa2 // orr v2.16b, v29.16b, v29.16b
-	WORD $0x3dc0ea63 // ldr q3, [x19, #928]
-	WORD $0x4ea31c7d // orr v29.16b, v3.16b, v3.16b
-	WORD $0x4e21cc5d // fmla v29.4s, v2.4s, v1.4s
-	WORD $0x4ebd1fa2 // orr v2.16b, v29.16b, v29.16b
-	WORD $0x3dc0ee63 // ldr q3, [x19, #944]
-	WORD $0x4ea31c7d // orr v29.16b, v3.16b, v3.16b
-	WORD $0x4e21cc5d // fmla v29.4s, v2.4s, v1.4s
-	WORD $0x4ebd1fa2 // orr v2.16b, v29.16b, v29.16b
-	WORD $0x3dc0f263 // ldr q3, [x19, #960]
-	WORD $0x4ea31c7d // orr v29.16b, v3.16b, v3.16b
-	WORD $0x4e21cc5d // fmla v29.4s, v2.4s, v1.4s
-	WORD $0x4ebd1fa2 // orr v2.16b, v29.16b, v29.16b
-	WORD $0x3dc0f663 // ldr q3, [x19, #976]
-	WORD $0x4ea31c7d // orr v29.16b, v3.16b, v3.16b
-	WORD $0x4e21cc5d // fmla v29.4s, v2.4s, v1.4s
-	WORD $0x4ebd1fa2 // orr v2.16b, v29.16b, v29.16b
-	WORD $0x6e21dc42 // fmul v2.4s, v2.4s, v1.4s
-	WORD $0x3dc01e63 // ldr q3, [x19, #112]
-	WORD $0x4e23d443 // fadd v3.4s, v2.4s, v3.4s
-	WORD $0x3dc01e64 // ldr q4, [x19, #112]
-	WORD $0x4ea4d464 // fsub v4.4s, v3.4s, v4.4s
-	WORD $0x4ea4d442 // fsub v2.4s, v2.4s, v4.4s
-	WORD $0x3dc0fa64 // ldr q4, [x19, #992]
-	WORD $0x3dc0fe65 // ldr q5, [x19, #1008]
-	WORD $0x4ea51cbd // orr v29.16b, v5.16b, v5.16b
-	WORD $0x4e22cc9d // fmla v29.4s, v4.4s, v2.4s
-	WORD $0x4ebd1fa4 // orr v4.16b, v29.16b, v29.16b
-	WORD $0x3dc10265 // ldr q5, [x19, #1024]
-	WORD $0x4ea51cbd // orr v29.16b, v5.16b, v5.16b
-	WORD $0x4e22cc9d // fmla v29.4s, v4.4s, v2.4s
-	WORD $0x4ebd1fa4 // orr v4.16b, v29.16b, v29.16b
-	WORD $0x3dc10665 // ldr q5, [x19, #1040]
-	WORD $0x4ea51cbd // orr v29.16b, v5.16b, v5.16b
-	WORD $0x4e22cc9d // fmla v29.4s, v4.4s, v2.4s
-	WORD $0x4ebd1fa4 // orr v4.16b, v29.16b, v29.16b
-	WORD $0x3dc10a65 // ldr q5, [x19, #1056]
-	WORD $0x4ea51cbd // orr v29.16b, v5.16b, v5.16b
-	WORD $0x4e22cc9d // fmla v29.4s, v4.4s, v2.4s
-	WORD $0x4ebd1fa4 // orr v4.16b, v29.16b, v29.16b
-	WORD $0x3dc01665 // ldr q5, [x19, #80]
-	WORD $0x4ea51cbd // orr v29.16b, v5.16b, v5.16b
-	WORD $0x4e22cc9d // fmla v29.4s, v4.4s, v2.4s
-	WORD $0x4ebd1fa4 // orr v4.16b, v29.16b, v29.16b
-	WORD $0x4f375463 // shl v3.4s, v3.4s, #23
-	WORD $0x6e23dc84 // fmul v4.4s, v4.4s, v3.4s
-	WORD $0x3dc07a62 // ldr q2, [x19, #480]
-	WORD $0x6e221c21 // eor v1.16b, v1.16b, v2.16b
+	WORD $0x3dc07a61 // ldr q1, [x19, #480]
+	WORD $0x4ea11c00 // orr v0.16b, v0.16b, v1.16b
+	WORD $0x3dc0da61 // ldr q1, [x19, #864]
 	WORD $0x3dc00662 // ldr q2, [x19, #16]
-	WORD $0x4e22f400 // fmax v0.4s, v0.4s, v2.4s
-	WORD $0x4ea01c1d // orr v29.16b, v0.16b, v0.16b
-	WORD $0x4e21cc9d // fmla v29.4s, v4.4s, v1.4s
-	WORD $0x4ebd1fa4 // orr v4.16b, v29.16b, v29.16b
+	WORD $0x6ea0e43d // fcmgt v29.4s, v1.4s, v0.4s
+	WORD $0x6ebd1c40 // bit v0.16b, v2.16b, v29.16b
+	WORD $0x3dc0de61 // ldr q1, [x19, #880]
+	WORD $0x3dc0e262 // ldr q2, [x19, #896]
+	WORD $0x4ea21c5d // orr v29.16b, v2.16b, v2.16b
+	WORD $0x4e20cc3d // fmla v29.4s, v1.4s, v0.4s
+	WORD $0x4ebd1fa1 // orr v1.16b, v29.16b, v29.16b
+	WORD $0x3dc0e662 // ldr q2, [x19, #912]
+	WORD $0x4ea21c5d // orr v29.16b, v2.16b, v2.16b
+	WORD $0x4e20cc3d // fmla v29.4s, v1.4s, v0.4s
+	WORD $0x4ebd1fa1 // orr v1.16b, v29.16b, v29.16b
+	WORD $0x3dc0ea62 // ldr q2, [x19, #928]
+	WORD $0x4ea21c5d // orr v29.16b, v2.16b, v2.16b
+	WORD $0x4e20cc3d // fmla v29.4s, v1.4s, v0.4s
+	WORD $0x4ebd1fa1 // orr v1.16b, v29.16b, v29.16b
+	WORD $0x3dc0ee62 // ldr q2, [x19, #944]
+	WORD $0x4ea21c5d // orr v29.16b, v2.16b, v2.16b
+	WORD $0x4e20cc3d // fmla v29.4s, v1.4s, v0.4s
+	WORD $0x4ebd1fa1 // orr v1.16b, v29.16b, v29.16b
+	WORD $0x3dc0f262 // ldr q2, [x19, #960]
+	WORD $0x4ea21c5d // orr v29.16b, v2.16b, v2.16b
+	WORD $0x4e20cc3d // fmla v29.4s, v1.4s, v0.4s
+	WORD $0x4ebd1fa1 // orr v1.16b, v29.16b, v29.16b
+	WORD $0x3dc0f662 // ldr q2, [x19, #976]
+	WORD $0x4ea21c5d // orr v29.16b, v2.16b, v2.16b
+	WORD $0x4e20cc3d // fmla v29.4s, v1.4s, v0.4s
+	WORD $0x4ebd1fa1 // orr v1.16b, v29.16b, v29.16b
+	WORD $0x3dc01e62 // ldr q2, [x19, #112]
+	WORD $0x4e20cc22 // fmla v2.4s, v1.4s, v0.4s
+	WORD $0x3dc01e63 // ldr q3, [x19, #112]
+	WORD $0x4ea2d463 // fsub v3.4s, v3.4s, v2.4s
+	WORD $0x4ea31c7d // orr v29.16b, v3.16b, v3.16b
+	WORD $0x4e20cc3d // fmla v29.4s, v1.4s, v0.4s
+	WORD $0x4ebd1fa1 // orr v1.16b, v29.16b, v29.16b
+	WORD $0x4f375442 // shl v2.4s, v2.4s, #23
+	WORD $0x6e20dc42 // fmul v2.4s, v2.4s, v0.4s
+	WORD $0x3dc0fa60 // ldr q0, [x19, #992]
+	WORD $0x3dc0fe63 // ldr q3, [x19, #1008]
+	WORD $0x4ea31c7d // orr v29.16b, v3.16b, v3.16b
+	WORD $0x4e21cc1d // fmla v29.4s, v0.4s, v1.4s
+	WORD $0x4ebd1fa0 // orr v0.16b, v29.16b, v29.16b
+	WORD $0x3dc10263 // ldr q3, [x19, #1024]
+	WORD $0x4ea31c7d // orr v29.16b, v3.16b, v3.16b
+	WORD $0x4e21cc1d // fmla v29.4s, v0.4s, v1.4s
+	WORD $0x4ebd1fa0 // orr v0.16b, v29.16b, v29.16b
+	WORD $0x3dc10663 // ldr q3, [x19, #1040]
+	WORD $0x4ea31c7d // orr v29.16b, v3.16b, v3.16b
+	WORD $0x4e21cc1d // fmla v29.4s, v0.4s, v1.4s
+	WORD $0x4ebd1fa0 // orr v0.16b, v29.16b, v29.16b
+	WORD $0x3dc10a63 // ldr q3, [x19, #1056]
+	WORD $0x4ea31c7d // orr v29.16b, v3.16b, v3.16b
+	WORD $0x4e21cc1d // fmla v29.4s, v0.4s, v1.4s
+	WORD $0x4ebd1fa0 // orr v0.16b, v29.16b, v29.16b
+	WORD $0x3dc01663 // ldr q3, [x19, #80]
+	WORD $0x4ea31c7d // orr v29.16b, v3.16b, v3.16b
+	WORD $0x4e21cc1d // fmla v29.4s, v0.4s, v1.4s
+	WORD $0x4ebd1fa0 // orr v0.16b, v29.16b, v29.16b
+	ADD R3<<2, R1, R16
+	WORD $0x3dc00201 // ldr q1, [x16, #0]
+	WORD $0x3dc00663 // ldr q3, [x19, #16]
+	WORD $0x4e23f421 // fmax v1.4s, v1.4s, v3.4s
+	WORD $0x4ea11c3d // orr v29.16b, v1.16b, v1.16b
+	WORD $0x4e22cc1d // fmla v29.4s, v0.4s, v2.4s
+	WORD $0x4ebd1fa0 // orr v0.16b, v29.16b, v29.16b
 	ADD R3<<2, R0, R16
-	WORD $0x3d800204 // str q4, [x16, #0]
+	WORD $0x3d800200 // str q0, [x16, #0]
 	ADD $4, R3
 	ADD $-4, R2
 	CMP $4, R2
@@ -2733,82 +2744,91 @@ element1:
 	WORD $0x0d408200 // ld1 {v0.s}[0], [x16]
 	ADD $-1, R17
 	CBNZ R17, element1
-	WORD $0x3dc07e61 // ldr q1, [x19, #496]
-	WORD $0x4e211c01 // and v1.16b, v0.16b, v1.16b
-	WORD $0x3dc0da62 // ldr q2, [x19, #864]
-	WORD $0x3dc00663 // ldr q3, [x19, #16]
-	WORD $0x6ea1e45d // fcmgt v29.4s, v2.4s, v1.4s
-	WORD $0x6efd1c61 // bif v1.16b, v3.16b, v29.16b
-	WORD $0x3dc0de62 // ldr q2, [x19, #880]
-	WORD $0x3dc0e263 // ldr q3, [x19, #896]
-	WORD $0x4ea31c7d // orr v29.16b, v3.16b, v3.16b
-	WORD $0x4e21cc5d // fmla v29.4s, v2.4s, v1.4s
-	WORD $0x4ebd1fa2 // orr v2.16b, v29.16b, v29.16b
-	WORD $0x3dc0e663 // ldr q3, [x19, #912]
-	WORD $0x4ea31c7d // orr v29.16b, v3.16b, v3.16b
-	WORD $0x4e21cc5d // fmla v29.4s, v2.4s, v1.4s
-	WORD $0x4ebd1fa2 // orr v2.16b, v29.16b, v29.16b
-	WORD $0x3dc0ea63 // ldr q3, [x19, #928]
-	WORD $0x4ea31c7d // orr v29.16b, v3.16b, v3.16b
-	WORD $0x4e21cc5d // fmla v29.4s, v2.4s, v1.4s
-	WORD $0x4ebd1fa2 // orr v2.16b, v29.16b, v29.16b
-	WORD $0x3dc0ee63 // ldr q3, [x19, #944]
-	WORD $0x4ea31c7d // orr v29.16b, v3.16b, v3.16b
-	WORD $0x4e21cc5d // fmla v29.4s, v2.4s, v1.4s
-	WORD $0x4ebd1fa2 // orr v2.16b, v29.16b, v29.16b
-	WORD $0x3dc0f263 // ldr q3, [x19, #960]
-	WORD $0x4ea31c7d // orr v29.16b, v3.16b, v3.16b
-	WORD $0x4e21cc5d // fmla v29.4s, v2.4s, v1.4s
-	WORD $0x4ebd1fa2 // orr v2.16b, v29.16b, v29.16b
-	WORD $0x3dc0f663 // ldr q3, [x19, #976]
-	WORD $0x4ea31c7d // orr v29.16b, v3.16b, v3.16b
-	WORD $0x4e21cc5d // fmla v29.4s, v2.4s, v1.4s
-	WORD $0x4ebd1fa2 // orr v2.16b, v29.16b, v29.16b
-	WORD $0x6e21dc42 // fmul v2.4s, v2.4s, v1.4s
-	WORD $0x3dc01e63 // ldr q3, [x19, #112]
-	WORD $0x4e23d443 // fadd v3.4s, v2.4s, v3.4s
-	WORD $0x3dc01e64 // ldr q4, [x19, #112]
-	WORD $0x4ea4d464 // fsub v4.4s, v3.4s, v4.4s
-	WORD $0x4ea4d442 // fsub v2.4s, v2.4s, v4.4s
-	WORD $0x3dc0fa64 // ldr q4, [x19, #992]
-	WORD $0x3dc0fe65 // ldr q5, [x19, #1008]
-	WORD $0x4ea51cbd // orr v29.16b, v5.16b, v5.16b
-	WORD $0x4e22cc9d // fmla v29.4s, v4.4s, v2.4s
-	WORD $0x4ebd1fa4 // orr v4.16b, v29.16b, v29.16b
-	WORD $0x3dc10265 // ldr q5, [x19, #1024]
-	WORD $0x4ea51cbd // orr v29.16b, v5.16b, v5.16b
-	WORD $0x4e22cc9d // fmla v29.4s, v4.4s, v2.4s
-	WORD $0x4ebd1fa4 // orr v4.16b, v29.16b, v29.16b
-	WORD $0x3dc10665 // ldr q5, [x19, #1040]
-	WORD $0x4ea51cbd // orr v29.16b, v5.16b, v5.16b
-	WORD $0x4e22cc9d // fmla v29.4s, v4.4s, v2.4s
-	WORD $0x4ebd1fa4 // orr v4.16b, v29.16b, v29.16b
-	WORD $0x3dc10a65 // ldr q5, [x19, #1056]
-	WORD $0x4ea51cbd // orr v29.16b, v5.16b, v5.16b
-	WORD $0x4e22cc9d // fmla v29.4s, v4.4s, v2.4s
-	WORD $0x4ebd1fa4 // orr v4.16b, v29.16b, v29.16b
-	WORD $0x3dc01665 // ldr q5, [x19, #80]
-	WORD $0x4ea51cbd // orr v29.16b, v5.16b, v5.16b
-	WORD $0x4e22cc9d // fmla v29.4s, v4.4s, v2.4s
-	WORD $0x4ebd1fa4 // orr v4.16b, v29.16b, v29.16b
-	WORD $0x4f375463 // shl v3.4s, v3.4s, #23
-	WORD $0x6e23dc84 // fmul v4.4s, v4.4s, v3.4s
-	WORD $0x3dc07a62 // ldr q2, [x19, #480]
-	WORD $0x6e221c21 // eor v1.16b, v1.16b, v2.16b
+	WORD $0x3dc07a61 // ldr q1, [x19, #480]
+	WORD $0x4ea11c00 // orr v0.16b, v0.16b, v1.16b
+	WORD $0x3dc0da61 // ldr q1, [x19, #864]
 	WORD $0x3dc00662 // ldr q2, [x19, #16]
-	WORD $0x4e22f400 // fmax v0.4s, v0.4s, v2.4s
-	WORD $0x4ea01c1d // orr v29.16b, v0.16b, v0.16b
-	WORD $0x4e21cc9d // fmla v29.4s, v4.4s, v1.4s
-	WORD $0x4ebd1fa4 // orr v4.16b, v29.16b, v29.16b
-	ADD R3<<2, R0, R16
-	WORD $0x4ea41c9d // orr v29.16b, v4.16b, v4.16b
+	WORD $0x6ea0e43d // fcmgt v29.4s, v1.4s, v0.4s
+	WORD $0x6ebd1c40 // bit v0.16b, v2.16b, v29.16b
+	WORD $0x3dc0de61 // ldr q1, [x19, #880]
+	WORD $0x3dc0e262 // ldr q2, [x19, #896]
+	WORD $0x4ea21c5d // orr v29.16b, v2.16b, v2.16b
+	WORD $0x4e20cc3d // fmla v29.4s, v1.4s, v0.4s
+	WORD $0x4ebd1fa1 // orr v1.16b, v29.16b, v29.16b
+	WORD $0x3dc0e662 // ldr q2, [x19, #912]
+	WORD $0x4ea21c5d // orr v29.16b, v2.16b, v2.16b
+	WORD $0x4e20cc3d // fmla v29.4s, v1.4s, v0.4s
+	WORD $0x4ebd1fa1 // orr v1.16b, v29.16b, v29.16b
+	WORD $0x3dc0ea62 // ldr q2, [x19, #928]
+	WORD $0x4ea21c5d // orr v29.16b, v2.16b, v2.16b
+	WORD $0x4e20cc3d // fmla v29.4s, v1.4s, v0.4s
+	WORD $0x4ebd1fa1 // orr v1.16b, v29.16b, v29.16b
+	WORD $0x3dc0ee62 // ldr q2, [x19, #944]
+	WORD $0x4ea21c5d // orr v29.16b, v2.16b, v2.16b
+	WORD $0x4e20cc3d // fmla v29.4s, v1.4s, v0.4s
+	WORD $0x4ebd1fa1 // orr v1.16b, v29.16b, v29.16b
+	WORD $0x3dc0f262 // ldr q2, [x19, #960]
+	WORD $0x4ea21c5d // orr v29.16b, v2.16b, v2.16b
+	WORD $0x4e20cc3d // fmla v29.4s, v1.4s, v0.4s
+	WORD $0x4ebd1fa1 // orr v1.16b, v29.16b, v29.16b
+	WORD $0x3dc0f662 // ldr q2, [x19, #976]
+	WORD $0x4ea21c5d // orr v29.16b, v2.16b, v2.16b
+	WORD $0x4e20cc3d // fmla v29.4s, v1.4s, v0.4s
+	WORD $0x4ebd1fa1 // orr v1.16b, v29.16b, v29.16b
+	WORD $0x3dc01e62 // ldr q2, [x19, #112]
+	WORD $0x4e20cc22 // fmla v2.4s, v1.4s, v0.4s
+	WORD $0x3dc01e63 // ldr q3, [x19, #112]
+	WORD $0x4ea2d463 // fsub v3.4s, v3.4s, v2.4s
+	WORD $0x4ea31c7d // orr v29.16b, v3.16b, v3.16b
+	WORD $0x4e20cc3d // fmla v29.4s, v1.4s, v0.4s
+	WORD $0x4ebd1fa1 // orr v1.16b, v29.16b, v29.16b
+	WORD $0x4f375442 // shl v2.4s, v2.4s, #23
+	WORD $0x6e20dc42 // fmul v2.4s, v2.4s, v0.4s
+	WORD $0x3dc0fa60 // ldr q0, [x19, #992]
+	WORD $0x3dc0fe63 // ldr q3, [x19, #1008]
+	WORD $0x4ea31c7d // orr v29.16b, v3.16b, v3.16b
+	WORD $0x4e21cc1d // fmla v29.4s, v0.4s, v1.4s
+	WORD $0x4ebd1fa0 // orr v0.16b, v29.16b, v29.16b
+	WORD $0x3dc10263 // ldr q3, [x19, #1024]
+	WORD $0x4ea31c7d // orr v29.16b, v3.16b, v3.16b
+	WORD $0x4e21cc1d // fmla v29.4s, v0.4s, v1.4s
+	WORD $0x4ebd1fa0 // orr v0.16b, v29.16b, v29.16b
+	WORD $0x3dc10663 // ldr q3, [x19, #1040]
+	WORD $0x4ea31c7d // orr v29.16b, v3.16b, v3.16b
+	WORD $0x4e21cc1d // fmla v29.4s, v0.4s, v1.4s
+	WORD $0x4ebd1fa0 // orr v0.16b, v29.16b, v29.16b
+	WORD $0x3dc10a63 // ldr q3, [x19, #1056]
+	WORD $0x4ea31c7d // orr v29.16b, v3.16b, v3.16b
+	WORD $0x4e21cc1d // fmla v29.4s, v0.4s, v1.4s
+	WORD $0x4ebd1fa0 // orr v0.16b, v29.16b, v29.16b
+	WORD $0x3dc01663 // ldr q3, [x19, #80]
+	WORD $0x4ea31c7d // orr v29.16b, v3.16b, v3.16b
+	WORD $0x4e21cc1d // fmla v29.4s, v0.4s, v1.4s
+	WORD $0x4ebd1fa0 // orr v0.16b, v29.16b, v29.16b
+	ADD R3<<2, R1, R16
+	WORD $0x6e211c21 // eor v1.16b, v1.16b, v1.16b
+	ADD R2<<2, R16
 	MOVD R2, R17
 element2:
+	ADD $-4, R16
+	WORD $0x6e016021 // ext v1.16b, v1.16b, v1.16b, #12
+	WORD $0x0d408201 // ld1 {v1.s}[0], [x16]
+	ADD $-1, R17
+	CBNZ R17, element2
+	WORD $0x3dc00663 // ldr q3, [x19, #16]
+	WORD $0x4e23f421 // fmax v1.4s, v1.4s, v3.4s
+	WORD $0x4ea11c3d // orr v29.16b, v1.16b, v1.16b
+	WORD $0x4e22cc1d // fmla v29.4s, v0.4s, v2.4s
+	WORD $0x4ebd1fa0 // orr v0.16b, v29.16b, v29.16b
+	ADD R3<<2, R0, R16
+	WORD $0x4ea01c1d // orr v29.16b, v0.16b, v0.16b
+	MOVD R2, R17
+element3:
 	WORD $0xbd00021d // str s29, [x16, #0]
 	WORD $0x6e1d23bd // ext v29.16b, v29.16b, v29.16b, #4
 	ADD $4, R16
 	ADD $-1, R17
-	CBNZ R17, element2
+	CBNZ R17, element3
 skip5:
 	RET
 
@@ -14717,22 +14737,22 @@ DATA constants<>+832(SB)/8, $0xbf22f933bf22f933
 DATA constants<>+840(SB)/8, $0xbf22f933bf22f933
 DATA constants<>+848(SB)/8, $0xbf906ebbbf906ebb
 DATA constants<>+856(SB)/8, $0xbf906ebbbf906ebb
-DATA constants<>+864(SB)/8, $0x40c0000040c00000
-DATA constants<>+872(SB)/8, $0x40c0000040c00000
-DATA constants<>+880(SB)/8, $0x36af478a36af478a
-DATA constants<>+888(SB)/8, $0x36af478a36af478a
+DATA constants<>+864(SB)/8, $0xc0c00000c0c00000
+DATA constants<>+872(SB)/8, $0xc0c00000c0c00000
+DATA constants<>+880(SB)/8, $0xb6af478ab6af478a
+DATA constants<>+888(SB)/8, $0xb6af478ab6af478a
 DATA constants<>+896(SB)/8, $0xb7c70b40b7c70b40
 DATA constants<>+904(SB)/8, $0xb7c70b40b7c70b40
-DATA constants<>+912(SB)/8, $0xba0a2d10ba0a2d10
-DATA constants<>+920(SB)/8, $0xba0a2d10ba0a2d10
+DATA constants<>+912(SB)/8, $0x3a0a2d103a0a2d10
+DATA constants<>+920(SB)/8, $0x3a0a2d103a0a2d10
 DATA constants<>+928(SB)/8, $0x3bf7e2313bf7e231
 DATA constants<>+936(SB)/8, $0x3bf7e2313bf7e231
-DATA constants<>+944(SB)/8, $0xbd586583bd586583
-DATA constants<>+952(SB)/8, $0xbd586583bd586583
+DATA constants<>+944(SB)/8, $0x3d5865833d586583
+DATA constants<>+952(SB)/8, $0x3d5865833d586583
 DATA constants<>+960(SB)/8, $0xbeeb0fdfbeeb0fdf
 DATA constants<>+968(SB)/8, $0xbeeb0fdfbeeb0fdf
-DATA constants<>+976(SB)/8, $0xbf9357c0bf9357c0
-DATA constants<>+984(SB)/8, $0xbf9357c0bf9357c0
+DATA constants<>+976(SB)/8, $0x3f9357c03f9357c0
+DATA constants<>+984(SB)/8, $0x3f9357c03f9357c0
 DATA constants<>+992(SB)/8, $0x3aaddd0a3aaddd0a
 DATA constants<>+1000(SB)/8, $0x3aaddd0a3aaddd0a
 DATA constants<>+1008(SB)/8, $0x3c1e75443c1e7544

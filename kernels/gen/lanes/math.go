@@ -56,13 +56,6 @@ func (v Vec) expm1() Vec {
 	return excess.MulAdd(power, power.Sub(1))
 }
 
-// exp2 returns 2 to the power v+n, for a sum from -126 to 127.
-func (v Vec) exp2(n int) Vec {
-	shift := rounder + exponentBias + n
-	shifted := v.Add(shift)
-	return v.Sub(shifted.Sub(shift)).nearExp2(1).Mul(shifted.ShiftLeft(23))
-}
-
 // nearExp2 returns factor times 2 to the power v, for v from -½ to ½.
 func (v Vec) nearExp2(factor float64) Vec {
 	c := []float64{1, 0.693147, 0.24022242, 0.055507336, 0.009671513, 0.0013264727}
@@ -101,13 +94,22 @@ func (v Vec) Erf() Vec {
 		-3.4141158e-05).Mul(a).expm1().withSignOf(v)
 }
 
-// Gelu returns v*Φ(v), as max(v, 0) - a*Φ(-a) with a = |v|, from a fit of log₂(2Φ(-a)) / a.
-func (v Vec) Gelu() Vec {
-	a := v.Abs()
-	a = a.IfLess(6, a, 0) // further out the second term is negligible, as it is at 0
-	tail := a.Polynomial(-1.1511154, -0.45910546, -0.052831184, 0.007564806, -0.0005270997, -2.3727887e-05,
-		5.2237347e-06).Mul(a).exp2(-1)
-	return tail.MulAdd(a.Neg(), v.Op(AtLeast, 0))
+// Gelu returns v*Φ(v) for the v that load gives, as max(v, 0) + m*Φ(m) with m = -|v|, from a fit of log₂(2Φ(m)) / m.
+// It is a long chain of multiplies, so it spares registers, for four vectors to be under way at once.
+func Gelu(load func() Vec) Vec {
+	const shift = rounder + exponentBias - 1
+	m := load().Op(Or, signBit)
+	m = m.IfLess(-6, 0, m) // further out the second term is negligible, as it is at 0
+	slopes := m.Polynomial(1.1511154, -0.45910546, 0.052831184, 0.007564806, 0.0005270997, -2.3727887e-05,
+		-5.2237347e-06)
+	var fractions, factors []Vec
+	for j, m := range m.Split(len(m.r)) {
+		slope := slopes.Split(len(slopes.r))[j]
+		shifted := slope.MulAdd(m, shift)
+		fractions = append(fractions, slope.MulAdd(m, m.k.Const(shift).Sub(shifted)))
+		factors = append(factors, shifted.ShiftLeft(23).Mul(m))
+	}
+	return Join(fractions...).nearExp2(1).MulAdd(Join(factors...), load().Op(AtLeast, 0))
 }
 
 // Log returns the natural logarithm. With v = 2ⁿ*m and m near 1, log(m) is 2*atanh((m-1) / (m+1)).

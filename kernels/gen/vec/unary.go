@@ -14,7 +14,10 @@ var unaries = []lanes.Definition{
 	unary("sin", vec.Sin),
 	unary("cos", vec.Cos),
 	unary("erf", vec.Erf),
-	unary("gelu", vec.Gelu),
+	define("gelu", func(k *kernel) {
+		dst, src := k.Slice("dst"), k.Slice("src")
+		k.Each(k.Len("dst"), func(i at) { dst.Store(i, lanes.Gelu(func() vec { return src.Load(i) })) })
+	}),
 	unary("geluTanh", func(x vec) vec {
 		const c = 2 * math.Sqrt2 / math.SqrtPi
 		return gate(x, x.Mul(x).Polynomial(c, 0.044715*c).Mul(x))
