@@ -6,10 +6,10 @@ import (
 )
 
 // An Output says where the sums of a product go, and what is done to them on the way. Its destination is the first
-// of Int32 and Uint8 that has data, and otherwise Float32. With v as a sum converted to float32:
+// of Int32 and Uint8 that has data, and otherwise the Visitor or Float32. With v as a sum converted to float32:
 //
 //	Int32:   the sum itself
-//	Float32: clamp(v*Scale[n]*(Alpha*RowScale[m]) + Bias[n] + Residual[m][n]), and then Visitor
+//	Float32: clamp(v*Scale[n]*(Alpha*RowScale[m]) + Bias[n] + Residual[m][n]), and the same for Visitor
 //	Uint8:   Quantization(v*Scale[n] + Bias[n]), and then Add
 //
 // Each operation rounds to float32, from left to right, and a term that is nil is left out. A residual may be the
@@ -17,7 +17,8 @@ import (
 type Output struct {
 	Int32   Matrix[int32]
 	Uint8   Matrix[uint8]
-	Float32 Matrix[float32] // may be left empty if there is a Visitor
+	Float32 Matrix[float32]
+	Visitor Visitor
 
 	// ZeroPoints are zero points of uint8 activations that are known only at run time: one for all rows, or one for
 	// each. They are subtracted on top of the one given at packing.
@@ -25,13 +26,12 @@ type Output struct {
 
 	Scale, Bias []float32 // by column
 
-	// For Float32.
+	// For Float32 and Visitor.
 	Alpha    float32 // 0 leaves it out
 	RowScale []float32
 	Residual Matrix[float32]
 	Clamp    bool // whether Min and Max apply; NaN stays NaN
 	Min, Max float32
-	Visitor  Visitor
 
 	// For Uint8.
 	Quantization Quantization
@@ -58,9 +58,8 @@ type Add struct {
 
 // A Visitor sees each finished block of float32 results once, while it is in cache, on the goroutine that made it.
 type Visitor interface {
-	// Visit gets region r of the result, whose first element is block.Data[0], and may change it. If the Output has
-	// no Float32, the block is in scratch and lasts only for the call; it is dense, with a stride of r.Cols.
-	Visit(block Matrix[float32], r Region)
+	// Visit gets region r of the result, row by row with no gaps. It may change the block, which lasts for the call.
+	Visit(block []float32, r Region)
 }
 
 // Sums are a block of finished sums in scratch, for kernels outside this package that share its output stage.
@@ -117,22 +116,19 @@ func (k *Kernels) finishFloat(b *blockArgs, s *Sums, o *Output) {
 	if o.Residual.Data != nil {
 		f.block.residual, f.block.residualStride = o.Residual.address(s.Region)
 	}
-	dst, inPlace := Matrix[float32]{reinterpret[float32](s.Data), s.Stride}, o.Float32.Data == nil && o.Visitor != nil
-	if !inPlace {
+	dst := Matrix[float32]{reinterpret[float32](s.Data), s.Stride}
+	if o.Visitor == nil {
 		dst = o.Float32.From(s.Row, s.Col)
 	}
 	f.block.dst, f.block.dstStride = dst.address(Region{Rows: s.Rows, Cols: s.Cols})
 	k.toFloat(f)
-	if inPlace {
-		dst = k.closeGaps(dst, s.Rows, s.Cols)
-	}
 	if o.Visitor != nil {
-		o.Visitor.Visit(dst, s.Region)
+		o.Visitor.Visit(k.closeGaps(dst, s.Rows, s.Cols), s.Region)
 	}
 }
 
-// closeGaps moves the rows of m together, and returns the dense matrix.
-func (k *Kernels) closeGaps(m Matrix[float32], rows, cols int) Matrix[float32] {
+// closeGaps moves the rows of m together, and returns them.
+func (k *Kernels) closeGaps(m Matrix[float32], rows, cols int) []float32 {
 	dense, gap := Matrix[float32]{m.Data[:rows*cols], cols}, m.Stride-cols
 	for i := 1; i < rows && gap > 0; i++ {
 		if i*gap >= cols { // No row from here on overlaps its new place.
@@ -141,7 +137,7 @@ func (k *Kernels) closeGaps(m Matrix[float32], rows, cols int) Matrix[float32] {
 		}
 		copy(dense.Data[i*cols:][:cols], m.Data[i*m.Stride:])
 	}
-	return dense
+	return dense.Data
 }
 
 // optional returns the address of n values from the first, or nil if there are no values.

@@ -84,8 +84,8 @@ func TestUint8Output(t *testing.T) {
 // A collector copies the blocks that it visits.
 type collector struct{ Matrix[float32] }
 
-func (c collector) Visit(block Matrix[float32], r Region) {
-	CopyRows(&goKernels, c.From(r.Row, r.Col), block, r.Rows, r.Cols)
+func (c collector) Visit(block []float32, r Region) {
+	CopyRows(&goKernels, c.From(r.Row, r.Col), Matrix[float32]{block, r.Cols}, r.Rows, r.Cols)
 }
 
 func TestFloat32Output(t *testing.T) {

@@ -96,11 +96,10 @@ func (e *epilogue) aim(out *gemm.Output, y, residual *tensor.Tensor, channels in
 		out.Uint8 = matrix[uint8](y, channels)
 	case y.DType() == tensor.Uint8:
 		out.Visitor = &quantizer{e.activate, matrix[uint8](y, channels), e.node.Float("y_scale"), out.Quantization}
+	case e.activate != nil:
+		out.Visitor = &activator{e.activate, matrix[float32](y, channels)}
 	default:
 		out.Float32 = matrix[float32](y, channels)
-		if e.activate != nil {
-			out.Visitor = activator(e.activate)
-		}
 	}
 }
 
@@ -132,7 +131,7 @@ func (e *epilogue) apart(c *graph.Call, out *gemm.Output, sums tensor.Shape) gra
 		vec.Binary(vec.Add, total, vec.Full(tensor.Data[float32](left)), vec.Full(tensor.Data[float32](right)))
 		vec.Clamp(total, total, rest.Min, rest.Max)
 		if rest.Visitor != nil {
-			rest.Visitor.Visit(gemm.Matrix[float32]{Data: total}, gemm.Region{Rows: 1, Cols: len(total)})
+			rest.Visitor.Visit(total, gemm.Region{Rows: 1, Cols: len(total)})
 		}
 		return nil
 	})
