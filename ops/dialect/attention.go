@@ -81,7 +81,10 @@ const CheckLength = "qcompile.CheckLength"
 // the scales. Without, each row is multiplied by any factors and gets a range of its own, as from QuantizeRows.
 const NormQuantize = "qcompile.NormQuantize"
 
-// The outputs of [NormQuantize].
+// MulQuantize(x, factors) is QuantizeRows of x times a factor for each column, with no product in memory.
+const MulQuantize = "qcompile.MulQuantize"
+
+// The outputs of [NormQuantize]. [MulQuantize] has the first two.
 const (
 	NormCodes     = iota
 	NormRowScales // not filled if there is a zero point

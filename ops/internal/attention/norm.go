@@ -19,28 +19,55 @@ var normQuantizeOp = &graph.Op{
 	Name: dialect.NormQuantize, Inputs: rule.Between(2, 5), Outputs: rule.Between(2, 3),
 	Attrs: graph.Attrs{"epsilon": float32(0), "centered": 1},
 	Infer: func(_ *graph.Node, in []graph.Operand) ([]graph.Type, error) {
-		x, rowEnd := in[0], len(in[0].Dims)-1
-		if rowEnd < 0 {
-			return nil, fmt.Errorf("the input is %v, want rows", x.Type)
-		}
-		err := cmp.Or(rule.DType("the input", x, tensor.Float32), rule.SameDType(in[:4]...))
-		rows := in[1:4]
+		x, rows, err := in[0], in[1:4], rule.SameDType(in[:4]...)
 		if in[4].Present() {
 			rows, err = in[1:3], cmp.Or(err, checkGrid(in[3], in[4], x.Dim(-1)))
 		}
-		for _, row := range rows {
-			if _, ok := graph.Unify(graph.Product(row.Dims...), x.Dim(-1)); row.Present() && !ok {
-				return nil, fmt.Errorf("%v is not one row of %v", row.Type, x.Type)
-			}
-		}
-		scales := graph.Type{DType: tensor.Float32, Dims: append(x.Dims[:rowEnd:rowEnd], graph.Fixed(1))}
-		return []graph.Type{
-			dialect.NormCodes: x.As(tensor.Uint8), dialect.NormRowScales: scales, dialect.NormFloats: x.Type,
-		}, err
+		types, rowErr := quantizedRows(x, rows)
+		return append(types, x.Type), cmp.Or(rowErr, err)
 	},
 	Prepare: func(n *graph.Node) (graph.Kernel, error) {
 		return func(c *graph.Call) (graph.Step, error) { return normQuantize(n, c), nil }, nil
 	},
+}
+
+var mulQuantizeOp = &graph.Op{
+	Name: dialect.MulQuantize, Inputs: rule.Exactly(2), Outputs: rule.Exactly(2),
+	Infer: func(_ *graph.Node, in []graph.Operand) ([]graph.Type, error) {
+		types, err := quantizedRows(in[0], in[1:])
+		return types, cmp.Or(err, rule.SameDType(in...))
+	},
+	Prepare: func(*graph.Node) (graph.Kernel, error) { return mulQuantize, nil },
+}
+
+// quantizedRows returns the types of the codes and the scales of x, and checks the operands that each row meets.
+func quantizedRows(x graph.Operand, rows []graph.Operand) ([]graph.Type, error) {
+	rowEnd := len(x.Dims) - 1
+	if rowEnd < 0 {
+		return nil, fmt.Errorf("the input is %v, want rows", x.Type)
+	}
+	for _, row := range rows {
+		if _, ok := graph.Unify(graph.Product(row.Dims...), x.Dim(-1)); row.Present() && !ok {
+			return nil, fmt.Errorf("%v is not one row of %v", row.Type, x.Type)
+		}
+	}
+	scales := graph.Type{DType: tensor.Float32, Dims: append(x.Dims[:rowEnd:rowEnd], graph.Fixed(1))}
+	return []graph.Type{x.As(tensor.Uint8), scales}, rule.DType("the input", x, tensor.Float32)
+}
+
+func mulQuantize(c *graph.Call) (graph.Step, error) {
+	x, width := floatsOf(c.In[0]), c.In[1].Len()
+	if width == 0 {
+		return nil, nil
+	}
+	height := max(1, normBlock/width)
+	scratch, quantize := split.PerWorker[float32](c, height*width), rowQuantizer(c, c.In[1], nil, width)
+	return split.Range(c, len(x)/width, 2*width, func(start, end, worker int) {
+		for row := start; row < end; row += height {
+			block := x[row*width : min(row+height, end)*width]
+			quantize(row, block, scratch[worker][:len(block)])
+		}
+	}), nil
 }
 
 func floatsOf(t *tensor.Tensor) []float32 {
@@ -57,7 +84,7 @@ func normQuantize(n *graph.Node, c *graph.Call) graph.Step {
 		return nil
 	}
 	height := max(1, normBlock/width)
-	scratch, quantize := split.PerWorker[float32](c, height*width), rowQuantizer(c, width)
+	scratch, quantize := split.PerWorker[float32](c, height*width), rowQuantizer(c, c.In[3], c.In[4], width)
 	return split.Range(c, len(x)/width, 3*width, func(start, end, worker int) {
 		for row := start; row < end; row += height {
 			src := x[row*width : min(row+height, end)*width]
@@ -77,10 +104,10 @@ func normQuantize(n *graph.Node, c *graph.Call) graph.Step {
 }
 
 // rowQuantizer returns the function that quantizes a block of rows from the first. It may overwrite spare.
-func rowQuantizer(c *graph.Call, width int) func(first int, block, spare []float32) {
-	factors := floatsOf(c.In[3])
+func rowQuantizer(c *graph.Call, byColumn, zero *tensor.Tensor, width int) func(first int, block, spare []float32) {
+	factors := floatsOf(byColumn)
 	codes, scales := c.Out[dialect.NormCodes].Bytes(), floatsOf(c.Out[dialect.NormRowScales])
-	if zero := c.In[4]; zero != nil {
+	if zero != nil {
 		return func(first int, block, _ []float32) {
 			scale := vec.Scalar(factors[0])
 			if len(factors) > 1 {

@@ -6,5 +6,7 @@ import "github.com/qcompile/qcompile/graph"
 
 // Ops returns the family's operators.
 func Ops() []*graph.Op {
-	return []*graph.Op{standardOp, canonicalOp, fusedOp, cachedOp, packOp, unpackOp, normQuantizeOp, checkLengthOp}
+	return []*graph.Op{
+		standardOp, canonicalOp, fusedOp, cachedOp, packOp, unpackOp, normQuantizeOp, mulQuantizeOp, checkLengthOp,
+	}
 }

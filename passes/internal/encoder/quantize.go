@@ -15,7 +15,7 @@ const (
 
 // QuantizeEarly has attention and norms quantize their results while those are in cache. The residual that a norm
 // follows is already in the epilogue of the product before it.
-var QuantizeEarly = passes.Rewrite("quantize-early", "Fold quantization into the attention or the norm before it.",
+var QuantizeEarly = passes.Rewrite("quantize-early", "Fold quantization into the attention, norm or Mul before it.",
 	passes.Rule{
 		Name:  "attention",
 		Match: anyQuantize + "(y:" + anyAttention + "(...), #scale, #zero?)",
@@ -50,6 +50,20 @@ var QuantizeEarly = passes.Rewrite("quantize-early", "Fold quantization into the
 				return nil, passes.Decline("the rows or the factors are not along the last axis")
 			}
 			return fuseNorm(m, factors, nil)
+		},
+	},
+	passes.Rule{
+		Name:  "factors-by-row",
+		Match: quant.QuantizeRowsOp + "(Mul(y, #factors))",
+		Rewrite: func(m *passes.Match) (*graph.Value, error) {
+			factors, ok := rowOf(m, "factors")
+			if !ok || !lastAxis(m.Root) {
+				return nil, passes.Decline("the rows or the factors are not along the last axis")
+			}
+			b := graph.Before(m.Root)
+			fused := b.Node(dialect.MulQuantize, 2, m.Value("y"), factors)
+			m.Replace(m.Root.Output(1), fused.Output(dialect.NormRowScales))
+			return fused.Output(dialect.NormCodes), b.Err()
 		},
 	},
 )
