@@ -10,6 +10,7 @@ import (
 	"os"
 	"os/signal"
 	"runtime/debug"
+	"slices"
 	"syscall"
 
 	"github.com/spf13/cobra"
@@ -40,11 +41,21 @@ type Extensions struct {
 // Main runs the process's arguments as a command, and exits with its status. An interrupt cancels the command.
 func Main(extensions Extensions) {
 	if os.Getenv("GOGC") == "" {
-		debug.SetGCPercent(10) // the heap is mostly weights, which hold no pointers and cost the collector nothing
+		debug.SetGCPercent(garbagePercent(os.Args[1:]))
 	}
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	context.AfterFunc(ctx, stop) // a second interrupt ends the process at once
 	os.Exit(Run(ctx, extensions, os.Args[1:], os.Stdout, os.Stderr))
+}
+
+// garbagePercent returns how much garbage a command may leave, as a share of the heap. That is mostly weights, which
+// cost the collector nothing, so it can be little. But a decoder's graph and vocabulary are slow to scan, and someone is
+// waiting for its first token.
+func garbagePercent(args []string) int {
+	if slices.Index(args, "generate") == 0 {
+		return 50
+	}
+	return 10
 }
 
 // Run runs one command, and returns its exit status: 0 if it is done, 1 if it failed, and 2 for wrong usage.

@@ -4,6 +4,8 @@ import (
 	"math"
 
 	"github.com/x448/float16"
+
+	"github.com/qcompile/qcompile/kernels/vec"
 )
 
 // The types that Go can't compute with are converted by way of one that it can, so many elements at a time. The count
@@ -35,13 +37,12 @@ func pack[S Number](dst []byte, src []S) {
 
 // widen fills dst with t's 16-bit floats from an index on.
 func widen(dst []float32, t *Tensor, at int) {
-	src := words[uint16](t)[at:]
-	for i := range dst {
-		if t.dtype == Float16 {
-			dst[i] = float16.Frombits(src[i]).Float32()
-		} else {
-			dst[i] = math.Float32frombits(uint32(src[i]) << 16)
-		}
+	if t.dtype == Float16 {
+		vec.FromFloat16(dst, Data[float16.Float16](t)[at:][:len(dst)])
+		return
+	}
+	for i, bits := range words[uint16](t)[at:][:len(dst)] {
+		dst[i] = math.Float32frombits(uint32(bits) << 16)
 	}
 }
 

@@ -159,25 +159,29 @@ func (p *packer) readRow(dst []byte, first int) {
 	}
 }
 
-func (p *packer) word(row, at int) uint64 {
-	return binary.LittleEndian.Uint64(p.rows[row][at:]) ^ p.flip
-}
+func (p *packer) word(row, at int) uint64 { return binary.LittleEndian.Uint64(p.rows[row][at:]) ^ p.flip }
 
 // wideLine packs the panel of 8-bit codes that starts at a byte of the rows.
 func (p *packer) wideLine(dst *[lineBytes]byte, at int) {
-	interleave(dst[:], 1, p.word(0, at), p.word(1, at), p.word(2, at), p.word(3, at))
-	at += PanelColumns / 2
-	interleave(dst[lineBytes/2:], 1, p.word(0, at), p.word(1, at), p.word(2, at), p.word(3, at))
+	for half := range 2 {
+		at, dst := at+half*PanelColumns/2, (*[lineBytes / 2]byte)(dst[half*lineBytes/2:])
+		a, b, c, d := interleave(p.word(0, at), p.word(1, at), p.word(2, at), p.word(3, at))
+		storePairs(dst[0:], dst[16:], a, b)
+		storePairs(dst[8:], dst[24:], c, d)
+	}
 }
 
-// narrowLine is like wideLine for 4-bit codes.
+// narrowLine is like wideLine for 4-bit codes, of which a word has the even columns and the odd ones.
 func (p *packer) narrowLine(dst *[lineBytes]byte, at int) {
-	var even, odd [cellInputs]uint64 // by column
+	var even, odd [cellInputs]uint64
 	for i := range cellInputs {
 		even[i], odd[i] = exchange(p.word(i, at), p.word(cellInputs+i, at), 4, 0x0f0f_0f0f_0f0f_0f0f)
 	}
-	interleave(dst[:], 2, even[0], even[1], even[2], even[3])
-	interleave(dst[cellInputs:], 2, odd[0], odd[1], odd[2], odd[3])
+	even[0], even[1], even[2], even[3] = interleave(even[0], even[1], even[2], even[3])
+	odd[0], odd[1], odd[2], odd[3] = interleave(odd[0], odd[1], odd[2], odd[3])
+	for i := range cellInputs {
+		storePairs(dst[8*i:], dst[8*i+lineBytes/2:], even[i], odd[i])
+	}
 }
 
 // exchange swaps the odd fields of a with the even fields of b, which the mask selects.
@@ -186,19 +190,19 @@ func exchange(a, b uint64, width uint, even uint64) (_, _ uint64) {
 	return a ^ differ<<width, b ^ differ
 }
 
-// interleave makes a cell of each of the eight columns of four rows, and stores them step cells apart.
-func interleave(dst []byte, step int, a, b, c, d uint64) {
+// interleave makes a cell of each of the eight columns of four rows. Result i has those of columns i and i+4.
+func interleave(a, b, c, d uint64) (_, _, _, _ uint64) {
 	const evenBytes, evenPairs = 0x00ff_00ff_00ff_00ff, 0x0000_ffff_0000_ffff
 	a, b = exchange(a, b, 8, evenBytes)
 	c, d = exchange(c, d, 8, evenBytes)
 	a, c = exchange(a, c, 16, evenPairs)
 	b, d = exchange(b, d, 16, evenPairs)
-	store := func(column int, cells uint64) {
-		binary.LittleEndian.PutUint32(dst[column*step*cellInputs:], uint32(cells))
-		binary.LittleEndian.PutUint32(dst[(column+4)*step*cellInputs:], uint32(cells>>32))
-	}
-	store(0, a)
-	store(1, b)
-	store(2, c)
-	store(3, d)
+	return a, b, c, d
+}
+
+// storePairs stores the first cells of a and b side by side, and likewise their second cells.
+func storePairs(first, second []byte, a, b uint64) {
+	a, b = exchange(a, b, 32, math.MaxUint32)
+	binary.LittleEndian.PutUint64(first, a)
+	binary.LittleEndian.PutUint64(second, b)
 }

@@ -2,8 +2,11 @@ package fold
 
 import (
 	"context"
+	"encoding/binary"
 	"fmt"
-	"strings"
+	"maps"
+	"reflect"
+	"slices"
 
 	"github.com/qcompile/qcompile/graph"
 	"github.com/qcompile/qcompile/passes"
@@ -48,32 +51,48 @@ func mergeCommon(g *graph.Graph, env *passes.Env, seen map[string]*graph.Node) {
 	}
 }
 
-// signature returns a text that two nodes share only if they compute the same.
+// signature returns a key that two nodes share only if they compute the same.
 func signature(n *graph.Node) string {
-	var key strings.Builder
+	key := appendNumber(append(make([]byte, 0, 128), n.Op().Name...), ' ', len(n.Outputs()))
 	attrs := n.Attrs()
-	for name, attr := range attrs {
-		switch attr := attr.(type) {
+	for _, name := range slices.Sorted(maps.Keys(attrs)) {
+		key = append(key, name...)
+		switch attr := attrs[name].(type) {
+		case int:
+			key = appendNumber(key, '=', attr)
 		case *tensor.Tensor:
-			attrs[name] = identify(attr)
+			key = appendTensor(key, attr)
 		case *graph.Graph:
-			attrs[name] = fmt.Sprintf("%p", attr)
+			key = appendAddress(key, attr)
+		default:
+			key = fmt.Appendf(key, ":%#v", attr)
 		}
 	}
-	fmt.Fprintf(&key, "%s %d %#v", n.Op().Name, len(n.Outputs()), attrs)
 	for _, v := range n.Inputs() {
 		if t := v.Const(); t != nil {
-			key.WriteString(identify(t))
+			key = appendTensor(key, t)
 		} else {
-			fmt.Fprintf(&key, " %p", v)
+			key = appendAddress(key, v)
 		}
 	}
-	return key.String()
+	return string(key)
 }
 
-func identify(t *tensor.Tensor) string {
-	if len(t.Bytes()) > maxCompared {
-		return fmt.Sprintf(" %v%p", t, t.Bytes())
+func appendNumber(key []byte, tag byte, number int) []byte {
+	return binary.AppendUvarint(append(key, tag), uint64(number))
+}
+
+func appendAddress[T any](key []byte, pointer *T) []byte {
+	return appendNumber(key, '&', int(reflect.ValueOf(pointer).Pointer()))
+}
+
+func appendTensor(key []byte, t *tensor.Tensor) []byte {
+	key = appendNumber(appendNumber(key, '#', int(t.DType())), '[', t.Rank())
+	for _, size := range t.Shape() {
+		key = appendNumber(key, ',', size)
 	}
-	return fmt.Sprintf(" %v%x", t, t.Bytes())
+	if data := t.Bytes(); len(data) > maxCompared {
+		return appendAddress(key, &data[0])
+	}
+	return append(key, t.Bytes()...)
 }
