@@ -101,6 +101,26 @@ func TestDecisionsAreReplayed(t *testing.T) {
 				else_branch: graph() { b = ArgMin(scores) return b }
 			}
 			return y`,
+		"inside a branch that has a layer": `peak = ReduceMax(x) {keepdims: 0}
+			always = Greater(peak, 0)
+			y = If(always) {
+				then_branch: graph() {
+					more = MatMul(scores, float32[64,64] {...})
+					values, a = TopK(more, [1])
+					return a
+				},
+				else_branch: graph() { return int64[16,1] {...} }
+			}
+			return y`,
+		"inside a loop that has a layer": `last, y = Loop(int64[] {5}, bool[] {1}, scores) {
+				body: graph(i: int64[], going: bool[], state: float32[16,64]) {
+					more = MatMul(state, float32[64,64] {...})
+					token = ArgMax(more) {axis: 1, keepdims: 0}
+					next = Gather(float32[64,64] {...}, token)
+					return going, next, token
+				}
+			}
+			return y`,
 	} {
 		t.Run(name, func(t *testing.T) {
 			f := newFixture(t, "graph(x: float32[16,32]) {\nscores = MatMul(x, float32[32,64] {...})\n"+rest+"\n}", nil)

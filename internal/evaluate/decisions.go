@@ -19,6 +19,7 @@ type decision struct {
 	name     string // of its first result, by which it is found in other graphs
 	op, node string
 	operands []operand
+	nested   bool // in the body of an If or a Loop: see [tape]
 }
 
 // An operand is a float value that a decision reads, and that quantization can change.
@@ -39,52 +40,100 @@ func (d decision) result(i int) string { return fmt.Sprintf("%s%s/%d", decidedPr
 // Decisions returns the number of nodes whose results are replayed.
 func (j *Judge) Decisions() int { return len(j.decisions) }
 
-// exposeDecisions finds the decisions that source and other share, and makes outputs of source of what each reads and
-// gives. Those before an output that has the user's own metric are left out, since that metric is for the real result.
-func (j *Judge) exposeDecisions(source, other *graph.Graph) (decisions []decision) {
-	inexact, counterparts := inexactValues(source), producers(other)
+// exposeDecisions finds the decisions that source and other share, and has source show what each reads and gives. Those
+// before an output that has the user's own metric are left out, since that metric is for the real result.
+func (j *Judge) exposeDecisions(source, other *graph.Graph) error {
+	inexact, nodes, counterparts := inexactValues(source), producers(source), producers(other)
 	ownMetric := func(output string) bool { return j.Metrics[output].New != nil }
 	needed, free := ancestors(source, j.matters), ancestors(source, ownMetric)
-	for n := range source.Nodes() {
-		if !needed[n] || free[n] || !decides(n) || !alike(n, counterparts[n.Output(0).Name()]) {
+	for _, outer := range slices.Collect(source.Nodes()) {
+		if !needed[outer] || free[outer] {
 			continue
 		}
-		d := decision{name: n.Output(0).Name(), op: n.Op().Name, node: cmp.Or(n.Name(), n.Output(0).Name())}
-		for i, v := range slices.Concat(n.Inputs(), n.Captures()) {
-			if !inexact[v] || !v.Type().DType.IsFloat() {
+		for _, n := range decidersIn(outer) {
+			name := n.Output(0).Name()
+			if nodes[name] != n || !alike(n, counterparts[name]) {
 				continue
 			}
-			read := graph.Output{Name: fmt.Sprintf("%s%s/%d", readPrefix, d.name, i), Value: v}
-			o := operand{output: describe(read), index: i}
-			if i >= len(n.Inputs()) {
-				o.index, o.captured = -1, v.Name()
+			d := newDecision(n, inexact)
+			if len(d.operands) == 0 {
+				continue
 			}
-			source.AddOutput(read)
-			d.operands = append(d.operands, o)
+			if err := j.expose(d, n); err != nil {
+				return err
+			}
+			j.decisions = append(j.decisions, d)
 		}
-		if len(d.operands) == 0 {
-			continue
-		}
-		for i, v := range n.Outputs() {
-			source.AddOutput(graph.Output{Name: d.result(i), Value: v})
-		}
-		decisions = append(decisions, d)
 	}
-	return decisions
+	return nil
 }
 
-// Cut makes g, a canonical form of the model, take the result of each decision as an input, and give what the decision
-// would have read as an output.
+// decidersIn returns n if it is a decision, and otherwise the nodes of its bodies that are.
+func decidersIn(n *graph.Node) (found []*graph.Node) {
+	if decides(n) {
+		return []*graph.Node{n}
+	}
+	for _, body := range n.Bodies() {
+		for inner := range body.Walk() {
+			if len(inner.Bodies()) == 0 && decides(inner) {
+				found = append(found, inner)
+			}
+		}
+	}
+	return found
+}
+
+func newDecision(n *graph.Node, inexact map[*graph.Value]bool) decision {
+	name := n.Output(0).Name()
+	d := decision{name: name, op: n.Op().Name, node: cmp.Or(n.Name(), name), nested: n.Graph().Owner() != nil}
+	for i, v := range slices.Concat(n.Inputs(), n.Captures()) {
+		if !inexact[v] || !v.Type().DType.IsFloat() {
+			continue
+		}
+		o := operand{output: output{name: fmt.Sprintf("%s%s/%d", readPrefix, name, i)}, index: i}
+		if !d.nested {
+			o.output = describe(graph.Output{Name: o.name, Value: v})
+		}
+		if i >= len(n.Inputs()) {
+			o.index, o.captured = -1, v.Name()
+		}
+		d.operands = append(d.operands, o)
+	}
+	return d
+}
+
+// expose has the source show what n, the node of d, reads and gives.
+func (j *Judge) expose(d decision, n *graph.Node) error {
+	if d.nested {
+		return j.tape.tapDecision(d, n)
+	}
+	for _, o := range d.operands {
+		n.Graph().AddOutput(graph.Output{Name: o.name, Value: o.of(n)})
+	}
+	for i, v := range n.Outputs() {
+		n.Graph().AddOutput(graph.Output{Name: d.result(i), Value: v})
+	}
+	return nil
+}
+
+// Cut makes g, a canonical form of the model, take the result of each decision from the source's run, and show what the
+// decision would have read.
 func (j *Judge) Cut(g *graph.Graph) error {
 	if len(j.decisions) == 0 {
 		return nil
 	}
 	nodes := producers(g)
 	for _, d := range j.decisions {
-		if n := nodes[d.name]; n.Is(d.op) {
-			if err := d.cut(n); err != nil {
-				return err
-			}
+		var err error
+		switch n := nodes[d.name]; {
+		case !n.Is(d.op):
+		case d.nested:
+			err = j.tape.tapDecision(d, n)
+		case n.Graph() == g:
+			err = d.cut(n)
+		}
+		if err != nil {
+			return err
 		}
 	}
 	g.Prune()
@@ -98,10 +147,9 @@ func (d decision) cut(n *graph.Node) error {
 			g.AddOutput(graph.Output{Name: o.name, Value: v})
 		}
 	}
-	if n.Is("TopK") { // its values are amounts, and only its indices are decided
+	if n.Is("TopK") {
 		indices := g.AddInput(d.result(1), n.Output(1).Type())
-		values := b.With(graph.Attrs{"axis": n.Int("axis")}).Op("GatherElements", n.Input(0), indices)
-		n.Output(0).ReplaceWith(values)
+		n.Output(0).ReplaceWith(valuesAt(b, n, indices))
 		n.Output(1).ReplaceWith(indices)
 		return b.Err()
 	}
@@ -109,6 +157,11 @@ func (d decision) cut(n *graph.Node) error {
 		v.ReplaceWith(g.AddInput(d.result(i), v.Type()))
 	}
 	return nil
+}
+
+// valuesAt returns the values that a TopK node gives with those indices. They are amounts: only its indices are decided.
+func valuesAt(b graph.Builder, topK *graph.Node, indices *graph.Value) *graph.Value {
+	return b.With(graph.Attrs{"axis": topK.Int("axis")}).Op("GatherElements", topK.Input(0), indices)
 }
 
 // of returns the operand of n, or nil if n lacks it.

@@ -7,11 +7,18 @@ import (
 	"github.com/qcompile/qcompile/internal/layer"
 )
 
-// producers returns g's own nodes by the names of their first results.
+// producers returns the nodes of g and of its bodies by the names of their first results. A name that several bodies
+// have stands for none.
 func producers(g *graph.Graph) map[string]*graph.Node {
 	nodes := map[string]*graph.Node{}
-	for n := range g.Nodes() {
-		nodes[n.Output(0).Name()] = n
+	for n := range g.Walk() {
+		name := n.Output(0).Name()
+		first, taken := nodes[name]
+		if !taken || n.Graph() == g {
+			nodes[name] = n
+		} else if first != nil && first.Graph() != g {
+			nodes[name] = nil
+		}
 	}
 	delete(nodes, "")
 	return nodes
@@ -38,10 +45,14 @@ func ancestors(g *graph.Graph, wanted func(output string) bool) map[*graph.Node]
 // inexactValues returns the values of g that quantization can change: those whose elements depend on a layer's.
 func inexactValues(g *graph.Graph) map[*graph.Value]bool {
 	inexact := map[*graph.Value]bool{}
-	for n := range g.Nodes() {
+	for n := range g.Walk() {
 		inherits := !n.Op().ShapeOnly &&
 			slices.ContainsFunc(slices.Concat(n.Inputs(), n.Captures()), func(v *graph.Value) bool { return inexact[v] })
-		for _, v := range n.Outputs() {
+		results := n.Outputs()
+		for _, body := range n.Bodies() { // a loop feeds them its results
+			results = slices.Concat(results, body.Inputs())
+		}
+		for _, v := range results {
 			inexact[v] = inherits || hasWeights(n) || anyInside(n, hasWeights)
 		}
 	}

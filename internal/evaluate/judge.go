@@ -38,12 +38,13 @@ type Config struct {
 	Padding *tokens.Finder
 }
 
-// A Judge knows what to compare in the outputs of one source model.
+// A Judge knows what to compare in the outputs of one source model. Its models run one at a time.
 type Judge struct {
 	Config
 	outputs   []output
 	decisions []decision
 	terms     []Term
+	tape      tape
 }
 
 // A Reference is a sample, and what the source model makes of it.
@@ -54,7 +55,8 @@ type Reference struct {
 	// HeldOut says that nothing was fitted to the sample.
 	HeldOut bool
 	mask    *tokens.Mask
-	results Tensors // the outputs, and what each decision reads and gives
+	results Tensors   // the outputs, and what each decision reads and gives
+	script  recording // what the nested decisions gave
 }
 
 // Follows reports whether r is the next frame of the stream that before, which may be nil, is in.
@@ -108,8 +110,8 @@ func NewJudge(source, other *graph.Graph, c Config) (*Judge, error) {
 	if !slices.ContainsFunc(j.Outputs(), j.matters) {
 		return nil, errors.New("every output has the metric none, which leaves nothing to judge")
 	}
-	j.decisions = j.exposeDecisions(source, other)
-	return j, nil
+	j.tape.rewind(nil)
+	return j, j.exposeDecisions(source, other)
 }
 
 // Outputs returns the names of the source's own outputs.
@@ -125,14 +127,16 @@ func (j *Judge) matters(output string) bool {
 	return !given || m.New != nil
 }
 
-// Reference copies a sample, and the results that the source graph gave for it.
+// Reference copies a sample, and the results that the source graph has just given for it.
 func (j *Judge) Reference(ctx context.Context, sample calib.Sample, index int, results Tensors) (*Reference, error) {
 	mask, err := j.Padding.Find(ctx, sample.Inputs)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", sample.Name, err)
 	}
 	sample.Inputs = clone(sample.Inputs)
-	return &Reference{Sample: sample, Index: index, mask: mask, results: clone(results)}, nil
+	r := &Reference{Sample: sample, Index: index, mask: mask, results: clone(results), script: j.tape.rewind(nil)}
+	j.moveReads(r.script, r.results)
+	return r, nil
 }
 
 func clone(tensors Tensors) Tensors {
@@ -176,7 +180,10 @@ func (run *Runner) Run(ctx context.Context, r *Reference) (Tensors, error) {
 		}
 	}
 	run.last = r
-	if err := run.session.RunInto(Seeded(ctx, r.Index), inputs, run.results); err != nil {
+	run.judge.tape.rewind(r.script)
+	err := run.session.RunInto(Seeded(ctx, r.Index), inputs, run.results)
+	run.judge.moveReads(run.judge.tape.rewind(nil), run.results)
+	if err != nil {
 		return nil, fmt.Errorf("%s: %w", r.Name, err)
 	}
 	for _, o := range run.judge.outputs {

@@ -131,7 +131,8 @@ func relative() metric.Metric {
 
 // add shows a meter the term's part of one run.
 func (t Term) add(m metric.Meter, r *Reference, results Tensors) metric.Loss {
-	if results[t.result] == nil { // the graph was not cut at this decision, whose effect is then in the outputs
+	if got := results[t.result]; got == nil || got.Len() == 0 && strings.HasPrefix(t.result, readPrefix) {
+		// The graph was not cut at this decision, whose effect is then in the outputs, or no run reached it.
 		return metric.Loss{}
 	}
 	want, got := r.mask.Real(r.results[t.result]), r.mask.Real(results[t.result])
