@@ -118,7 +118,11 @@ func (q *quantizer) verify(ctx context.Context, trials *quantize.Trials) (quanti
 	if err != nil {
 		return quantize.Check{}, err
 	}
-	findings, sqnr := newFindings(q.judge, v.Expected(), v.Tally, v.Description, v.Times)
+	budget := q.MinSQNR
+	if budget <= 0 {
+		budget = DefaultMinSQNR
+	}
+	findings, sqnr := newFindings(q.judge, v.Expected(q.data, budget), v.Tally, v.Description, v.Times)
 	s := &q.result.Summary
 	s.Findings, s.SQNR, s.Int8MACPercent = findings, &sqnr, &v.MACPercent
 	return v.Check, nil

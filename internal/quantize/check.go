@@ -2,8 +2,6 @@ package quantize
 
 import (
 	"cmp"
-	"context"
-	"fmt"
 	"math"
 	"slices"
 
@@ -12,7 +10,6 @@ import (
 	"github.com/qcompile/qcompile/internal/evaluate"
 	"github.com/qcompile/qcompile/internal/measure"
 	"github.com/qcompile/qcompile/metric"
-	"github.com/qcompile/qcompile/runtime"
 )
 
 // noise is the ratio of error to signal in each term of the judge.
@@ -38,8 +35,23 @@ type Check struct {
 	losses  [][]metric.Loss // by sample, then by term
 }
 
-// Expected returns the noise in each term that other data is unlikely to pass. The caller must not change the slice.
-func (c Check) Expected() []float64 { return c.expected }
+// Expected returns the noise in each term that other data is unlikely to pass, for a model that was made from that data
+// to reach an SQNR.
+//
+// A few samples can look alike by chance, and no standard error then shows the odd one, such as a picture that exceeds
+// the ranges. One new sample in h+1 is worse than all of h that were held out. So with few, that one is counted in, at
+// 10 dB worse than the rest. It is taken to be no worse than the budget, for which the search has its own reserve.
+func (c Check) Expected(data *Data, minSQNR float64) []float64 {
+	expected := slices.Clone(c.expected)
+	if data.count >= EnoughSamples {
+		return expected
+	}
+	for term, usual := range expected {
+		odd := min(worstSampleRatio*usual, measure.FromDecibels(minSQNR))
+		expected[term] += max(odd-usual, 0) / float64(data.holding+1)
+	}
+	return expected
+}
 
 // MeasuredSQNR returns that of the worst term, with nothing in reserve.
 func (c Check) MeasuredSQNR() float64 { return measure.Decibels(slices.Max(c.measured)) }
@@ -58,21 +70,6 @@ const (
 	// worstSampleRatio is how far one sample may be over the budget: 10 dB.
 	worstSampleRatio = 10
 )
-
-// measureOn runs a session on references, and returns their tally and the losses of each.
-func measureOn(
-	ctx context.Context, judge *evaluate.Judge, session *runtime.Session, references []*evaluate.Reference,
-) (Check, error) {
-	c, runner := Check{Tally: judge.NewTally(), samples: references}, judge.NewRunner(session)
-	for _, r := range references {
-		results, err := runner.Run(ctx, r)
-		if err != nil {
-			return c, fmt.Errorf("the quantized model: %w", err)
-		}
-		c.losses = append(c.losses, c.Tally.Add(r, results))
-	}
-	return c, nil
-}
 
 // conclude sets the noise and its bound, for a model that was made from so many samples.
 func (c *Check) conclude(samples int) {

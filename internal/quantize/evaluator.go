@@ -2,6 +2,7 @@ package quantize
 
 import (
 	"context"
+	"fmt"
 	"math"
 	"slices"
 
@@ -23,7 +24,7 @@ type Evaluator interface {
 	Probe(ctx context.Context, c Choice, worstOf Check) (noise, error)
 	// Local returns the relative noise that each option adds where it rounds, on those samples.
 	Local(ctx context.Context, worstOf Check) (map[option]float64, error)
-	// Effort returns how many probes, and how many checks that only improve a choice, are worth their time.
+	// Effort returns how many probes and how many checks, in all, are worth their time.
 	Effort() (probes, checks int)
 }
 
@@ -41,27 +42,29 @@ type Trials struct {
 	thorough bool
 }
 
-// These bound the work of a search. A pass is one float run of all the samples.
+// These bound the work of a search. A pass is one float run of all the samples. The other stages take about five passes,
+// and a search that overruns a few more checks, so quantizing stays within 30.
 const (
-	checkWork                      = 64e9 // of the samples in one check that are not held out
-	probeWork                      = 2e9  // of the samples in one probe, unless that leaves too few
-	probingPasses, improvingPasses = 8, 6 // for all the probes, and for all the checks that only improve a choice
-	leastWork                      = 1e11 // for each of those, however small the model
-	openNodeWork, openWeightWork   = 2e6, 100
+	checkWork                    = 64e9   // of the samples in one check that are not held out
+	probeWork                    = 2e9    // of the samples in one probe, unless that leaves too few
+	searchPasses                 = 16     // half for all the probes, and half for all the checks
+	leastWork                    = 2.4e11 // however small the model: about 10 s
+	openNodeWork, openWeightWork = 2e6, 100
 )
 
 // Effort implements [Evaluator].
 func (t Trials) Effort() (probes, checks int) {
+	const integerTime = 0.75 // of a run, against a float one
 	run, open := t.profile.runWork(), 0.0
 	for _, s := range t.sites {
 		open += openNodeWork + openWeightWork*float64(s.weights())
 	}
-	affordable := func(passes, runs float64) int {
-		return int(max(passes*float64(t.Samples)*run, leastWork) / (open + runs*run))
+	affordable := func(runs float64) int {
+		return int(max(searchPasses*float64(t.Samples)*run, leastWork) / 2 / (open + runs*run))
 	}
-	probes = affordable(probingPasses, float64(t.probeSize()))
-	checks = affordable(improvingPasses, float64(len(t.checked()))/2) // integer runs are faster
-	return min(max(probes, 24), 96), min(max(checks, 4), 24)
+	probes = affordable(float64(t.probeSize()))
+	checks = affordable(integerTime * float64(len(t.checked())))
+	return min(max(probes, 24), 128), min(max(checks, 6), 32)
 }
 
 // probeSize returns the number of samples in a probe. Fewer would fit the plan to their oddities.
@@ -124,8 +127,26 @@ func (t Trials) Open(ctx context.Context, g *graph.Graph, trace func(runtime.Eve
 	return runtime.NewSession(ctx, g, options)
 }
 
-// replay takes over a canonical graph, and runs it on references with the source's decisions.
-func (t Trials) replay(ctx context.Context, g *graph.Graph, references []*evaluate.Reference) (Check, error) {
+// A viewer is shown a model's results for a reference. It must not keep them.
+type viewer func(r *evaluate.Reference, results evaluate.Tensors)
+
+// runEach runs a session on references in turn.
+func (t Trials) runEach(ctx context.Context, s *runtime.Session, references []*evaluate.Reference, see viewer) error {
+	runner := t.NewRunner(s)
+	for _, r := range references {
+		results, err := runner.Run(ctx, r)
+		if err != nil {
+			return fmt.Errorf("the quantized model: %w", err)
+		}
+		see(r, results)
+	}
+	return nil
+}
+
+// replay takes over a canonical graph, and runs it on references with the source's decisions. see may be nil.
+func (t Trials) replay(
+	ctx context.Context, g *graph.Graph, references []*evaluate.Reference, see viewer,
+) (Check, error) {
 	if err := t.Cut(g); err != nil {
 		return Check{}, err
 	}
@@ -134,7 +155,13 @@ func (t Trials) replay(ctx context.Context, g *graph.Graph, references []*evalua
 	if err != nil {
 		return Check{}, err
 	}
-	check, err := measureOn(ctx, t.Judge, session, references)
+	check := Check{Tally: t.NewTally(), samples: references}
+	err = t.runEach(ctx, session, references, func(r *evaluate.Reference, results evaluate.Tensors) {
+		check.losses = append(check.losses, check.Tally.Add(r, results))
+		if see != nil {
+			see(r, results)
+		}
+	})
 	check.MACPercent = profile.IntegerPercent()
 	return check, err
 }
@@ -145,12 +172,7 @@ func (t Trials) Check(ctx context.Context, c Choice) (Check, error) {
 	if err != nil {
 		return Check{}, err
 	}
-	return t.CheckGraph(ctx, g)
-}
-
-// CheckGraph takes over a canonical form of the model, and measures it.
-func (t Trials) CheckGraph(ctx context.Context, g *graph.Graph) (Check, error) {
-	check, err := t.replay(ctx, g, t.checked())
+	check, err := t.replay(ctx, g, t.checked(), nil)
 	if err == nil {
 		check.conclude(t.Samples)
 	}
@@ -163,7 +185,7 @@ func (t Trials) Probe(ctx context.Context, c Choice, worstOf Check) (noise, erro
 	if err != nil {
 		return nil, err
 	}
-	probe, err := t.replay(ctx, g, t.probed(worstOf))
+	probe, err := t.replay(ctx, g, t.probed(worstOf), nil)
 	if err != nil {
 		return nil, err
 	}

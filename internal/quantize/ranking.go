@@ -1,54 +1,59 @@
 package quantize
 
 import (
-	"cmp"
 	"context"
+	"math"
 	"slices"
-
-	"gonum.org/v1/gonum/floats"
 )
 
-// A ranking estimates the sensitivity of each option: the noise that it causes with all else in float.
+// A ranking estimates the sensitivity of each option: what it adds to the noise in a term, on a scale where those add up.
 //
 // To probe each site would take time that grows with the square of a model's depth. So runs of sites are probed
-// together, and only those with much noise are split. A run's noise is shared among its sites by the noise that each
-// adds locally, which also predicts what its other candidates would cause.
+// together, and split where that could save the most. A run's sensitivity is shared among its sites by the noise that
+// each adds locally, which also predicts what its other candidates would cause.
 type ranking struct {
 	evaluator Evaluator
 	net       *Network
 	local     map[option]float64
-	gains     []noise          // of each site: its sensitivity over its local noise
+	runOf     []*run           // by site: the last that it was probed in, if any
 	probed    map[option]noise // measured alone
 	base      Choice           // connected; what the runs are probed with
 	check     Check            // of base
-	runs      []run
-	probes    int // left
+	costs     []float64        // by site: of going from base to float
+	runs      []*run           // that can be split
+	probes    int              // left
+	saturation
 }
 
-// A run is consecutive sites that round, and the noise that they cause together.
+// A run is consecutive sites that round, and the noise that they cause with all else in float.
 type run struct {
-	sites []int
-	noise noise
+	sites       []int
+	noise       noise
+	local, cost float64 // the sums over its sites
 }
 
 // newRanking returns a ranking that has yet to be started.
 func newRanking(ctx context.Context, net *Network, e Evaluator, check Check) (*ranking, error) {
 	local, err := e.Local(ctx, check)
-	gains := slices.Repeat([]noise{make(noise, len(check.measured))}, len(net.sites))
-	return &ranking{evaluator: e, net: net, local: local, gains: gains, probed: map[option]noise{}}, err
+	r := &ranking{evaluator: e, net: net, local: local, runOf: make([]*run, len(net.sites)), probed: map[option]noise{}}
+	return r, err
 }
 
 // start makes one run of all that rounds in c, which has the given check, and allows so many probes.
-func (r *ranking) start(c Choice, check Check, probes int) {
+func (r *ranking) start(c Choice, check Check, probes int, cost func(option) float64) {
 	r.base, r.check, r.probes, r.runs = r.net.connect(c), check, probes, nil
+	r.costs = make([]float64, len(c))
 	var sites []int
 	for i, d := range r.base {
 		if d.Candidate != r.net.float && r.net.sites[i].rounds() {
 			sites = append(sites, i)
+			r.costs[i] = cost(option{i, r.net.float}) - cost(option{i, d.Candidate})
 			delete(r.probed, option{i, d.Candidate})
 		}
 	}
-	r.add(run{sites, check.measured})
+	whole := r.newRun(sites)
+	whole.noise = check.measured
+	r.add(whole)
 }
 
 func (r *ranking) localNoise(o option) float64 {
@@ -56,91 +61,90 @@ func (r *ranking) localNoise(o option) float64 {
 	return r.local[o] + least
 }
 
-func (r *ranking) localSum(sites []int) (sum float64) {
+// newRun returns a run whose noise has yet to be set.
+func (r *ranking) newRun(sites []int) *run {
+	added := &run{sites: sites}
 	for _, i := range sites {
-		sum += r.localNoise(option{i, r.base[i].Candidate})
+		added.local += r.localNoise(option{i, r.base[i].Candidate})
+		added.cost += r.costs[i]
 	}
-	return sum
+	return added
 }
 
-// add shares a run's noise among its sites.
-func (r *ranking) add(added run) {
-	gain := added.noise.times(1 / r.localSum(added.sites))
+func (r *ranking) add(added *run) {
 	for _, i := range added.sites {
-		r.gains[i] = gain
+		r.runOf[i] = added
 	}
 	if len(added.sites) > 1 {
 		r.runs = append(r.runs, added)
 	}
 }
 
-func (n noise) times(factor float64) noise {
-	return floats.ScaleTo(make(noise, len(n)), factor, n)
-}
-
-// splitNoisiest splits the run with the most noise in a term, if that is over a level. It reports whether it did.
-func (r *ranking) splitNoisiest(ctx context.Context, term int, level float64) (bool, error) {
-	slices.SortStableFunc(r.runs, func(a, b run) int { return cmp.Compare(b.noise[term], a.noise[term]) })
-	if len(r.runs) == 0 || r.runs[0].noise[term] <= level {
-		return false, nil
-	}
-	whole := r.runs[0]
-	r.runs = r.runs[1:]
-	left, right := run{sites: whole.sites[:len(whole.sites)/2]}, run{sites: whole.sites[len(whole.sites)/2:]}
-	if r.localSum(left.sites) > r.localSum(right.sites) { // the quieter half, whose probe may settle both
-		left, right = right, left
-	}
-	var err error
-	if left.noise, err = r.probeRun(ctx, left.sites); err != nil {
-		return false, err
-	}
-	// Small errors add up in power, so the rest is the other half's. A small difference of large noises says nothing.
-	if left.noise[term] > whole.noise[term]*2/3 {
-		if right.noise, err = r.probeRun(ctx, right.sites); err != nil {
-			return false, err
-		}
-	} else {
-		for i, v := range whole.noise {
-			right.noise = append(right.noise, max(v-left.noise[i], v/16))
-		}
-	}
-	r.add(left)
-	r.add(right)
-	return true, nil
-}
-
-func (r *ranking) probeRun(ctx context.Context, sites []int) (noise, error) {
-	c, first, last := r.net.Float(), sites[0], sites[len(sites)-1]
+// probeRun sets the noise of a run.
+func (r *ranking) probeRun(ctx context.Context, probed *run) (err error) {
+	c, first, last := r.net.Float(), probed.sites[0], probed.sites[len(probed.sites)-1]
 	copy(c[first:], r.base[first:last+1])
 	r.probes--
-	return r.evaluator.Probe(ctx, c, r.check)
-}
-
-// probe measures one option alone.
-func (r *ranking) probe(ctx context.Context, o option) error {
-	c := r.net.Float()
-	c[o.site] = decision{Candidate: o.Candidate, group: r.net.target.MinGroup}
-	n, err := r.evaluator.Probe(ctx, c, r.check)
-	r.probed[o], r.probes = n, r.probes-1
+	probed.noise, err = r.evaluator.Probe(ctx, c, r.check)
 	return err
 }
 
-// sensitivity returns the noise that an option is known or expected to cause in a term.
-func (r *ranking) sensitivity(o option, term int) float64 {
-	if o.Candidate == r.net.float {
-		return 0
-	}
-	if n := r.probed[o]; n != nil {
-		return n[term]
-	}
-	return r.gains[o.site][term] * r.localNoise(o)
+// probe measures one option alone.
+func (r *ranking) probe(ctx context.Context, o option) (err error) {
+	c := r.net.Float()
+	c[o.site] = decision{Candidate: o.Candidate, group: r.net.target.MinGroup}
+	r.probes--
+	r.probed[o], err = r.evaluator.Probe(ctx, c, r.check)
+	return err
 }
 
-// sensitivities returns the noise that each site of a connected choice causes in a term.
+// sensitivity returns what an option is known or expected to add in a term.
+func (r *ranking) sensitivity(o option, term int) float64 {
+	if n := r.probed[o]; n != nil {
+		return r.additive(n[term])
+	}
+	if in := r.runOf[o.site]; in != nil && o.Candidate != r.net.float {
+		return r.additive(in.noise[term]) * r.localNoise(o) / in.local
+	}
+	return 0
+}
+
+// sensitivities returns what each site of a connected choice adds in a term.
 func (r *ranking) sensitivities(connected Choice, term int) []float64 {
 	each := make([]float64, len(connected))
 	for i, d := range connected {
 		each[i] = r.sensitivity(option{i, d.Candidate}, term)
 	}
 	return each
+}
+
+// A saturation is how the noises of a model's parts make that of the whole. Small errors add up in power. But where an
+// error mostly acts by tipping something over, such as a detector's choice of object or a voice's phase, twice its
+// power gives less than twice the noise. Then it is a higher power of the noises that adds up, which probes show.
+// The zero saturation is none.
+type saturation struct {
+	misfits [len(exponents)]float64
+	best    int
+}
+
+var exponents = [...]float64{1, 1.25, 1.5, 1.75, 2}
+
+// learn takes in the noise of two parts, and that of both together.
+func (s *saturation) learn(left, right, both float64) {
+	if min(left, right, both) <= 0 {
+		return
+	}
+	for i, p := range exponents {
+		miss := math.Log(math.Pow(left/both, p)+math.Pow(right/both, p)) / p
+		s.misfits[i] += miss * miss
+	}
+	s.best = slices.Index(s.misfits[:], slices.Min(s.misfits[:]))
+}
+
+// additive puts a noise, or a ratio of two, on the scale of sensitivities.
+func (s *saturation) additive(noise float64) float64 { return math.Pow(noise, exponents[s.best]) }
+
+// noiseOf is the inverse of additive.
+func (s *saturation) noiseOf(sensitivity float64) float64 {
+	return math.Pow(sensitivity, 1/exponents[s.best])
 }

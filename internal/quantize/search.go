@@ -2,6 +2,7 @@ package quantize
 
 import (
 	"context"
+	"math"
 	"slices"
 
 	"gonum.org/v1/gonum/floats"
@@ -12,16 +13,16 @@ import (
 
 // A Search moves sites to dearer candidates until a choice is within budget.
 //
-// Small errors add up in power, so the sum of the sites' sensitivities predicts a whole choice. Predictions only rank
-// the options: each choice that is kept was measured.
+// The sum of the sites' sensitivities predicts a whole choice. Predictions only rank the options: each choice that is
+// kept was measured.
 type Search struct {
 	*Builder
 	evaluator Evaluator
 	progress  Progress
 	hurry     func() bool
 	ranking   *ranking // nil until a choice is over budget
-	probes    int      // for the next ranking
-	checks    int      // left for improving a choice that is within budget
+	probes    int      // left for later rankings
+	checks    int      // made so far
 	macs      float64  // of all sites
 	weights   float64
 	// Hurried says that the search was cut short.
@@ -38,7 +39,7 @@ type option struct {
 // hurry, which may be nil, returns true, the search settles for the first choice within budget that it can find.
 func NewSearch(b *Builder, e Evaluator, progress Progress, hurry func() bool) *Search {
 	s := &Search{Builder: b, evaluator: e, progress: progress, hurry: hurry, macs: 1, weights: 1}
-	s.probes, s.checks = e.Effort()
+	s.probes, _ = e.Effort()
 	for _, site := range b.sites {
 		s.macs += float64(b.profile.macs[site])
 		s.weights += float64(site.weights())
@@ -66,32 +67,49 @@ func (c Choice) after(moves []move) Choice {
 	return c
 }
 
+// measure checks c, and counts that against the search's effort.
+func (s *Search) measure(ctx context.Context, c Choice) (Check, error) {
+	s.checks++
+	return s.evaluator.Check(ctx, c)
+}
+
+// spent reports whether the search has made all the checks that are worth their time.
+func (s *Search) spent() bool {
+	_, checks := s.evaluator.Effort()
+	return s.checks >= checks
+}
+
+// lateRounds is how many rounds a search that has spent its checks still gets, before it retreats.
+const lateRounds = 3
+
 // Meet returns a choice that reaches minSQNR and gives up little, starting from c. If the user's own decisions put
 // that out of reach, it returns the nearest.
 func (s *Search) Meet(ctx context.Context, c Choice, minSQNR float64) (Choice, Check, error) {
 	budget, start := measure.FromDecibels(minSQNR), c
-	check, err := s.evaluator.Check(ctx, c)
+	check, err := s.measure(ctx, c)
+	late := 0
 	for round := 0; err == nil && !check.within(budget); round++ {
-		if s.hurried() {
+		if s.hurried() || late == lateRounds {
 			return s.retreat(ctx, c, check, budget)
 		}
-		// Go part of the way at first, since a prediction is poor while errors are large. Later rounds make more moves
-		// at the least, so that one that is always wrong still ends soon.
 		term := check.bound.worst()
-		share, least := max(0.85*budget/check.bound[term], 0.125), 1<<min(max(0, round-3), 20)
-		if err := s.rank(ctx, c, check, term); err != nil {
+		needed := 0.85 * budget / check.bound[term]
+		if err := s.rank(ctx, c, check, term, needed); err != nil {
 			return nil, check, err
+		}
+		// Go part of the way at first, since a prediction is poor while errors are large. Later rounds make more moves
+		// at the least, and late ones aim ever further past the budget, so that one that is always wrong still ends soon.
+		share, least := max(needed, 0.125), 1<<min(max(0, round-3), 20)
+		if s.spent() {
+			share = needed / math.Pow(3, float64(late))
+			late++
 		}
 		var moves []move
 		if moves, err = s.descend(ctx, c, term, share, least); err != nil || len(moves) == 0 {
 			return c, check, err
 		}
-		s.progress.report("checking a plan", 0, 0)
-		check, err = s.evaluator.Check(ctx, c.after(moves))
-		if err == nil && check.within(budget) {
-			moves, check, err = s.fewest(ctx, c, moves, check, budget)
-		}
 		c = c.after(moves)
+		check, err = s.try(ctx, c)
 	}
 	if err != nil {
 		return nil, check, err
@@ -102,13 +120,10 @@ func (s *Search) Meet(ctx context.Context, c Choice, minSQNR float64) (Choice, C
 // RankingStage is what progress calls the ranking. From its start, a search that is hurried still has a result.
 const RankingStage = "ranking layers"
 
-// rank finds where the noise in a term of c comes from. It starts afresh if what it knows can't explain that noise, as
-// when an error that has been removed hid the others.
-func (s *Search) rank(ctx context.Context, c Choice, check Check, term int) (err error) {
-	const (
-		leastProbes = 8
-		negligible  = 1. / 32 // of the noise
-	)
+// rank finds where the noise in a term of c comes from, which must fall to a share of what it is. It starts afresh if
+// what it knows can't explain that noise, as when an error that has been removed hid the others.
+func (s *Search) rank(ctx context.Context, c Choice, check Check, term int, share float64) (err error) {
+	const leastProbes = 6
 	s.progress.report(RankingStage, 0, s.probes)
 	if s.ranking == nil {
 		if s.ranking, err = newRanking(ctx, s.Network, s.evaluator, check); err != nil {
@@ -116,14 +131,17 @@ func (s *Search) rank(ctx context.Context, c Choice, check Check, term int) (err
 		}
 	}
 	r, actual := s.ranking, check.measured[term]
-	explained := floats.Sum(r.sensitivities(s.connect(c), term))
-	if r.base == nil || s.probes >= leastProbes && (explained < actual/3 || explained > 3*actual) {
-		r.start(c, check, s.probes)
-		s.probes /= 2
+	explained := r.noiseOf(floats.Sum(r.sensitivities(s.connect(c), term)))
+	if r.base == nil || s.probes+r.probes >= leastProbes && (explained < actual/3 || explained > 3*actual) {
+		left := s.probes + r.probes
+		s.probes = left / 3
+		r.start(c, check, left-s.probes, s.cost)
 	}
 	allowed := r.probes
-	for split := true; split && r.probes > allowed/4 && !s.hurried(); { // the rest are for the sites' other candidates
-		if split, err = r.splitNoisiest(ctx, term, negligible*actual); err != nil {
+	share *= actual / r.check.measured[term]
+	// Some probes are kept for the sites' other candidates.
+	for split := true; split && r.probes > max(allowed/4, 1) && !s.hurried(); {
+		if split, err = r.refine(ctx, term, min(share, 0.85)); err != nil {
 			return err
 		}
 		s.progress.report(RankingStage, allowed-r.probes, allowed)
@@ -147,7 +165,7 @@ func (s *Search) retreat(ctx context.Context, c Choice, check Check, budget floa
 		}
 		c = c.after(moves)
 		var err error
-		if check, err = s.evaluator.Check(ctx, c); err != nil {
+		if check, err = s.measure(ctx, c); err != nil {
 			return nil, check, err
 		}
 	}

@@ -2,7 +2,6 @@ package quantize
 
 import (
 	"context"
-	"fmt"
 	"slices"
 	"time"
 
@@ -23,30 +22,31 @@ type Verdict struct {
 
 // Verify takes over the canonical graph of the finished file, and measures it.
 func (t Trials) Verify(ctx context.Context, g *graph.Graph, labelled bool) (v Verdict, err error) {
-	t.thorough = true
 	t.Engine.Progress.report("checking the file", 0, 0)
-	if v.Check, err = t.CheckGraph(ctx, g.Clone()); err != nil {
-		return v, err
-	}
-	session, err := t.Open(ctx, g, nil)
-	if err != nil {
-		return v, err
-	}
 	described := slices.DeleteFunc(slices.Clone(t.References), func(r *evaluate.Reference) bool { return !r.HeldOut })
 	if len(described) == 0 || len(t.State) > 0 {
 		described = t.References
 	}
 	v.Description = t.NewDescription(labelled)
-	runner := t.NewRunner(session)
-	for _, r := range described {
-		results, err := runner.Run(ctx, r)
-		if err != nil {
-			return v, fmt.Errorf("the quantized model: %w", err)
+	replays, timed := t.Decisions() > 0, !t.Untimed && !layer.Large(t.graph)
+	v.Check, err = t.replay(ctx, g.Clone(), t.References, func(r *evaluate.Reference, results evaluate.Tensors) {
+		if !replays && slices.Contains(described, r) {
+			v.Description.Add(r, results)
 		}
-		v.Description.Add(r, results)
+	})
+	if err != nil {
+		return v, err
 	}
-	if t.Untimed || layer.Large(t.graph) {
+	v.conclude(t.Samples)
+	if !replays && !timed {
 		return v, nil
+	}
+	session, err := t.Open(ctx, g, nil)
+	if err == nil && replays { // the description is of runs that take their own decisions
+		err = t.runEach(ctx, session, described, v.Description.Add)
+	}
+	if err != nil || !timed {
+		return v, err
 	}
 	float, err := t.session(ctx, t.Float())
 	if err == nil {
