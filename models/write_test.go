@@ -195,6 +195,17 @@ func TestNamesAndConstants(t *testing.T) {
 	}
 }
 
+func TestWeightsHaveTheirOwnZeroPoints(t *testing.T) {
+	g := parse(t, `graph(x: float32[2]) {
+		a = DequantizeLinear(int8[2] {1, 2}, 0.5, int8[] {0})  b = DequantizeLinear(int8[2] {3, 4}, 0.5, int8[] {0})
+		s = Add(a, b)  y = Add(x, s)
+		return y }`)
+	_, file := encode(t, &models.Model{Graph: g}, 0)
+	if a, b := file.Graph.Nodes[0].Inputs, file.Graph.Nodes[1].Inputs; a[1] != b[1] || a[2] == b[2] {
+		t.Errorf("the weights are made from %v and %v, want one scale and two zero points", a, b)
+	}
+}
+
 // custom returns an operator that expands to another, or to nothing.
 func custom(name string, since int, into string) *graph.Op {
 	op := *ops.Standard().Lookup("Neg")

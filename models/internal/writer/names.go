@@ -6,6 +6,8 @@ import (
 	"strconv"
 
 	"github.com/qcompile/qcompile/graph"
+	"github.com/qcompile/qcompile/quant"
+	"github.com/qcompile/qcompile/tensor"
 )
 
 // ownOutputs gives each output of g a value of the same name, since a file knows an output only by that. Each output
@@ -76,6 +78,20 @@ func shareConstants(g *graph.Graph) {
 			first[id] = v
 		} else {
 			v.ReplaceWith(first[id])
+		}
+	}
+}
+
+// ownZeroPoints gives each set of int8 weights a zero point that no other reads. ONNX Runtime's option
+// session.x64quantprecision converts both to uint8, and fails to load a file in which it meets one constant twice.
+func ownZeroPoints(g *graph.Graph) {
+	const zeroPoint = 2
+	for n := range g.Walk() {
+		if !n.Is(quant.DequantizeOp) || n.Input(0).Const() == nil {
+			continue
+		}
+		if zero := n.Input(zeroPoint); zero.Const() != nil && zero.Type().DType == tensor.Int8 && len(zero.Uses()) > 1 {
+			n.SetInput(zeroPoint, graph.Constant(n.Input(0).Name()+"_zero_point", zero.Const()))
 		}
 	}
 }

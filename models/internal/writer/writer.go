@@ -75,6 +75,7 @@ func (w *writer) unit(g *graph.Graph) (*unit, error) {
 	}
 	widenIdleClips(g)
 	shareConstants(g)
+	ownZeroPoints(g)
 	u := &unit{
 		writer: w, written: map[*graph.Value]bool{}, domains: map[string]bool{},
 		homes: localConstants(g), nested: map[*graph.Graph][]*onnxpb.Tensor{},
