@@ -30,7 +30,7 @@ const (
 	// Tile is a number of queries that fills whole tiles on every tier.
 	Tile = 64
 	// Band is the most queries that share one pass over the keys.
-	Band = 4 * Tile
+	Band = 8 * Tile
 	// leastGathered is the fewest queries that repay a copy of the keys and values.
 	leastGathered = 96
 	// unit is a whole number of vectors on every tier.
