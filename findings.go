@@ -30,6 +30,8 @@ type Findings struct {
 	// Decisions counts the discrete decisions, such as an ArgMax, that were taken from the source to measure SQNRs.
 	Decisions int           `json:"replayed_decisions,omitempty"`
 	Outputs   []OutputError `json:"outputs,omitempty"`
+	// Words is nil unless the model is an [EncoderDecoder].
+	Words *Words `json:"words,omitempty"`
 	// Speed is nil if it was not measured.
 	Speed *Speed `json:"speed,omitempty"`
 }

@@ -108,14 +108,8 @@ func Calibrate(
 // check the result. With nil samples and no table, ranges are found at run time, and accuracy is not checked.
 func Quantize(ctx context.Context, model *models.Model, samples calib.Samples, o QuantizeOptions) (*Result, error) {
 	q, err := newQuantizer(ctx, model, samples, o)
-	if err == nil && q.data != nil {
-		err = q.collect(ctx, model)
-	}
 	if err == nil {
-		err = q.learn(ctx)
-	}
-	if err == nil {
-		err = q.produce(ctx)
+		err = q.run(ctx, model)
 	}
 	if err != nil {
 		return nil, err

@@ -22,10 +22,11 @@ import (
 // A quantizer takes a model through the stages, and holds what each returns.
 type quantizer struct {
 	QuantizeOptions
-	hash    string
-	decoder *decoding.Ports // nil for another kind of model
-	engine  quantize.Engine
-	result  Result
+	hash     string
+	decoder  *decoding.Ports // nil for another kind of model
+	splitter *splitter       // nil unless the model is the chain of an encoder-decoder
+	engine   quantize.Engine
+	result   Result
 
 	data       *quantize.Data // nil without samples, as are the judge and the references
 	judge      *evaluate.Judge
@@ -72,6 +73,20 @@ func newQuantizer(
 		q.engine.Padding, err = o.ignorablePadding(ctx, g)
 	}
 	return q, err
+}
+
+// run takes the model through the rest of the stages.
+func (q *quantizer) run(ctx context.Context, model *models.Model) (err error) {
+	if q.data != nil {
+		err = q.collect(ctx, model)
+	}
+	if err == nil {
+		err = q.learn(ctx)
+	}
+	if err == nil {
+		err = q.produce(ctx)
+	}
+	return err
 }
 
 // check refuses options that don't suit the model, or each other.

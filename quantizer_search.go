@@ -22,7 +22,7 @@ func (q *quantizer) produce(ctx context.Context) error {
 	}
 	trials := &quantize.Trials{
 		Builder: builder, Judge: q.judge, Engine: q.engine, References: q.references, Samples: q.data.Len(),
-		Untimed: q.decoder != nil, // the time of a prompt says little of generation's
+		Untimed: q.decoder != nil || q.splitter != nil, // the time of a prompt says little of generation's
 	}
 	if done, err := q.tryFirst(ctx, trials, choice); done || err != nil {
 		return err
@@ -99,12 +99,15 @@ func (q *quantizer) build(ctx context.Context, builder *quantize.Builder, choice
 	if err != nil {
 		return err
 	}
+	if q.splitter != nil {
+		return q.splitter.split(ctx, builder, choice)
+	}
 	return export.Pipeline(*q.Target).Run(ctx, q.result.Model.Graph, &q.engine.Env)
 }
 
 // verify measures the result as a user will get it, and notes in the summary what to expect of it.
 func (q *quantizer) verify(ctx context.Context, trials *quantize.Trials) (quantize.Check, error) {
-	model, err := q.readBack()
+	model, err := q.readBack(q.result.Model)
 	if err != nil {
 		return quantize.Check{}, err
 	}
@@ -128,8 +131,8 @@ func (q *quantizer) verify(ctx context.Context, trials *quantize.Trials) (quanti
 	return v.Check, nil
 }
 
-// readBack returns what the result's file reads as.
-func (q *quantizer) readBack() (*models.Model, error) {
-	reading := models.ReadOptions{Ops: q.result.Model.Graph.Ops(), Limits: q.Limits}
-	return q.result.Model.ReadBack(models.WriteOptions{Opset: q.Opset}, reading)
+// readBack returns what a model's file reads as.
+func (q *quantizer) readBack(model *models.Model) (*models.Model, error) {
+	reading := models.ReadOptions{Ops: model.Graph.Ops(), Limits: q.Limits}
+	return model.ReadBack(models.WriteOptions{Opset: q.Opset}, reading)
 }

@@ -10,7 +10,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from bench import targets, text
+from bench import seq2seq, targets, text
 from bench.accuracy import COLUMNS, accuracy
 from bench.folder import Folder
 from bench.race import CONTESTS, Race
@@ -42,6 +42,10 @@ def run_race(args: argparse.Namespace) -> None:
 
 def run_startup(args: argparse.Namespace) -> None:
     startup(args.folders, Quantizer(args.int8, args.flags), args.threads, args.rounds)
+
+
+def run_seq2seq(args: argparse.Namespace) -> None:
+    seq2seq.compare(args.export.resolve(), args.checkpoint, args.data, args.out, args.int8, args.in_float)
 
 
 def run_splits(args: argparse.Namespace) -> None:
@@ -135,6 +139,14 @@ def add_text_commands(commands: Any) -> None:
     command = commands.add_parser("rerank", parents=[reading], help="print how alike INT8 and FP32 rank")
     command.set_defaults(run=lambda args: text.rerank(args.export, args.data))
     command.add_argument("export", type=Path, help="a cross-encoder's folder")
+
+    command = commands.add_parser("seq2seq", parents=[reading], help="print Whisper's or T5's words and speed")
+    command.set_defaults(run=run_seq2seq)
+    command.add_argument("export", type=Path, help="a folder that optimum-cli exported")
+    command.add_argument("--checkpoint", required=True, metavar="HUB_ID", help="the model that it was exported from")
+    command.add_argument("--int8", type=Path, metavar="FOLDER", help="a folder quantized already")
+    command.add_argument("--in-float", type=at_least(0), default=20, metavar="N", help="samples in FP32 (default 20)")
+    command.add_argument("--out", type=Path, default=Path(__file__).parent / "out", help="keeps samples and the peer")
 
 
 def main() -> None:

@@ -31,7 +31,7 @@ def _pairs(data: Path, split: str) -> list[list[str]]:
         return [[row["sentence1"], row["sentence2"]] for row in rows]
 
 
-def _sentences(data: Path, split: str) -> list[str]:
+def read_sentences(data: Path, split: str) -> list[str]:
     return [sentence for pair in _pairs(data, split) for sentence in pair]
 
 
@@ -73,7 +73,7 @@ def _race(ours: Callable[[Path], object], theirs: Callable[[], object], lines: S
 
 def tokenize(files: Sequence[Path], data: Path, rounds: int) -> None:
     """Ours also reads the lines and prints the ids. Theirs is the call that computes no offsets."""
-    lines = _sentences(data, "eval") * 20
+    lines = read_sentences(data, "eval") * 20
 
     def row(file: Path) -> list[str]:
         theirs = partial(_tokenizer(file).encode_batch_fast, lines)
@@ -120,7 +120,7 @@ def _peer_forms(source: Path, work: Folder, calibration: Sequence[str]) -> dict[
 
 
 def embed(source: Path, out: Path, data: Path, rounds: int) -> None:
-    work, calibration, lines = Folder(out / f"text-{source.name}"), _sentences(data, "calib"), _sentences(data, "eval")
+    work, calibration, lines = Folder(out / f"text-{source.name}"), read_sentences(data, "calib"), read_sentences(data, "eval")
     forms, int8 = _peer_forms(source, work, calibration), work.cached("int8")
     qcompile("quantize", source, "--data", _write(work.cached("calib.txt"), calibration), "-o", int8)
     by_length = sorted(lines, key=lambda line: len(forms["fp32"].tokenizer.encode(line)))

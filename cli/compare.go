@@ -62,15 +62,11 @@ func (c *compareCommand) do(ctx context.Context, args []string) (result, error) 
 	if err != nil {
 		return nil, err
 	}
-	reference, err := c.read(args[0])
+	pair, err := c.readPair(args)
 	if err != nil {
 		return nil, err
 	}
-	other, err := c.read(args[1])
-	if err != nil {
-		return nil, err
-	}
-	samples, err := c.openRows(ctx, c.data, reference, other)
+	samples, err := c.openRows(ctx, c.data, pair.takers[0], pair.takers[1])
 	if err != nil {
 		return nil, err
 	}
@@ -85,12 +81,12 @@ func (c *compareCommand) do(ctx context.Context, args []string) (result, error) 
 	if options.Labels, err = readLabels(c.labels, samples); err != nil {
 		return nil, err
 	}
-	comparison, err := qcompile.Compare(ctx, reference, other, samples.All(), options)
+	comparison, err := pair.compare(ctx, samples.All(), options)
 	if err != nil {
 		return nil, blameLabels(c.labels, "", err)
 	}
 	r := compareResult{
-		Comparison: comparison, Bytes: totalBytes(other.Files()), SourceBytes: totalBytes(reference.Files()),
+		Comparison: comparison, Bytes: totalBytes(pair.files[1]), SourceBytes: totalBytes(pair.files[0]),
 		Text: samples.Text(), allLayers: view == "all",
 	}
 	if c.minSQNR > 0 && r.SQNR < c.minSQNR {

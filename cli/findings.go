@@ -40,6 +40,10 @@ func printFindings(p *page, f qcompile.Findings) {
 	if f.WorstSample != "" {
 		p.line("Worst sample\t%s, at %s", f.WorstSample, decibels(f.WorstSampleSQNR))
 	}
+	if w := f.Words; w != nil {
+		p.line("Words\t%d of %d changed (%.1f%%), in %d of %s", w.Changed, w.Total,
+			100*float64(w.Changed)/float64(max(w.Total, 1)), w.ChangedTexts, count(w.Texts, "text"))
+	}
 	if f.Decisions > 0 {
 		p.line("Replayed\tthe float model's results of %s, to measure SQNR", count(f.Decisions, "discrete decision"))
 	}

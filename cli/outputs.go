@@ -19,7 +19,7 @@ func (q *quantizeCommand) claimOutputs(
 ) error {
 	inputs := append(q.inputs(model, data), q.table, q.plan, q.labels)
 	if q.writesFolder(source) {
-		return q.claimFolder(ctx, model, inputs)
+		return q.claimFolder(ctx, model.CheckFolder, inputs)
 	}
 	if err := claim(ctx, inputs, q.output, q.savePlan, q.report); err != nil {
 		return err
@@ -41,8 +41,10 @@ func (q *quantizeCommand) writesFolder(source string) bool {
 	return err == nil && info.IsDir() && !strings.EqualFold(filepath.Ext(q.output), ".onnx")
 }
 
-func (q *quantizeCommand) claimFolder(ctx context.Context, model *models.Model, inputs []string) error {
-	paths, err := model.CheckFolder(ctx, q.output)
+func (q *quantizeCommand) claimFolder(
+	ctx context.Context, check func(context.Context, string) ([]string, error), inputs []string,
+) error {
+	paths, err := check(ctx, q.output)
 	if err != nil {
 		return err
 	}

@@ -38,6 +38,7 @@ func (a *app) quantize() *cobra.Command {
 		Short: "Write an INT8 model that is held to an accuracy budget",
 		Example: `  qcompile quantize model.onnx --data samples -o int8.onnx
   qcompile quantize minilm --data lines.txt -o minilm-int8   # a folder gives a folder
+  qcompile quantize whisper-tiny --data clips -o whisper-int8
   qcompile quantize resnet50.onnx --data photos --preset imagenet -o int8.onnx --report report.html
   qcompile quantize model.onnx -o int8.onnx   # no samples: ranges are found at run time`,
 		RunE: a.action(q.do),
@@ -158,6 +159,14 @@ func (q *quantizeCommand) load(
 	return data, err
 }
 
+// advise adds to an error of quantizing what the flags can do about it.
+func (q *quantizeCommand) advise(err error) error {
+	if errors.Is(err, qcompile.ErrBudget) && q.plan != "" {
+		return fmt.Errorf("%w: loosen the budget, or take nodes out of %s so that they can step down", err, q.plan)
+	}
+	return err
+}
+
 func (q *quantizeCommand) do(ctx context.Context, args []string) (result, error) {
 	start := time.Now()
 	ctx, ending := newEnding(ctx, q.timeLimit)
@@ -167,6 +176,13 @@ func (q *quantizeCommand) do(ctx context.Context, args []string) (result, error)
 		return nil, err
 	}
 	ending.watch(&options, q.stderr)
+	whole, err := q.readEncoderDecoder(args[0])
+	if err != nil {
+		return nil, err
+	}
+	if whole != nil {
+		return q.doParts(ctx, args[0], whole, options, start)
+	}
 	model, err := q.read(args[0])
 	if err != nil {
 		return nil, err
@@ -184,11 +200,8 @@ func (q *quantizeCommand) do(ctx context.Context, args []string) (result, error)
 	}
 	sourceBytes := totalBytes(model.Files())
 	quantized, err := qcompile.Quantize(ctx, model, samples, options)
-	if errors.Is(err, qcompile.ErrBudget) && q.plan != "" {
-		err = fmt.Errorf("%w: loosen the budget, or take nodes out of %s so that they can step down", err, q.plan)
-	}
 	if err != nil {
-		return nil, blameLabels(q.labels, args[0], err)
+		return nil, blameLabels(q.labels, args[0], q.advise(err))
 	}
 	written, err := q.write(ctx, args[0], data, quantized)
 	if err != nil {

@@ -2,14 +2,8 @@ package models
 
 import (
 	"context"
-	"crypto/sha256"
-	"encoding/hex"
-	"errors"
-	"fmt"
 	"io"
-	"io/fs"
 	"maps"
-	"os"
 	"path/filepath"
 	"slices"
 
@@ -51,7 +45,17 @@ var manifestKind = files.Kind{
 // It replaces only files that it wrote and that have not changed since, and deletes none. If another is in the way, it
 // changes nothing.
 func (m *Model) WriteFolder(ctx context.Context, dir string, options WriteOptions) ([]string, error) {
-	out, err := m.prepareFolder(dir)
+	return Set{FolderModel: m}.WriteFolder(ctx, dir, options)
+}
+
+// A Set is models that were read from one folder, or made from such, by the names of their files.
+type Set map[string]*Model
+
+func (s Set) names() []string { return slices.Sorted(maps.Keys(s)) }
+
+// WriteFolder is like [Model.WriteFolder] for all of the models, or none.
+func (s Set) WriteFolder(ctx context.Context, dir string, options WriteOptions) (paths []string, err error) {
+	out, err := s.prepareFolder(dir)
 	if err != nil {
 		return nil, err
 	}
@@ -61,12 +65,15 @@ func (m *Model) WriteFolder(ctx context.Context, dir string, options WriteOption
 	if err := out.makeFolders(); err != nil {
 		return nil, err
 	}
-	path := filepath.Join(dir, FolderModel)
-	model, weights, err := m.stageWeights(ctx, &set, path, options)
-	if err != nil {
-		return nil, err
+	for _, name := range out.models {
+		path := filepath.Join(dir, name)
+		model, weights, err := s[name].stageWeights(ctx, &set, path, options)
+		if err != nil {
+			return nil, err
+		}
+		out.contents[name] = model
+		paths = append(append(paths, path), weights...)
 	}
-	out.contents[FolderModel] = model
 	written := manifest{manifestHeader, map[string]string{}}
 	for _, name := range slices.Sorted(maps.Keys(out.contents)) {
 		pieces := out.contents[name]
@@ -79,13 +86,18 @@ func (m *Model) WriteFolder(ctx context.Context, dir string, options WriteOption
 	if err := set.AddOwn(ctx, manifestKind, filepath.Join(dir, manifestName), write); err != nil {
 		return nil, err
 	}
-	return append([]string{path}, weights...), set.Commit(ctx)
+	return paths, set.Commit(ctx)
 }
 
 // CheckFolder returns the error that [Model.WriteFolder] would for what is in dir now, and otherwise the paths that it
 // would write, but for external data. Call it before spending time on the model.
 func (m *Model) CheckFolder(ctx context.Context, dir string) (paths []string, err error) {
-	out, err := m.prepareFolder(dir)
+	return Set{FolderModel: m}.CheckFolder(ctx, dir)
+}
+
+// CheckFolder is like [Model.CheckFolder] for [Set.WriteFolder].
+func (s Set) CheckFolder(ctx context.Context, dir string) (paths []string, err error) {
+	out, err := s.prepareFolder(dir)
 	if err != nil {
 		return nil, err
 	}
@@ -95,133 +107,8 @@ func (m *Model) CheckFolder(ctx context.Context, dir string) (paths []string, er
 	if err := out.makeFolders(); err != nil {
 		return nil, err
 	}
-	for _, name := range append(slices.Sorted(maps.Keys(out.contents)), FolderModel, manifestName) {
+	for _, name := range append(out.names(), manifestName) {
 		paths = append(paths, filepath.Join(dir, name))
 	}
-	return paths, trial.Add(ctx, filepath.Join(dir, FolderModel), files.Pieces(nil))
-}
-
-// An outputFolder is a folder that is about to be written.
-type outputFolder struct {
-	dir      string
-	contents map[string][][]byte // by path in the folder
-	earlier  manifest
-	made     []string // the folders that were not there
-}
-
-func (m *Model) prepareFolder(dir string) (*outputFolder, error) {
-	out := &outputFolder{dir: dir, contents: map[string][][]byte{}}
-	if target, err := os.Stat(dir); err == nil {
-		if !target.IsDir() {
-			return nil, fmt.Errorf("%s is a file, and not a folder: %s", dir, folderRemedy)
-		}
-		source, err := os.Stat(m.Folder())
-		if err == nil && os.SameFile(source, target) || m.readFrom(filepath.Join(dir, FolderModel)) {
-			return nil, fmt.Errorf("%s is the folder that the model was read from: %s", dir, folderRemedy)
-		}
-	}
-	for _, name := range companionsIn(m.Folder()) {
-		data, err := os.ReadFile(filepath.Join(m.Folder(), name))
-		if err != nil {
-			return nil, err
-		}
-		out.contents[name] = [][]byte{data}
-	}
-	return out, out.check()
-}
-
-// Companions returns the paths of the files in [Model.Folder] that [Model.WriteFolder] copies.
-func (m *Model) Companions() (paths []string) {
-	for _, name := range companionsIn(m.Folder()) {
-		paths = append(paths, filepath.Join(m.Folder(), name))
-	}
-	return paths
-}
-
-func companionsIn(dir string) (names []string) {
-	if dir == "" {
-		return nil
-	}
-	for _, pattern := range companions {
-		matches, _ := fs.Glob(os.DirFS(dir), pattern) // fails only for a bad pattern
-		for _, name := range matches {
-			if info, err := os.Stat(filepath.Join(dir, name)); err != nil || info.Mode().IsRegular() {
-				names = append(names, name)
-			}
-		}
-	}
-	return names
-}
-
-func (out *outputFolder) check() error {
-	list := filepath.Join(out.dir, manifestName)
-	if err := manifestKind.Check(list); err != nil {
-		return err
-	}
-	if file, err := os.Open(list); err == nil {
-		err = errors.Join(files.ReadJSON(file, manifestHeader, &out.earlier), file.Close())
-		if err != nil {
-			return fmt.Errorf("%s: %w", list, err)
-		}
-	}
-	for _, name := range companionsIn(out.dir) {
-		if out.contents[name] == nil && holdsSettings(name) {
-			return fmt.Errorf("%s is not from this model, and would be read with it: move it away, or %s",
-				filepath.Join(out.dir, name), folderRemedy)
-		}
-	}
-	for _, name := range append(slices.Sorted(maps.Keys(out.contents)), FolderModel) {
-		if err := out.kind(name).Check(filepath.Join(out.dir, name)); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// holdsSettings reports whether a companion changes what a model does, merely by being in its folder.
-func holdsSettings(name string) bool {
-	return slices.Contains([]string{".json", ".jinja"}, filepath.Ext(name))
-}
-
-// kind recognizes the file of a name if it is as it was written, or as it is about to be.
-func (out *outputFolder) kind(name string) files.Kind {
-	return files.Kind{
-		Name: "as qcompile wrote it", Remedy: folderRemedy,
-		Recognize: func(contents *io.SectionReader) bool {
-			hash := sha256.New()
-			if _, err := io.Copy(hash, contents); err != nil {
-				return false
-			}
-			sum, next := hex.EncodeToString(hash.Sum(nil)), out.contents[name]
-			return sum == out.earlier.SHA256[name] || next != nil && sum == lazyHash(next)()
-		},
-	}
-}
-
-func (out *outputFolder) makeFolders() error {
-	err := out.makeFolder(out.dir)
-	for name := range out.contents {
-		if err == nil {
-			err = out.makeFolder(filepath.Join(out.dir, filepath.Dir(name)))
-		}
-	}
-	return err
-}
-
-func (out *outputFolder) makeFolder(dir string) error {
-	err := os.Mkdir(dir, 0o777)
-	if err == nil {
-		out.made = append(out.made, dir)
-	}
-	if errors.Is(err, fs.ErrExist) {
-		return nil
-	}
-	return err
-}
-
-// removeEmptyFolders takes back the folders that were made, if nothing came to be written in them.
-func (out *outputFolder) removeEmptyFolders() {
-	for _, dir := range slices.Backward(out.made) {
-		_ = os.Remove(dir)
-	}
+	return paths, trial.Add(ctx, filepath.Join(dir, out.models[0]), files.Pieces(nil))
 }

@@ -68,10 +68,8 @@ func variantsIn(folder string) (variants []string) {
 
 // filesIn returns the files of one variant. The user may have named one of them.
 func filesIn(folder, variant, named string) (*Files, error) {
-	pathOf := func(file string) string {
-		return filepath.Join(folder, strings.TrimSuffix(file, ".onnx")+variant+".onnx")
-	}
-	f := &Files{pathOf(EncoderFile), pathOf(FirstFile), pathOf(StepFile), pathOf(MergedFile)}
+	own := func(name string) string { return pathOf(folder, variant, name) }
+	f := &Files{own(EncoderFile), own(FirstFile), own(StepFile), own(MergedFile)}
 	if !exists(f.Encoder) && !isEncoderDecoder(folder) { // decoders that stand alone once had these names too
 		return nil, nil
 	}
@@ -92,6 +90,10 @@ func filesIn(folder, variant, named string) (*Files, error) {
 	return f, nil
 }
 
+func pathOf(folder, variant, name string) string {
+	return filepath.Join(folder, strings.TrimSuffix(name, ".onnx")+variant+".onnx")
+}
+
 func exists(path string) bool {
 	_, err := os.Lstat(path)
 	return err == nil
@@ -103,6 +105,18 @@ func isEncoderDecoder(folder string) bool {
 		Is bool `json:"is_encoder_decoder"`
 	}
 	return readJSON(models.FolderOf(filepath.Join(folder, EncoderFile)), configFile, &config) == nil && config.Is
+}
+
+// Unmerged returns the paths of the split decoders that lie beside Merged, by the names that have no variant.
+func (f *Files) Unmerged() map[string]string {
+	paths := map[string]string{}
+	variant := partName.FindStringSubmatch(filepath.Base(f.Encoder))[1]
+	for _, name := range []string{FirstFile, StepFile} {
+		if path := pathOf(filepath.Dir(f.Encoder), variant, name); f.Merged != "" && exists(path) {
+			paths[name] = path
+		}
+	}
+	return paths
 }
 
 // Folder returns the folder that has the tokenizer and the configuration.

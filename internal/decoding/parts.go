@@ -18,49 +18,49 @@ type Parts struct {
 
 // Read reads the files, and checks their ports.
 func (f *Files) Read(o models.ReadOptions) (*Parts, error) {
-	encoder, err := models.Read(f.Encoder, o)
+	files, err := f.ReadSet(o)
 	if err != nil {
 		return nil, err
 	}
-	if _, err := FindEncoder(encoder.Graph.Inputs(), encoder.Graph.Outputs()); err != nil {
-		return nil, fmt.Errorf("%s: %w", f.Encoder, err)
+	return Assemble(files)
+}
+
+// ReadSet reads the files, and gives them the names that have no variant.
+func (f *Files) ReadSet(o models.ReadOptions) (_ models.Set, err error) {
+	files := models.Set{}
+	for _, file := range [][2]string{
+		{EncoderFile, f.Encoder}, {FirstFile, f.First}, {StepFile, f.Step}, {MergedFile, f.Merged},
+	} {
+		if name, path := file[0], file[1]; path != "" && err == nil {
+			files[name], err = models.Read(path, o)
+		}
 	}
-	p := &Parts{Encoder: encoder}
-	if f.Merged != "" {
-		err = p.readMerged(f.Merged, o)
-	} else {
-		err = p.readSplit(f, o)
+	return files, err
+}
+
+// Assemble returns the parts in a set that has the [EncoderFile], and the [MergedFile] or else the other two. It checks
+// their ports.
+func Assemble(files models.Set) (_ *Parts, err error) {
+	place := func(name string) string { return append(files[name].Files(), name)[0] }
+	p := &Parts{files[EncoderFile], files[FirstFile], files[StepFile]}
+	if _, err := FindEncoder(p.Encoder.Graph.Inputs(), p.Encoder.Graph.Outputs()); err != nil {
+		return nil, fmt.Errorf("%s: %w", place(EncoderFile), err)
 	}
-	if err != nil {
-		return nil, err
+	first, step := FirstFile, StepFile
+	if merged := files[MergedFile]; merged != nil {
+		first, step = MergedFile, MergedFile
+		p.First, err = branch(merged, false)
+		if err == nil {
+			p.Step, err = branch(merged, true)
+		}
+		if err != nil {
+			return nil, fmt.Errorf("%s: %w", place(MergedFile), err)
+		}
 	}
-	if err := p.check(cmp.Or(f.Merged, f.First), cmp.Or(f.Merged, f.Step)); err != nil {
+	if err := p.check(place(first), place(step)); err != nil {
 		return nil, err
 	}
 	return p, nil
-}
-
-func (p *Parts) readSplit(f *Files, o models.ReadOptions) (err error) {
-	p.First, err = models.Read(f.First, o)
-	if err == nil {
-		p.Step, err = models.Read(f.Step, o)
-	}
-	return err
-}
-
-func (p *Parts) readMerged(path string, o models.ReadOptions) error {
-	merged, err := models.Read(path, o)
-	if err != nil {
-		return err
-	}
-	p.First, err = branch(merged, false)
-	if err == nil {
-		p.Step, err = branch(merged, true)
-	}
-	if err != nil {
-		return fmt.Errorf("%s: %w", path, err)
-	}
-	return nil
 }
 
 // branch returns what a merged decoder is when it has a past, or when it has none.

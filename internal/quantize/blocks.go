@@ -16,7 +16,9 @@ import (
 )
 
 // takesBlocks reports whether the target gives s weights in blocks, and so no other integer candidate.
-func (net *Network) takesBlocks(s *site) bool {
+func (net *Network) takesBlocks(s *site) bool { return net.fitsBlocks(s) && !s.manyRows() }
+
+func (net *Network) fitsBlocks(s *site) bool {
 	return net.target.BlockBits != 0 && s.node.Is(dialect.Linear) && s.multiplies() &&
 		s.matrices[0].columns >= plan.BlockSize
 }
@@ -101,7 +103,7 @@ func (b *Builder) roundBlocks(ctx context.Context, m *matrix, scheme quant.Schem
 // cheapest one, so that only the layers which step down are rounded again.
 func (b *Builder) blockNoise(ctx context.Context, s *site, c *plan.Candidate) (float64, error) {
 	const activations = 3e-5 // of the rounding that the runtime adds
-	cheapest := s.candidates[0].Weights
+	cheapest := s.candidates[slices.IndexFunc(s.candidates, (*plan.Candidate).InBlocks)].Weights
 	r, err := b.roundBlocks(ctx, s.matrices[0], cheapest)
 	if err != nil {
 		return 0, err

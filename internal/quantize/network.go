@@ -5,6 +5,7 @@ import (
 
 	"github.com/qcompile/qcompile/graph"
 	"github.com/qcompile/qcompile/internal/layer"
+	"github.com/qcompile/qcompile/internal/seq2seq"
 	"github.com/qcompile/qcompile/plan"
 )
 
@@ -25,10 +26,14 @@ func Survey(g *graph.Graph, target plan.Target) *Network {
 		candidates = append(candidates, &c)
 	}
 	net := &Network{graph: g, target: target, index: map[*graph.Node]int{}, float: candidates[len(candidates)-1]}
-	shared := map[matrixKey]*matrix{}
+	shared, stages := map[matrixKey]*matrix{}, seq2seq.Stages(g)
 	for n := range g.Walk() {
 		s := newSite(n)
 		if s == nil {
+			continue
+		}
+		s.stage = stages[n]
+		if s.looksUpPositions() {
 			continue
 		}
 		for _, w := range s.Weights {
@@ -71,10 +76,14 @@ func (net *Network) suits(s *site, c *plan.Candidate) bool {
 	switch {
 	case c == net.float:
 		return true
+	case c.Calibrated() && s.stage.InDecoder():
+		return false
 	case s.cheap():
 		return c.Calibrated()
 	case s.Role == 0 || net.target.Layers != nil && !layer.Among(s.node, net.target.Layers):
 		return false
+	case c.Precision == plan.Blocks8 && s.manyRows():
+		return net.fitsBlocks(s)
 	case c.InBlocks() || net.takesBlocks(s):
 		return c.InBlocks() && net.takesBlocks(s)
 	}

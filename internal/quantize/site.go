@@ -7,6 +7,7 @@ import (
 
 	"github.com/qcompile/qcompile/graph"
 	"github.com/qcompile/qcompile/internal/layer"
+	"github.com/qcompile/qcompile/internal/seq2seq"
 	"github.com/qcompile/qcompile/kernels/vec"
 	"github.com/qcompile/qcompile/plan"
 	"github.com/qcompile/qcompile/quant"
@@ -27,6 +28,8 @@ type site struct {
 	small bool
 	// tiedTo is, for a table, the layer that has the same weights: see [Network.tieTables].
 	tiedTo *site
+	// stage is 0 unless the network is the chain of an encoder-decoder.
+	stage seq2seq.Stage
 }
 
 // weighted reports whether n is a product with constant floats, which a user expects to see quantized.

@@ -50,6 +50,7 @@ func Balance(
 	net.distrustIdleChannels(own)
 	env := e.Env
 	env.Table, env.Observer = own, observer
+	env.Watch.Allow = net.sparingDecoder(env.Watch.Allow)
 	if err := balancing.Run(ctx, net.graph, &env); err != nil {
 		return nil, nil, err
 	}

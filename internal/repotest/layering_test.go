@@ -28,7 +28,7 @@ var layers = [][]string{
 	{"models", "internal/randomgraph"},
 	{"runtime", "internal/decoding", "internal/decodertest"},
 	{"calib", "internal/textmodel", "internal/measure", "ops/opstest", "internal/tokens"},
-	{"metric", "passes"},
+	{"metric", "passes", "internal/seq2seq"},
 	{"internal/evaluate"},
 	{"internal/quantize", "internal/diagnose", "tune"},
 	{"."},
