@@ -38,12 +38,17 @@ func TestQuantizeAnEncoderDecoder(t *testing.T) {
 		for _, source := range sources {
 			read(t, filepath.Join("int8", filepath.Base(source)))
 		}
-		do(t, "generate int8 "+input)
-		do(t, "quantize float -o int8 --plan plan.json --data "+data)
+		generate := func(folder string) {
+			if status, _, stderr := try(t.Context(), "generate "+folder+" "+input); status != 0 {
+				t.Error(stderr)
+			}
+		}
+		generate("int8")
+		doJSON(t, "quantize float -o int8 --plan plan.json --data "+data)
 		do(t, "compare float int8 --min-sqnr 20 --data "+data, `Words +\d+ of`, `blocks8`)
 		do(t, "compare float float --layers none --data "+data, `Words +0 of [1-9]\d+ changed \(0.0%\), in 0 of 12 texts`)
 		do(t, "quantize float -o unchecked", "accuracy was not checked")
-		do(t, "generate unchecked "+input)
+		generate("unchecked")
 	}
 }
 
@@ -51,7 +56,7 @@ func TestClipsAreSamplesForEveryCommand(t *testing.T) {
 	enterParts(t, decodertest.Whisper)
 	for _, line := range []string{
 		"quantize %s -o int8.onnx", "compare %s int8.onnx", "calibrate %s -o table.json", "run %s -o results",
-		"bench %s --runs 1",
+		"bench %s --time 1ms",
 	} {
 		do(t, fmt.Sprintf(line, "float/encoder_model.onnx")+" --data clips")
 	}
