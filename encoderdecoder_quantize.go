@@ -13,6 +13,7 @@ import (
 	"github.com/qcompile/qcompile/internal/quantize"
 	"github.com/qcompile/qcompile/internal/seq2seq"
 	"github.com/qcompile/qcompile/models"
+	"github.com/qcompile/qcompile/passes/canonical"
 	"github.com/qcompile/qcompile/passes/export"
 	"github.com/qcompile/qcompile/plan"
 )
@@ -61,6 +62,7 @@ func (m *EncoderDecoder) Quantize(
 		}
 		samples = samplesOf(texts)
 	}
+	o.Canonical = seq2seq.KeepingWeights(pipeline(o.Canonical, canonical.Pipeline))
 	q, err := newQuantizer(ctx, chain, samples, o)
 	if err != nil {
 		return nil, err

@@ -79,10 +79,6 @@ func (c *seq2seqCase) codes(file string) map[string]int {
 	return copies
 }
 
-// onceInEachBranch takes the copies of a matrix in the first decoder and in the merged one. ONNX Runtime needs the
-// weights of a branch to be its own.
-func onceInEachBranch(first, merged int) bool { return first == 1 && merged <= 2 }
-
 func portsOf(g *graph.Graph) (ports []string) {
 	for _, v := range g.Inputs() {
 		ports = append(ports, fmt.Sprint(v.Name(), v.Type()))
@@ -114,7 +110,7 @@ func TestTheFilesOfAnEncoderDecoderShareTheirWeights(t *testing.T) {
 		}
 		// Each of two layers has eight matrices, two of them for the encoder's output. Then come the table and the head.
 		first, step, merged := c.codes(decoding.FirstFile), c.codes(decoding.StepFile), c.codes(decoding.MergedFile)
-		if len(first) != 18 || len(step) != 14 || !maps.EqualFunc(first, merged, onceInEachBranch) {
+		if len(first) != 18 || len(step) != 14 || !maps.Equal(first, merged) {
 			t.Errorf("%s: the files have %d, %d and %d matrices", family, len(first), len(step), len(merged))
 		}
 		for codes := range step {
@@ -137,8 +133,9 @@ func TestATiedEmbeddingIsStoredOnce(t *testing.T) {
 	c := quantizeParts(t, decodertest.Whisper, source, qcompile.QuantizeOptions{})
 	c.holds()
 	first, merged := c.codes(decoding.FirstFile), c.codes(decoding.MergedFile)
-	if len(first) != 17 || !maps.EqualFunc(first, merged, onceInEachBranch) {
-		t.Errorf("the files have %d and %d matrices, want 17", len(first), len(merged))
+	if len(first) != 17 || !maps.Equal(first, merged) {
+		t.Errorf("the files have the copies %v and %v, want 1 of each of 17 matrices",
+			slices.Sorted(maps.Values(first)), slices.Sorted(maps.Values(merged)))
 	}
 }
 
