@@ -82,6 +82,7 @@ func TestEncoderDecodersKeepTheirLogits(t *testing.T) {
 	}{
 		{name: "whisper", family: decodertest.Whisper},
 		{name: "older whisper", family: decodertest.Whisper, edits: olderWhisper()},
+		{name: "whisper with sliced positions", family: decodertest.Whisper, edits: olderWhisper()[:2]},
 		{name: "t5", family: t5},
 		{name: "bias by position", family: t5, edits: []string{"Sub(queries, keys)", "Add(queries, keys)"}, masks: 2},
 		{name: "mask that hides nothing at a cost", family: t5, edits: []string{"Sub(1, shown)", "Sub(1.0001, shown)"}, masks: 2},
@@ -106,6 +107,9 @@ func TestEncoderDecodersKeepTheirLogits(t *testing.T) {
 				}})
 				must(t, err)
 				compareLogits(t, m, plainParts{t, folder})
+				if whole := m.newSequence(0).chunk > 1; whole != strings.HasPrefix(c.name, "whisper") {
+					t.Errorf("reading a prompt in one run is %v", whole)
+				}
 				if m.CachesInPlace() == c.copying || len(masks) != c.masks {
 					t.Errorf("CachesInPlace is %v, and %d masks are computed", m.CachesInPlace(), len(masks))
 				}
@@ -125,8 +129,13 @@ func compareLogits(t *testing.T, m *Model, plain plainParts) {
 		states, err := m.encoder.encode(t.Context(), source, tensors{})
 		must(t, err)
 		s.restart(states)
+		read := 0
 		for i, want := range plain.logits(source, ids) {
-			got, err := s.read(t.Context(), ids[i:i+1])
+			if i%6 < 3 { // these are read with the next
+				continue
+			}
+			got, err := s.read(t.Context(), ids[read:i+1])
+			read = i + 1
 			must(t, err)
 			if !slices.EqualFunc(got, want, func(a, b float32) bool { return math.Abs(float64(a-b)) < 2e-3 }) {
 				t.Fatalf("token %d for a source of %d: got %v, want %v", i, length, got, want)

@@ -90,20 +90,20 @@ func (t *transcription) startWindow(ctx context.Context) error {
 	t.sound = nil
 	t.sequence.restart(states)
 	clear(t.sampler.seen)
-	logits, err := t.sequence.read(ctx, []int{e.task.Start})
+	read := 0
+	if t.Language == "" {
+		logits, err := t.sequence.read(ctx, []int{e.task.Start})
+		if err != nil {
+			return err
+		}
+		t.Language, read = e.task.Detect(logits), 1
+	}
+	prompt, err := e.task.Prompt(t.Language)
 	if err != nil {
 		return err
 	}
-	if t.Language == "" {
-		t.Language = e.task.Detect(logits)
-	}
-	prompt, err := e.task.Prompt(t.Language)
-	if err == nil {
-		err = t.follow(prompt)
-	}
-	if err == nil {
-		t.unread = t.unread[1:]
-	}
+	err = t.follow(prompt)
+	t.unread = prompt[read:]
 	return err
 }
 

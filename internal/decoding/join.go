@@ -8,9 +8,11 @@ import (
 	"github.com/qcompile/qcompile/graph"
 )
 
-// Join returns one decoder that does the work of both of the [Parts], for one token of one sequence at a time. It is
+// Join returns one decoder that does the work of both of the [Parts], for one sequence at a time. It is
 // the step, which needs no first decoder if its past may be empty, and the layers of the first decoder that project the
 // encoder's output. So it has each weight once. Its caches of cross-attention grow as the others do, by [NewStates].
+//
+// Like the step, it may be right only for one token to a run, whatever its types say.
 func Join(first, step *graph.Graph) (*graph.Graph, error) {
 	ports, err := FindPart(step.Inputs(), step.Outputs())
 	if err != nil {
@@ -30,7 +32,7 @@ func Join(first, step *graph.Graph) (*graph.Graph, error) {
 	}
 	g.SetOutputs(outputs...)
 	g.Prune()
-	narrow(g)
+	narrow(g, cmp.Or(Input(g, IDs).Type().Dim(1), graph.Symbol("tokens")))
 	states := g.AddInput(NewStates, projections.Inputs()[0].Type())
 	b := g.Append()
 	var present *graph.Value
@@ -60,12 +62,14 @@ func ForOne(encoder *graph.Graph) (*graph.Graph, error) {
 	return g, g.Infer()
 }
 
-// narrow has the types of g's inputs say that a run has one token of one sequence, and any number of encoded rows.
-func narrow(g *graph.Graph) {
+// narrow has the types of g's inputs say that a run has some tokens of one sequence, and any number of encoded rows.
+func narrow(g *graph.Graph, tokens graph.Dim) {
 	retype(g, func(name string, dims []graph.Dim) {
 		switch {
 		case name == IDs || name == Positions:
-			dims[1] = graph.Fixed(1)
+			dims[1] = tokens
+		case name == CachePosition:
+			dims[0] = tokens
 		case name == EncoderStates:
 			dims[1] = graph.Symbol("new_rows")
 		case isCross(name):
@@ -96,7 +100,7 @@ func projectionsOf(first *graph.Graph, caches []Cache) (*graph.Graph, error) {
 		outputs = append(outputs, Output(g, c.Present))
 	}
 	g.SetOutputs(outputs...)
-	narrow(g)
+	narrow(g, graph.Fixed(1))
 	if err := g.Infer(); err != nil {
 		return nil, err
 	}

@@ -9,66 +9,98 @@ import (
 	"github.com/qcompile/qcompile/ops/dialect"
 	"github.com/qcompile/qcompile/passes"
 	"github.com/qcompile/qcompile/passes/internal/lengths"
+	"github.com/qcompile/qcompile/tensor"
 )
 
-// The passes here let attention be recognized in the step of a model that counts its positions from the length of the
-// past, and finds its heads by a size of -1. Shape rules alone can't tell that Range(past, past+1) has one element.
+// The passes here are for the step of an encoder-decoder. They let its attention be recognized, though it counts its
+// positions from the length of the past and finds its heads by a size of -1.
 
-// knowing returns a pass of one rule that may ask about lengths.
-func knowing(
-	name, doc, match string, rewrite func(*passes.Match, *lengths.Analysis) (*graph.Value, error),
-) passes.Pass {
+// onStep returns a pass that leaves any other decoder alone.
+func onStep(name, doc string, run func(context.Context, *graph.Graph, *passes.Env, *lengths.Analysis) error) passes.Pass {
 	return onDecoder(name, doc, func(ctx context.Context, g *graph.Graph, env *passes.Env, ports *decoding.Ports) error {
-		known := lengths.Analyze(ctx, g, ports)
+		if !ports.Takes(decoding.NewStates) {
+			return nil
+		}
+		return run(ctx, g, env, lengths.Analyze(ctx, g, ports))
+	})
+}
+
+// stepRule is like onStep for a pass of one rule.
+func stepRule(name, doc, match string, rewrite func(*passes.Match, *lengths.Analysis) *graph.Value) passes.Pass {
+	return onStep(name, doc, func(ctx context.Context, g *graph.Graph, env *passes.Env, known *lengths.Analysis) error {
 		return passes.Rewrite(name, doc, passes.Rule{
 			Name: name, Match: match,
-			Rewrite: func(m *passes.Match) (*graph.Value, error) { return rewrite(m, known) },
+			Rewrite: func(m *passes.Match) (*graph.Value, error) { return rewrite(m, known), nil },
 		}).Run(ctx, g, env)
 	})
 }
 
+// oneToken is for a step that was traced with one token, and so may have no mask, and for one with a position bias,
+// which is a table for one query. Any other reads a whole prompt in one run.
+var oneToken = onStep("one-token", "Fix a step at one token, unless its scores get just a causal mask.",
+	func(_ context.Context, g *graph.Graph, _ *passes.Env, known *lengths.Analysis) error {
+		causal := func(v *graph.Value) bool { return known.Causal(v, dialect.AbsorbingMask) }
+		for n := range g.Nodes() {
+			if sum := n.Input(0).Producer(); n.Is("Softmax") && sum.Is("Add") && slices.ContainsFunc(sum.Inputs(), causal) {
+				return nil
+			}
+		}
+		setTokens(g, graph.Fixed(1))
+		return nil
+	})
+
 // gatherPositions rewrites
 //
-//	table[past : past+1]  to  Gather(table, [past])
+//	table[past : past+tokens]  to  Gather(table, Range(0, tokens, 1) + past)
 //
-// Past the table's end, where the slice would be empty and the token lost, the run then fails.
-var gatherPositions = knowing("gather-positions", "Look up the one row that is sliced from a table of positions.",
+// Past the table's end, where the slice would be short and tokens lost, the run then fails.
+var gatherPositions = stepRule("gather-positions", "Look up the rows that are sliced from a table of positions.",
 	"Slice(table, start, end, axis, step?)",
-	func(m *passes.Match, known *lengths.Analysis) (*graph.Value, error) {
+	func(m *passes.Match, known *lengths.Analysis) *graph.Value {
 		start, _ := known.Elems(m.Value("start"))
 		end, _ := known.Elems(m.Value("end"))
 		axis, _ := m.Value("axis").Operand().Ints()
 		step, _ := m.Value("step").Operand().Ints()
 		_, fixed := m.Value("table").Type().Shape()
-		if !fixed || len(start) != 1 || len(axis) != 1 || m.Value("step") != nil && !slices.Equal(step, []int{1}) {
-			return nil, nil
+		if !fixed || len(start) != 1 || len(axis) != 1 || m.Value("start").Type().DType != tensor.Int64 ||
+			m.Value("step") != nil && !slices.Equal(step, []int{1}) {
+			return nil
 		}
 		if offset := start[0].Plus(lengths.Past, -1); !offset.IsConstant() || offset.Constant < 0 ||
-			!slices.Equal(end, []lengths.Affine{start[0].Plus(lengths.Number(1), 1)}) {
-			return nil, nil
+			!slices.Equal(end, []lengths.Affine{start[0].Plus(known.Tokens, 1)}) {
+			return nil
 		}
-		return m.With(graph.Attrs{"axis": axis[0]}).Op("Gather", m.Value("table"), m.Value("start")), nil
+		return m.With(graph.Attrs{"axis": axis[0]}).Op("Gather", m.Value("table"), countFrom(m, m.Value("start")))
 	})
 
-// pinRanges rewrites
+// countFromZero gives the positions of the new tokens a length that shape rules know. It rewrites
 //
-//	Range(past, past+1, 1)  to  Unsqueeze(past)
-var pinRanges = knowing("pin-ranges", "Give a fixed shape to each range of one position.", "Range(start, _, _)",
-	func(m *passes.Match, known *lengths.Analysis) (*graph.Value, error) {
-		if shape, _ := known.Shape(m.Root.Output(0)); !slices.Equal(shape, []lengths.Affine{lengths.Number(1)}) {
-			return nil, nil
+//	Range(past, past+tokens, 1)  to  Range(0, tokens, 1) + past
+var countFromZero = stepRule("count-from-zero", "Number the new tokens from 0, and add the past.", "Range(start, _, 1)",
+	func(m *passes.Match, known *lengths.Analysis) *graph.Value {
+		start := m.Value("start")
+		shape, _ := known.Shape(m.Root.Output(0))
+		if start.Const() != nil || start.Type().DType != tensor.Int64 || start.Type().Rank() > 1 ||
+			!slices.Equal(shape, []lengths.Affine{known.Tokens}) {
+			return nil
 		}
-		return m.Op("Reshape", m.Value("start"), m.Ints(1)), nil
+		return countFrom(m, start)
 	})
+
+func countFrom(m *passes.Match, start *graph.Value) *graph.Value {
+	zero, one := m.Const(tensor.Scalar[int64](0)), m.Const(tensor.Scalar[int64](1))
+	tokens := m.Op("Gather", m.Op("Shape", decoding.Input(m.Graph(), decoding.IDs)), one)
+	return m.Op("Add", m.Op("Range", zero, tokens, one), start)
+}
 
 // undoReshapes removes the detour by which older models return their attention weights too.
-var undoReshapes = knowing("undo-reshapes", "Remove each reshape that a second one undoes.", "Reshape(Reshape(x, _), _)",
-	func(m *passes.Match, known *lengths.Analysis) (*graph.Value, error) {
+var undoReshapes = stepRule("undo-reshapes", "Remove each reshape that a second one undoes.", "Reshape(Reshape(x, _), _)",
+	func(m *passes.Match, known *lengths.Analysis) *graph.Value {
 		from, ok := known.Shape(m.Value("x"))
 		if to, _ := known.Shape(m.Root.Output(0)); !ok || len(to) == 0 || !slices.Equal(from, to) {
-			return nil, nil
+			return nil
 		}
-		return m.Value("x"), nil
+		return m.Value("x")
 	})
 
 // headsFromBatch rewrites attention that has its heads along the batch, as older models do, to have them in its rows.

@@ -30,7 +30,7 @@ import (
 // Pipeline returns the passes, around those of a canonical pipeline.
 func Pipeline(canonical passes.Pipeline) passes.Pipeline {
 	return slices.Concat(
-		passes.Pipeline{keepAllLogits, plainGroupQuery, gatherPositions, pinRanges, undoReshapes},
+		passes.Pipeline{keepAllLogits, plainGroupQuery, oneToken, gatherPositions, countFromZero, undoReshapes},
 		canonical,
 		passes.Pipeline{headsFromBatch, lastLogits, cacheInPlace, oneSequence, fold.Common, fold.Constants},
 	)
@@ -66,7 +66,7 @@ var keepAllLogits = passes.Pass{
 var lastLogits = onDecoder("last-logits", "Return only the caches, and the logits of the last token.",
 	func(_ context.Context, g *graph.Graph, _ *passes.Env, ports *decoding.Ports) error {
 		b, logits := g.Append(), decoding.Output(g, decoding.Logits).Value
-		if logits.Type().Rank() == 3 {
+		if logits.Type().Rank() == 3 && logits.Type().Dim(1) != graph.Fixed(1) {
 			logits = b.With(graph.Attrs{"axis": 1}).Op("Gather", logits, b.Ints(-1))
 		}
 		outputs := []graph.Output{{Name: decoding.Logits, Value: logits}}
@@ -86,13 +86,18 @@ var oneSequence = passes.Pass{
 		if decoding.Input(g, decoding.PastLength) == nil || ids == nil {
 			return nil
 		}
-		dims := []graph.Dim{graph.Fixed(1), cmp.Or(ids.Type().Dim(1), graph.Symbol("tokens"))}
-		for _, v := range []*graph.Value{ids, decoding.Input(g, decoding.Positions)} {
-			if v != nil {
-				v.ReplaceWith(g.AddInput(v.Name(), graph.Type{DType: v.Type().DType, Dims: dims}))
-				g.RemoveInput(v)
-			}
-		}
+		setTokens(g, cmp.Or(ids.Type().Dim(1), graph.Symbol("tokens")))
 		return nil
 	},
+}
+
+// setTokens has the types of g's inputs say that a run has so many tokens, of one sequence.
+func setTokens(g *graph.Graph, tokens graph.Dim) {
+	for _, name := range []string{decoding.IDs, decoding.Positions, decoding.CachePosition} {
+		if v := decoding.Input(g, name); v != nil {
+			dims := append(slices.Repeat(graph.Dims(1), v.Type().Rank()-1), tokens)
+			v.ReplaceWith(g.AddInput(name, graph.Type{DType: v.Type().DType, Dims: dims}))
+			g.RemoveInput(v)
+		}
+	}
 }
