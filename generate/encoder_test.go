@@ -83,6 +83,11 @@ func TestEncoderDecodersKeepTheirLogits(t *testing.T) {
 		{name: "whisper", family: decodertest.Whisper},
 		{name: "older whisper", family: decodertest.Whisper, edits: olderWhisper()},
 		{name: "whisper with sliced positions", family: decodertest.Whisper, edits: olderWhisper()[:2]},
+		{
+			name: "whisper that infers the heads of keys", family: decodertest.Whisper,
+			edits: []string{"xk0_divided = Reshape(xk0, by_rows)",
+				"l = Shape(xk0) {end: 2}  s = Concat(l, [-1, 8]) {axis: 0}  xk0_divided = Reshape(xk0, s)"},
+		},
 		{name: "t5", family: t5},
 		{name: "bias by position", family: t5, edits: []string{"Sub(queries, keys)", "Add(queries, keys)"}, masks: 2},
 		{name: "mask that hides nothing at a cost", family: t5, edits: []string{"Sub(1, shown)", "Sub(1.0001, shown)"}, masks: 2},

@@ -104,12 +104,8 @@ func projectionsOf(first *graph.Graph, caches []Cache) (*graph.Graph, error) {
 	if err := g.Infer(); err != nil {
 		return nil, err
 	}
-	for n := range g.Nodes() { // the size of the batch is taken from the tokens' own activations
-		for _, v := range n.Outputs() {
-			if t := v.Operand().Known(); t != nil {
-				v.ReplaceWith(graph.Constant(v.Name(), t))
-			}
-		}
+	for n := range g.Nodes() {
+		fixSizes(n)
 	}
 	g.Prune()
 	for _, v := range g.Inputs() {
@@ -122,6 +118,32 @@ func projectionsOf(first *graph.Graph, caches []Cache) (*graph.Graph, error) {
 		g.RemoveInput(v)
 	}
 	return g, nil
+}
+
+// fixSizes replaces the sizes that n computes or reshapes to by those that were inferred. A projection otherwise takes
+// the batch from the tokens' own activations, and may infer its heads by dividing by the rows, of which there may be 0.
+func fixSizes(n *graph.Node) {
+	for _, v := range n.Outputs() {
+		if t := v.Operand().Known(); t != nil {
+			v.ReplaceWith(graph.Constant(v.Name(), t))
+		}
+	}
+	if !n.Is("Reshape") {
+		return
+	}
+	var sizes []int
+	open := 0
+	for _, d := range n.Output(0).Type().Dims {
+		size, _ := d.Size()
+		if size == 0 {
+			size = -1
+			open++
+		}
+		sizes = append(sizes, size)
+	}
+	if open == 1 {
+		n.SetInput(1, graph.Before(n).Ints(sizes...))
+	}
 }
 
 // dropStates removes the input by which the steps of older exports learn the shape of the encoder's output. A cache
