@@ -54,7 +54,6 @@ const (
 
 // Effort implements [Evaluator].
 func (t Trials) Effort() (probes, checks int) {
-	const integerTime = 0.75 // of a run, against a float one
 	run, open := t.profile.runWork(), 0.0
 	for _, s := range t.sites {
 		open += openNodeWork + openWeightWork*float64(s.weights())
@@ -63,7 +62,7 @@ func (t Trials) Effort() (probes, checks int) {
 		return int(max(searchPasses*float64(t.Samples)*run, leastWork) / 2 / (open + runs*run))
 	}
 	probes = affordable(float64(t.probeSize()))
-	checks = affordable(integerTime * float64(len(t.checked())))
+	checks = affordable(float64(len(t.checked())))
 	return min(max(probes, 24), 128), min(max(checks, 6), 32)
 }
 

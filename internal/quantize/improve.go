@@ -19,10 +19,16 @@ func (s *Search) try(ctx context.Context, c Choice) (Check, error) {
 
 // reclaim steps sites of c back up towards the start, as far as c's check leaves room. Moves may have gone too far, or
 // later ones have made them needless. It tries many steps at once, and half as many after each failure.
+//
+// To try often, and right up to the budget, would end with a choice that passes by the luck of the samples.
 func (s *Search) reclaim(ctx context.Context, start, c Choice, check Check, budget float64) (Choice, Check, error) {
-	const leastSaving = 0.001 // that is worth a check
+	const (
+		leastSaving  = 0.01 // that is worth a check
+		mostFailures = 3
+	)
+	budget *= aim
 	failed, most := map[option]bool{}, len(c)
-	for s.ranking != nil && s.mayImprove() {
+	for failures := 0; s.ranking != nil && failures < mostFailures && s.mayImprove(); {
 		moves := s.ascend(start, c, check, budget, failed)
 		moves = moves[:min(most, len(moves))]
 		trial := c.after(moves)
@@ -38,8 +44,10 @@ func (s *Search) reclaim(ctx context.Context, start, c Choice, check Check, budg
 			c, check = trial, result
 		case len(moves) == 1:
 			failed[option{moves[0].site, moves[0].Candidate}] = true
+			failures++
 		default:
 			most = len(moves) / 2
+			failures++
 		}
 	}
 	return c, check, nil

@@ -79,8 +79,12 @@ func (s *Search) spent() bool {
 	return s.checks >= checks
 }
 
-// lateRounds is how many rounds a search that has spent its checks still gets, before it retreats.
-const lateRounds = 3
+const (
+	// aim is the share of the budget that moves aim for, since other samples will differ a little.
+	aim = 0.9
+	// lateRounds is how many rounds a search that has spent its checks still gets, before it retreats.
+	lateRounds = 3
+)
 
 // Meet returns a choice that reaches minSQNR and gives up little, starting from c. If the user's own decisions put
 // that out of reach, it returns the nearest.
@@ -93,7 +97,7 @@ func (s *Search) Meet(ctx context.Context, c Choice, minSQNR float64) (Choice, C
 			return s.retreat(ctx, c, check, budget)
 		}
 		term := check.bound.worst()
-		needed := 0.85 * budget / check.bound[term]
+		needed := aim * budget / check.bound[term]
 		if err := s.rank(ctx, c, check, term, needed); err != nil {
 			return nil, check, err
 		}
@@ -141,7 +145,7 @@ func (s *Search) rank(ctx context.Context, c Choice, check Check, term int, shar
 	share *= actual / r.check.measured[term]
 	// Some probes are kept for the sites' other candidates.
 	for split := true; split && r.probes > max(allowed/4, 1) && !s.hurried(); {
-		if split, err = r.refine(ctx, term, min(share, 0.85)); err != nil {
+		if split, err = r.refine(ctx, term, min(share, aim)); err != nil {
 			return err
 		}
 		s.progress.report(RankingStage, allowed-r.probes, allowed)

@@ -3,6 +3,7 @@ package quantize
 import (
 	"context"
 	"fmt"
+	"math"
 	"slices"
 	"strings"
 	"testing"
@@ -15,6 +16,10 @@ import (
 type additive struct {
 	noise          func(site int, p plan.Precision) float64
 	checks, probes int
+	// saturates makes the noise of the whole the root of the sum.
+	saturates bool
+	// fewChecks has the search spend its checks at once.
+	fewChecks bool
 }
 
 func (a *additive) total(c Choice) noise {
@@ -23,6 +28,9 @@ func (a *additive) total(c Choice) noise {
 		if d.Precision != plan.Float {
 			total += a.noise(i, d.Precision)
 		}
+	}
+	if a.saturates {
+		return noise{math.Sqrt(total)}
 	}
 	return noise{total}
 }
@@ -42,7 +50,12 @@ func (a *additive) Terms() []evaluate.Term { return []evaluate.Term{{Output: "y"
 // Local tells nothing, so that all must be found by probing.
 func (a *additive) Local(context.Context, Check) (map[option]float64, error) { return nil, nil }
 
-func (a *additive) Effort() (probes, checks int) { return 96, 24 }
+func (a *additive) Effort() (probes, checks int) {
+	if a.fewChecks {
+		return 0, 1
+	}
+	return 96, 24
+}
 
 func chain(t *testing.T, depth int) *Builder {
 	var text strings.Builder
@@ -122,5 +135,56 @@ func TestHurriedSearchStillMeetsTheBudget(t *testing.T) {
 			t.Errorf("after %d probes: moved %q, with %d checks, %d probes and error %v",
 				allowed, moved(b, c), e.checks, e.probes, err)
 		}
+	}
+}
+
+func TestSearchLearnsThatNoiseSaturates(t *testing.T) {
+	// Each of the first eight layers is at 17 dB, and all of them at 12.5. The other 56 together are at 21.3.
+	b, early := chain(t, 64), strings.Fields("l0 l1 l2 l3 l4 l5 l6 l7")
+	e := &additive{saturates: true, noise: func(site int, p plan.Precision) float64 {
+		switch {
+		case !b.sites[site].multiplies() || p != plan.Static:
+			return 0
+		case slices.Contains(early, b.sites[site].node.Name()):
+			return 4e-4
+		}
+		return 1e-6
+	}}
+	s := NewSearch(b, e, nil, nil)
+	c, check, err := s.Meet(t.Context(), must(b.Start(nil, nil)), 20)
+	if got := strings.Count(moved(b, c), "dynamic"); err != nil || got != 8 || !check.within(0.01) {
+		t.Errorf("got %q with noise %v and error %v, want the first eight layers", moved(b, c), check.bound, err)
+	}
+	if got := s.ranking.additive(0.5); got != 0.25 {
+		t.Errorf("half the noise is taken for %g of the sensitivity, want 0.25", got)
+	}
+}
+
+func TestSearchEndsSoonAfterItsChecksAreSpent(t *testing.T) {
+	b := chain(t, 256)
+	e := sensitive(b, map[string][]plan.Precision{"l255": {plan.Static, plan.Dynamic, plan.Weights}})
+	e.fewChecks = true
+	c, _, err := NewSearch(b, e, nil, nil).Meet(t.Context(), must(b.Start(nil, nil)), 20)
+	const retreats = 3
+	if err != nil || e.total(c)[0] > 0.01 || e.checks > 1+lateRounds+retreats || e.probes > 0 {
+		t.Errorf("the noise is %v, with %d checks, %d probes and error %v", e.total(c), e.checks, e.probes, err)
+	}
+}
+
+func TestSearchStepsBackUpInOneCheck(t *testing.T) {
+	b := chain(t, 16)
+	e := sensitive(b, map[string][]plan.Precision{"l5": {plan.Static}})
+	s, start := NewSearch(b, e, nil, nil), must(b.Start(nil, nil))
+	if _, _, err := s.Meet(t.Context(), start, 20); err != nil {
+		t.Fatal(err)
+	}
+	e.checks = 0
+	far := b.Float()
+	for i := range far {
+		far[i].reason = "it was moved"
+	}
+	c, _, err := s.reclaim(t.Context(), start, far, Check{measured: noise{0}, bound: noise{0}}, 0.01)
+	if got := moved(b, c); err != nil || got != "l5 dynamic" || e.checks != 1 {
+		t.Errorf("moved %q, with %d checks and error %v", got, e.checks, err)
 	}
 }
