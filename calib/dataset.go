@@ -54,6 +54,7 @@ func (hostFS) Stat(name string) (fs.FileInfo, error) { return os.Stat(name) }
 // OpenFS is [Open] for a path in fsys. It doesn't read ONNX test folders.
 func OpenFS(fsys fs.FS, path string, inputs []*graph.Value, o Options) (*Dataset, error) {
 	d := &Dataset{fitter: newFitter(inputs, o), fsys: fsys}
+	defer func() { d.fitter.ImagesOf = nil }() // the samples must not keep the models' weights alive
 	if d.isText(path, inputs) {
 		if err := d.openText(path, inputs); err != nil {
 			return nil, err

@@ -224,3 +224,15 @@ func BenchmarkRead25MB(b *testing.B) {
 		read(b, path)
 	}
 }
+
+func TestReadingBackCopiesNoWeights(t *testing.T) {
+	m := heavy(4)
+	var back *models.Model
+	var err error
+	used := allocated(func() { back, err = m.ReadBack(models.WriteOptions{}, models.ReadOptions{}) })
+	must(t, err)
+	file, _ := encode(t, m, 0)
+	if got, want := back.Graph.String(), decode(t, file).Graph.String(); got != want || used > uint64(len(file))/4 {
+		t.Errorf("for a file of %d bytes it allocated %d, and gave\n%s\nwant\n%s", len(file), used, got, want)
+	}
+}

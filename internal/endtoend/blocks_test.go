@@ -128,3 +128,16 @@ func TestATiedTableIsStoredOnce(t *testing.T) {
 		t.Errorf("the rows have %.1f dB", rows.SQNR)
 	}
 }
+
+func TestALastLayerKeepsWhatVariesBesideAHugeConstant(t *testing.T) {
+	f := newFixture(t, `graph(x: float32[batch,16,64]) {
+		offset = Mul(float32[64] {...}, 300)
+		shifted = Add(x, offset)
+		product = MatMul(shifted, float32[64,48] {...})
+		y = Add(product, float32[48] {...})
+		return y
+	}`, nil)
+	r := f.quantize(qcompile.QuantizeOptions{WeightBits: 4})
+	f.wantAllInteger(r)
+	f.wantSQNR(r, 55) // against the constant's power; 4 bits alone give about 20 dB
+}

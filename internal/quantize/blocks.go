@@ -92,9 +92,13 @@ func (b *Builder) roundBlocks(ctx context.Context, m *matrix, scheme quant.Schem
 		weights: tensor.Of(solution.Weights, m.columns, m.rows).Cast(scheme.Type),
 		scales:  tensor.Of(solution.Scales, len(solution.Scales)/m.rows, m.rows),
 		noise:   solution.Noise,
+		mean:    b.profile.moments[m].DominantMean(),
 	}
-	if layer.Large(b.graph) { // at its own pace, the collector would let a layer's garbage pile up with the others'
-		runtime.GC()
+	if layer.Large(b.graph) {
+		if b.target.BlockBits == 8 { // there is no other width to round it to
+			delete(b.profile.moments, m)
+		}
+		runtime.GC() // at its own pace, the collector would let the garbage of many layers pile up
 	}
 	return b.rounded[key], nil
 }
@@ -134,7 +138,36 @@ func (in *inserter) layerInBlocks(b graph.Builder, n *graph.Node, s *site) error
 		return err
 	}
 	n.SetInput(dialect.ProductW, named(s.matrices[0].source.Name()+"_dq", w.Real(b)))
+	if isOutput(n.Output(0)) {
+		key := roundingKey{matrix: s.matrices[0], blockBits: w.Bits()}
+		centre(b, n, key.matrix, in.rounded[key].mean)
+	}
 	return b.Err()
+}
+
+func isOutput(v *graph.Value) bool {
+	return slices.ContainsFunc(v.Uses(), func(u graph.Use) bool { return u.Node == nil })
+}
+
+// centre rewrites a last layer whose input is mostly a constant, as GPT-2's is:
+//
+//	Linear(x, rounded, b)  to  Linear(x - mean, rounded, b + mean·w)
+//
+// The constant's product is then exact. Otherwise the noise of rounding it would swamp what varies, with no later
+// layer to average that out. mean is nil for any other input.
+func centre(b graph.Builder, n *graph.Node, m *matrix, mean []float32) {
+	if bias := n.Input(dialect.ProductBias); mean == nil || bias != nil && bias.Const() == nil {
+		return
+	}
+	sums := make([]float64, m.rows)
+	for column, x := range mean {
+		for row, w := range tensor.Data[float32](m.source.Const())[column*m.rows:][:m.rows] {
+			sums[row] += float64(x) * float64(w)
+		}
+	}
+	correct(n, tensor.Data[float32](tensor.Of(sums).Cast(tensor.Float32)))
+	centred := b.Op("Sub", n.Input(dialect.ProductX), graph.Constant(n.Name()+"_mean", tensor.Of(mean)))
+	n.SetInput(dialect.ProductX, centred)
 }
 
 // lookUpTied rewrites n, the clone of a table's node, to read the columns of the layer that the table is tied to:

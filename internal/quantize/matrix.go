@@ -33,6 +33,7 @@ type matrixKey struct {
 type rounded struct {
 	weights, scales *tensor.Tensor
 	shift           []float32 // to add to the bias; may be nil
+	mean            []float32 // of the inputs of a layer in blocks, if that has most of their power
 	noise           float64
 }
 

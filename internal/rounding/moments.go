@@ -217,3 +217,25 @@ func (m *Moments) variance(group int, row []float32) (total float64) {
 	}
 	return total / float64(m.count)
 }
+
+// DominantMean returns the mean of the vectors if it has most of their power, and otherwise nil. The moments, which may
+// be nil, have one group, and have been used for rounding.
+func (m *Moments) DominantMean() []float32 {
+	const dominance = 4 // over the variance
+	if m == nil || m.means == nil {
+		return nil
+	}
+	var power, variance float64
+	mean := make([]float32, len(m.means))
+	for k, v := range m.means {
+		mean[k] = float32(v)
+		power += v * v
+	}
+	for _, sketch := range m.sketch {
+		variance += float64(vec.SumSquares(sketch)) / float64(m.count)
+	}
+	if !(power > dominance*variance) {
+		return nil
+	}
+	return mean
+}
