@@ -16,7 +16,7 @@ import (
 )
 
 // takesBlocks reports whether the target gives s weights in blocks, and so no other integer candidate.
-func (net *Network) takesBlocks(s *site) bool { return net.fitsBlocks(s) && !s.manyRows() }
+func (net *Network) takesBlocks(s *site) bool { return net.fitsBlocks(s) && !net.manyRows(s) }
 
 func (net *Network) fitsBlocks(s *site) bool {
 	return net.target.BlockBits != 0 && s.node.Is(dialect.Linear) && s.multiplies() &&

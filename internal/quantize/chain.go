@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/qcompile/qcompile/graph"
+	"github.com/qcompile/qcompile/internal/decoding"
 	"github.com/qcompile/qcompile/internal/seq2seq"
 	"github.com/qcompile/qcompile/passes"
 )
@@ -15,9 +16,13 @@ import (
 // decoder has several files, whose graphs differ, and each takes over the chain's decisions and rounded weights. So in
 // the decoder nothing depends on a graph: there is no static range, and no balancing.
 
-// manyRows reports whether s is in a chain, and runs once on the whole source. Such a layer is bound by arithmetic, so
-// it takes weights in blocks only if the budget asks for them.
-func (s *site) manyRows() bool { return s.stage == seq2seq.Encoding || s.stage == seq2seq.Projecting }
+// manyRows reports whether s runs once on all the rows of a spectrogram. Such a layer is bound by arithmetic, so it
+// takes weights in blocks only if the budget asks for them. A text has few rows, and the huge activations that blocks
+// are for.
+func (net *Network) manyRows(s *site) bool {
+	return (s.stage == seq2seq.Encoding || s.stage == seq2seq.Projecting) &&
+		decoding.Input(net.graph, decoding.Features) != nil
+}
 
 // looksUpPositions reports whether s is a table in a chain whose indices are computed, and so are no tokens. It is too
 // small to be worth its noise, and a position bias in attention is fused only in float.

@@ -82,7 +82,7 @@ func (net *Network) suits(s *site, c *plan.Candidate) bool {
 		return c.Calibrated()
 	case s.Role == 0 || net.target.Layers != nil && !layer.Among(s.node, net.target.Layers):
 		return false
-	case c.Precision == plan.Blocks8 && s.manyRows():
+	case c.Precision == plan.Blocks8 && net.manyRows(s):
 		return net.fitsBlocks(s)
 	case c.InBlocks() || net.takesBlocks(s):
 		return c.InBlocks() && net.takesBlocks(s)
