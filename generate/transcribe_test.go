@@ -6,14 +6,15 @@ import (
 	"errors"
 	"io"
 	"regexp"
+	"runtime"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 
 	"github.com/qcompile/qcompile/internal/audio"
 	"github.com/qcompile/qcompile/internal/decodertest"
 	"github.com/qcompile/qcompile/kernels/vec"
-	"runtime"
 )
 
 const window = 16000 // of the tiny Whisper
@@ -154,6 +155,24 @@ func TestMemoryDoesNotGrowWithTheClip(t *testing.T) {
 	if len(live) != 2 || live[1] > live[0]+200_000 {
 		t.Errorf("%v bytes are live", live)
 	}
+}
+
+func TestConcurrentTranscriptsKeepApart(t *testing.T) {
+	m := openFolder(t, decodertest.PartsFolder(t, decodertest.Whisper))
+	var group sync.WaitGroup
+	for seed := range uint64(4) {
+		clip := decodertest.WAV(decodertest.Noise(2*window, seed))
+		want, err := m.Transcribe(t.Context(), bytes.NewReader(clip), Options{})
+		must(t, err)
+		group.Go(func() {
+			for range 3 {
+				if got, err := m.Transcribe(t.Context(), bytes.NewReader(clip), Options{}); got != want || err != nil {
+					t.Errorf("got %+v and %v, want %+v", got, err, want)
+				}
+			}
+		})
+	}
+	group.Wait()
 }
 
 func TestBadRequestsForSpeech(t *testing.T) {

@@ -71,3 +71,23 @@ func TestTasks(t *testing.T) {
 		}
 	}
 }
+
+func TestAFolderMayNameItsLanguage(t *testing.T) {
+	const whisper = `{"decoder_start_token_id": 0, "no_timestamps_token_id": 9, "task_to_id": {"transcribe": 7},
+		"lang_to_id": {"<|en|>": 1, "<|de|>": 2, "<|fr|>": 3}, %s}`
+	for setting, want := range map[string]string{
+		`"forced_decoder_ids": [[1, null], [2, 7]]`: "fr", `"forced_decoder_ids": [[1, 2]]`: "de",
+		`"language": "<|de|>"`: "de", `"language": "en", "forced_decoder_ids": [[1, 2]]`: "en", `"language": null`: "fr",
+	} {
+		t.Chdir(t.TempDir())
+		err := errors.Join(os.WriteFile(generationFile, fmt.Appendf(nil, whisper, setting), 0o666),
+			os.WriteFile(configFile, []byte(`{"forced_decoder_ids": [[1, 1]]}`), 0o666))
+		task, unread := ReadTask(".")
+		if err := errors.Join(err, unread); err != nil {
+			t.Fatal(err)
+		}
+		if got := task.Detect([]float32{9, 1, 2, 3}); got != want {
+			t.Errorf("%s: got %q, want %q", setting, got, want)
+		}
+	}
+}

@@ -31,8 +31,9 @@ type Task struct {
 	Languages map[string]int
 
 	whisper      bool
-	rest         []int // of the prompt, after any language
-	never, first []int // the tokens that are suppressed throughout, and as the first one
+	language     string // that a fine-tuned checkpoint is for, or ""
+	rest         []int  // of the prompt, after any language
+	never, first []int  // the tokens that are suppressed throughout, and as the first one
 }
 
 // A taskFile is what transformers keeps in generation_config.json, and kept in config.json before.
@@ -48,13 +49,20 @@ type taskFile struct {
 	Multilingual    *bool          `json:"is_multilingual"`
 	Languages       map[string]int `json:"lang_to_id"`
 	Tasks           map[string]int `json:"task_to_id"`
+	Language        string         `json:"language"`
+	Task            string         `json:"task"`
+	ForcedPrompt    [][2]int       `json:"forced_decoder_ids"` // places and tokens, which are 0 if they are free
 	NoTimestamps    *int           `json:"no_timestamps_token_id"`
 }
 
 // ReadTask reads a folder's configuration.
 func ReadTask(folder string) (*Task, error) {
 	var f taskFile
-	if err := cmp.Or(readJSON(folder, configFile, &f), readJSON(folder, generationFile, &f)); err != nil {
+	if err := readJSON(folder, configFile, &f); err != nil {
+		return nil, err
+	}
+	f.ForcedPrompt = nil // there it is a leftover, which says English for every checkpoint
+	if err := readJSON(folder, generationFile, &f); err != nil {
 		return nil, err
 	}
 	t, lacking := f.task()
@@ -92,13 +100,17 @@ func (f *taskFile) task() (_ *Task, lacking string) {
 	if f.Multilingual == nil && len(f.Languages) == 0 || f.Multilingual != nil && !*f.Multilingual {
 		return t, ""
 	}
-	transcribe, ok := f.Tasks["transcribe"]
+	task, ok := f.Tasks[cmp.Or(f.Task, "transcribe")]
 	if !ok || len(f.Languages) == 0 {
 		return nil, "lang_to_id and task_to_id"
 	}
-	t.rest, t.Languages = []int{transcribe, *f.NoTimestamps}, map[string]int{}
+	t.rest, t.Languages = []int{task, *f.NoTimestamps}, map[string]int{}
 	for token, id := range f.Languages {
-		t.Languages[strings.Trim(token, "<|>")] = id
+		code := strings.Trim(token, "<|>")
+		t.Languages[code] = id
+		if f.Language == token || f.Language == code || f.Language == "" && slices.Contains(f.ForcedPrompt, [2]int{1, id}) {
+			t.language = code
+		}
 	}
 	return t, ""
 }
@@ -122,8 +134,11 @@ func (t *Task) Prompt(language string) ([]int, error) {
 	return slices.Concat([]int{t.Start}, t.rest), nil
 }
 
-// Detect returns the likeliest of the Languages, given the logits for the token after Start.
+// Detect returns the language that the folder names or else the likeliest, given the logits for the token after Start.
 func (t *Task) Detect(logits []float32) (language string) {
+	if t.language != "" {
+		return t.language
+	}
 	peak := float32(math.Inf(-1))
 	for _, code := range slices.Sorted(maps.Keys(t.Languages)) {
 		if id := t.Languages[code]; 0 <= id && id < len(logits) && logits[id] > peak {
