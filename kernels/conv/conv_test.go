@@ -64,6 +64,7 @@ func problems(algorithms ...Algorithm) []problem {
 		image(Depthwise, 3, 90, 300, 300, 300, 3, 2), image(Depthwise, 9, 30, 200, 200, 200, 5, 1),
 		image(Depthwise, 4, 15, 19, 19, 19, 3, 1), image(Depthwise, 4, 8, 5, 10, 5, 5, 1),
 		image(Winograd, 9, 139, 5, 9, 1, 3, 1), image(Winograd, 5, 5, 70, 150, 1, 3, 1),
+		image(Winograd, 3, 5, 261, 9, 1, 3, 1), image(Winograd, 5, 3, 259, 75, 1, 3, 1), // two blocks deep
 	}
 	rng := rand.New(rand.NewPCG(1, 2))
 	for i := range 120 {

@@ -20,10 +20,11 @@ func newWinogradPlan(f *Filter[uint8], w *winogradWeights, s space, workers int)
 	p.length = ceilDiv(p.across, ceilDiv(p.across, segmentTiles))
 	// Weights that stay in cache are best met by few tiles, which stay there too. Others should be fetched seldom.
 	tiles := fewTiles
-	if len(w.strips)*w.strips[0].Bytes() > 512<<10 {
+	all := gemm.WordLayout(points*f.shape.Outputs, s.channels, f.kernels)
+	if all.Bytes() > 512<<10 {
 		tiles = manyTiles
 	}
-	work := int64(s.batch*p.down*p.across) * int64(len(w.strips)*w.strips[0].Work())
+	work := int64(s.batch*p.down*p.across) * int64(all.Work())
 	tasks := gemm.TaskCount(work, workers)
 	p.shares = ceilDiv(p.allSegments(), max(1, tiles/p.length))
 	// Each cut between strips repeats the input transform, which is small beside the products of one strip.
@@ -38,7 +39,7 @@ func (p *winogradPlan) allSegments() int { return p.batch * p.down * ceilDiv(p.a
 func (p *winogradPlan) stripGroups() int { return ceilDiv(len(p.weights.strips), p.strips) }
 func (p *winogradPlan) Tasks() int       { return p.shares * p.stripGroups() }
 func (p *winogradPlan) maxTiles() int    { return ceilDiv(p.allSegments(), p.shares) * p.length }
-func (p *winogradPlan) Name() string     { return "winograd_" + p.weights.strips[0].Name() }
+func (p *winogradPlan) Name() string     { return "winograd_" + p.weights.strips[0][0].layout.Name() }
 
 // These are sizes in elements. The odd cache line keeps the rows of a product out of each other's cache sets.
 func (p *winogradPlan) linePitch() int {
@@ -56,7 +57,15 @@ func (p *winogradPlan) ScratchBytes() int {
 	tiles, lines := p.maxTiles(), tileSpan*p.linePitch()
 	return gemm.Room[uint8](p.channels) + gemm.Room[uint8](lines) + gemm.Room[int16](lines) +
 		gemm.Room[int16](tiles*p.tilePitch()) + gemm.Room[int32](tiles*productPitch) +
-		gemm.Room[int32](halfSize+sumsSize)
+		gemm.Room[int32](halfSize+sumsSize) + gemm.Room[int16](p.filterRoom())
+}
+
+// filterRoom returns the elements that transforming a block of the filter takes. The first block is the largest.
+func (p *winogradPlan) filterRoom() int {
+	if p.weights.kept {
+		return 0
+	}
+	return (tileSpan + halfPlanes) * p.weights.strips[0][0].pitch
 }
 
 // A segment is some adjacent tiles. Its position is that of its first output.
@@ -74,7 +83,8 @@ func (p *winogradPlan) Run(task int, x []uint8, out *gemm.Output, scratch []byte
 	columns, scratch := gemm.Carve[int16](scratch, tileSpan*p.linePitch())
 	inputs, scratch := gemm.Carve[int16](scratch, p.maxTiles()*p.tilePitch())
 	products, scratch := gemm.Carve[int32](scratch, p.maxTiles()*productPitch)
-	sums, _ := gemm.Carve[int32](scratch, halfSize+sumsSize)
+	sums, scratch := gemm.Carve[int32](scratch, halfSize+sumsSize)
+	room, _ := gemm.Carve[int16](scratch, p.filterRoom())
 
 	share, firstStrip := task/p.stripGroups(), task%p.stripGroups()*p.strips
 	first, end, tiles := share*p.allSegments()/p.shares, (share+1)*p.allSegments()/p.shares, 0
@@ -84,18 +94,36 @@ func (p *winogradPlan) Run(task int, x []uint8, out *gemm.Output, scratch []byte
 		tiles += s.tiles
 	}
 	for strip := firstStrip; strip < min(firstStrip+p.strips, len(p.weights.strips)); strip++ {
-		w := &p.weights.strips[strip]
-		rows, _ := w.Shape()
-		cols := rows / points
-		for point := range points {
-			a := gemm.Matrix[int16]{Data: inputs[point*p.pointPitch:], Stride: p.tilePitch()}
-			dst := gemm.Matrix[int32]{Data: products[point*cols:], Stride: productPitch}
-			gemm.Accumulate(w, dst, a, tiles, point*cols, cols)
+		cols := min(stripCols, len(p.weights.bias)-strip*stripCols)
+		for i := range p.weights.strips[strip] {
+			p.multiply(products, inputs, room, &p.weights.strips[strip][i], tiles, cols)
 		}
 		for i, done := first, 0; i < end; i++ {
 			s := p.segment(i)
 			p.transformOutput(products[done*productPitch:], sums, s, strip*stripCols, cols, out)
 			done += s.tiles
+		}
+	}
+}
+
+// multiply takes a block of the filter into the products, [tile][point][cols], of so many transformed tiles.
+func (p *winogradPlan) multiply(products []int32, inputs, room []int16, b *filterBlock, tiles, cols int) {
+	r := p.filter.routines
+	if !p.weights.kept {
+		b.transformColumns(r, room[tileSpan*b.pitch:])
+	}
+	for row := range tileSpan {
+		planes := room
+		if p.weights.kept {
+			planes = b.points[row*tileSpan*b.pitch:]
+		} else {
+			b.transformRow(r, planes, room[tileSpan*b.pitch:], row)
+		}
+		for i := range tileSpan {
+			point := row*tileSpan + i
+			a := gemm.Matrix[int16]{Data: inputs[point*p.pointPitch+b.channel:], Stride: p.tilePitch()}
+			dst := gemm.Matrix[int32]{Data: products[point*cols+b.col:], Stride: productPitch}
+			gemm.Accumulate(&b.layout, planes[i*b.pitch:], dst, a, tiles, b.channel > 0)
 		}
 	}
 }

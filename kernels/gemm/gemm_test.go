@@ -240,3 +240,22 @@ func TestProductsDoNotAllocate(t *testing.T) {
 		t.Errorf("%v allocations", n)
 	}
 }
+
+func TestPlacesAreThoseOfPacking(t *testing.T) {
+	for _, k := range Available() {
+		for _, size := range [][2]int{{1, 1}, {19, 7}, {70, 1601}} {
+			n, depth := size[0], size[1]
+			weights := make([]int16, n*depth)
+			for i := range weights {
+				weights[i] = int16(1 + i%30011)
+			}
+			l := WordLayout(n, depth, k)
+			placed := make([]int16, l.Len())
+			for place, at := range l.Places() {
+				placed[place] = weights[at.Output*depth+at.Input]
+			}
+			packed := PackInto(make([]byte, l.Bytes()), l, Matrix[int16]{weights, depth}, NK)
+			gemmtest.Equal(t, placed, reinterpret[int16](packed.panels))
+		}
+	}
+}

@@ -1,6 +1,9 @@
 package gemm
 
-import "fmt"
+import (
+	"fmt"
+	"iter"
+)
 
 // A Layout is the shape of packed weights and the kernels that will read them.
 type Layout[T Element] struct {
@@ -84,6 +87,32 @@ func (l *Layout[T]) Name() string {
 
 // Bytes returns the memory that the packed weights take.
 func (l *Layout[T]) Bytes() int { return Room[int32](l.paddedCols() * l.cells) }
+
+// Len returns the number of packed elements, padding included.
+func (l *Layout[T]) Len() int { return l.paddedCols() * l.PaddedK() }
+
+// A Position is that of one weight in its matrix.
+type Position struct{ Output, Input int }
+
+// Places yields the index of each weight among the packed elements, for a caller that packs them itself. All other
+// elements must be zero.
+func (l *Layout[T]) Places() iter.Seq2[int, Position] {
+	return func(yield func(int, Position) bool) {
+		lanes, perCell := l.kernels.lanes, loops[l.loop].perCell
+		for slab := 0; slab < l.cells; slab += l.depth {
+			for col := range l.n {
+				offset, depth := l.panel(col-col%lanes, slab)
+				first := (offset + col%lanes) * perCell
+				for i := range min(depth*perCell, l.k-slab*perCell) {
+					within := i & (perCell - 1)
+					if !yield(first+(i-within)*lanes+within, Position{col, slab*perCell + i}) {
+						return
+					}
+				}
+			}
+		}
+	}
+}
 
 // Work estimates the vector instructions that one row of A takes.
 func (l *Layout[T]) Work() int {

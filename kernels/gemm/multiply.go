@@ -37,7 +37,7 @@ func (w *Weights[T]) MultiplyBlock(a Matrix[T], r Region, shift int, out *Output
 		if w.sparse {
 			w.sumOutliers(s.Matrix, transposed, r.Rows, col, s.Cols, scratch)
 		}
-		w.accumulate(s.Matrix, cells, r.Rows, col, s.Cols)
+		w.accumulate(s.Matrix, cells, r.Rows, col, s.Cols, w.sparse)
 		w.kernels.Finish(&s, out)
 	}
 }
@@ -65,15 +65,16 @@ func (w *Weights[T]) cellsOf(a Matrix[T], rows int, scratch []byte) (Matrix[byte
 	return dst, scratch
 }
 
-// Accumulate leaves in sums the raw products of rows of a with cols outputs from col, a multiple of 16. The rows of
-// sums are padded to a multiple of 16, and those of a to [Layout.PaddedK].
-func Accumulate(w *Weights[int16], sums Matrix[int32], a Matrix[int16], rows, col, cols int) {
-	w.accumulate(sums, a.bytes(), rows, col, cols)
+// Accumulate leaves in sums the raw products of rows of a with weights that lie as [Layout.Places] says, on top of the
+// sums so far if more is set. The rows of sums are padded to a multiple of 16, and those of a to [Layout.PaddedK].
+func Accumulate(l *Layout[int16], packed []int16, sums Matrix[int32], a Matrix[int16], rows int, more bool) {
+	w := Weights[int16]{Layout: *l, panels: reinterpret[int32](packed[:l.Len()])}
+	w.accumulate(sums, a.bytes(), rows, 0, l.n, more)
 }
 
 var noBias [maxStripCols]int32
 
-func (w *Weights[T]) accumulate(sums Matrix[int32], a Matrix[byte], rows, first, cols int) {
+func (w *Weights[T]) accumulate(sums Matrix[int32], a Matrix[byte], rows, first, cols int, more bool) {
 	cols = w.kernels.wholeVectors(cols)
 	if w.k == 0 {
 		w.fillBias(sums, rows, first, cols)
@@ -82,7 +83,7 @@ func (w *Weights[T]) accumulate(sums Matrix[int32], a Matrix[byte], rows, first,
 	var t tileArgs
 	t.sums, t.sumStride = sums.address(Region{Rows: rows, Cols: cols})
 	switch {
-	case w.sparse:
+	case more:
 		t.start, t.startStride = t.sums, t.sumStride
 	case w.bias != nil:
 		t.start = unsafe.Pointer(&w.bias[first : first+cols][0])
