@@ -50,7 +50,7 @@ func (s *Search) widenAll(ctx context.Context, c Choice, minSQNR float64) (Choic
 	}
 	s.progress.report("widening groups", 0, 0)
 	budget := measure.FromDecibels(minSQNR)
-	check, err := s.evaluator.Check(ctx, wide)
+	check, err := s.try(ctx, wide)
 	if err == nil && !check.within(budget) && check.within(measure.FromDecibels(minSQNR-recoverable)) {
 		wide, check, err = s.Meet(ctx, wide, minSQNR)
 	}
