@@ -10,7 +10,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from bench import seq2seq, targets, text
+from bench import decoders, seq2seq, targets, text
 from bench.accuracy import COLUMNS, accuracy
 from bench.folder import Folder
 from bench.race import CONTESTS, Race
@@ -118,6 +118,7 @@ def parser() -> argparse.ArgumentParser:
     command.add_argument("--min-sqnr", type=float, default=20, metavar="DB", help="the budget (default 20)")
     command.add_argument("--reuse", action="store_true", help="use the last run's INT8 files")
     add_text_commands(commands)
+    decoders.add_commands(commands, at_least)
     return root
 
 

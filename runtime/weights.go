@@ -12,6 +12,7 @@ import (
 // Weights says which forms of its weights a session holds: the graph's constants, or what the kernels pack them into.
 type Weights int
 
+// The forms.
 const (
 	// KeepBoth leaves the graph as it is, and packs each node's weights once.
 	KeepBoth Weights = iota
