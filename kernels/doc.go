@@ -11,6 +11,7 @@
 //	vec     element-wise functions, reductions, pooling and transposes
 //	attend  attention
 //	cell    recurrent cells
+//	pages   memory on huge pages, for weights
 //	guard   memory between guard pages, for tests
 //	gen     the generators, in a module of their own
 package kernels
