@@ -89,9 +89,16 @@ const (
 // Meet returns a choice that reaches minSQNR and gives up little, starting from c. If the user's own decisions put
 // that out of reach, it returns the nearest.
 func (s *Search) Meet(ctx context.Context, c Choice, minSQNR float64) (Choice, Check, error) {
-	budget, start := measure.FromDecibels(minSQNR), c
 	check, err := s.measure(ctx, c)
-	late := 0
+	if err != nil {
+		return nil, check, err
+	}
+	return s.meet(ctx, c, check, measure.FromDecibels(minSQNR))
+}
+
+// meet is [Search.Meet] for a choice whose check is known, and a budget of noise.
+func (s *Search) meet(ctx context.Context, c Choice, check Check, budget float64) (_ Choice, _ Check, err error) {
+	start, late := c, 0
 	for round := 0; err == nil && !check.within(budget); round++ {
 		if s.hurried() || late == lateRounds {
 			return s.retreat(ctx, c, check, budget)

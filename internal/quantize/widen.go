@@ -52,7 +52,7 @@ func (s *Search) widenAll(ctx context.Context, c Choice, minSQNR float64) (Choic
 	budget := measure.FromDecibels(minSQNR)
 	check, err := s.try(ctx, wide)
 	if err == nil && !check.within(budget) && check.within(measure.FromDecibels(minSQNR-recoverable)) {
-		wide, check, err = s.Meet(ctx, wide, minSQNR)
+		wide, check, err = s.meet(ctx, wide, check, budget)
 	}
 	if err != nil || !check.within(budget) || s.totalCost(wide) >= s.totalCost(c) {
 		return nil, check, err
