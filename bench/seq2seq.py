@@ -52,7 +52,7 @@ class Family(Protocol):
 
 
 class T5:
-    flag, counts = "--prompt", (128, 100)
+    flag, counts = "--prompt", (32, 100)
 
     def __init__(self, export: Path) -> None:
         import transformers

@@ -122,14 +122,18 @@ func TestTheFilesOfAnEncoderDecoderShareTheirWeights(t *testing.T) {
 		for _, d := range c.Plan.Nodes {
 			precisions[d.Precision]++
 		}
-		if s := c.Summary; precisions[plan.Blocks8] < 13 || precisions[plan.Dynamic] < 4 || s.Words.Total == 0 {
+		inBlocks := map[decodertest.Family]int{decodertest.T5: 18, decodertest.Whisper: 13}[family] // of 18 dense layers
+		if s := c.Summary; precisions[plan.Blocks8] != inBlocks || s.Words.Total == 0 {
 			t.Errorf("%s: got the precisions %v and the words %+v", family, precisions, s.Words)
 		}
 	}
 }
 
+// tiedHead is the edit that ties the last layer to the embedding.
+var tiedHead = []string{"head = float32[32,32] {...}", "head = Transpose(embedding)"}
+
 func TestATiedEmbeddingIsStoredOnce(t *testing.T) {
-	source := decodertest.PartsFolder(t, decodertest.Whisper, "head = float32[32,32] {...}", "head = Transpose(embedding)")
+	source := decodertest.PartsFolder(t, decodertest.Whisper, tiedHead...)
 	c := quantizeParts(t, decodertest.Whisper, source, qcompile.QuantizeOptions{})
 	c.holds()
 	first, merged := c.codes(decoding.FirstFile), c.codes(decoding.MergedFile)

@@ -18,7 +18,6 @@ import (
 var halveScales = passes.Pass{
 	Name: "halve-scales", Doc: "Store the scales of blocks in float16.",
 	Run: func(_ context.Context, g *graph.Graph, _ *passes.Env) error {
-		nodes := slices.Collect(g.Nodes())
 		for _, n := range slices.Collect(g.Walk()) {
 			w, ok := quant.Stored(n.Output(0))
 			if !ok || w.Granularity != quant.PerBlock {
@@ -28,14 +27,28 @@ var halveScales = passes.Pass{
 			if !halves.Cast(tensor.Float32).Equal(w.Scale.Const()) {
 				continue
 			}
-			name := w.Scale.Name()
-			b := graph.Before(nodes[0]).Named(name + "_cast").With(graph.Attrs{"to": int(tensor.Float32)})
-			scales := b.Op("Cast", graph.Constant(name, halves))
-			if err := b.Err(); err != nil {
+			if err := castFrom(graph.Constant(w.Scale.Name(), halves), w.Scale); err != nil {
 				return err
 			}
-			w.Scale.ReplaceWith(scales)
 		}
 		return nil
 	},
+}
+
+// castFrom replaces scales with a Cast of halves. Each graph that reads them gets its own, since ONNX Runtime refuses a
+// nested product whose scales come from outside.
+func castFrom(halves, scales *graph.Value) error {
+	casts := map[*graph.Graph]*graph.Value{}
+	for _, u := range slices.Clone(scales.Uses()) {
+		if casts[u.Graph] == nil {
+			first := slices.Collect(u.Graph.Nodes())[0]
+			b := graph.Before(first).Named(halves.Name() + "_cast").With(graph.Attrs{"to": int(tensor.Float32)})
+			casts[u.Graph] = b.Op("Cast", halves)
+			if err := b.Err(); err != nil {
+				return err
+			}
+		}
+		u.Set(casts[u.Graph])
+	}
+	return nil
 }
