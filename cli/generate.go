@@ -38,7 +38,7 @@ func (a *app) generate() *cobra.Command {
 	flags := command.Flags()
 	flags.StringVar(&c.prompt, "prompt", "", "start from this `TEXT`")
 	flags.StringVar(&c.audio, "audio", "", "transcribe this WAV `FILE`")
-	flags.StringVar(&c.Language, "language", "", "with --audio, the `CODE` of the language, such as en (default: detect it)")
+	flags.StringVar(&c.Language, "language", "", "with --audio, the language's `CODE`, such as en (default: detect it)")
 	flags.BoolVar(&c.chat, "chat", false, "answer the prompt, through the model's chat template")
 	flags.StringVar(&c.system, "system", "", "with --chat, put a system message of this `TEXT` first")
 	flags.IntVar(&c.MaxTokens, "max-tokens", 256, "stop after `N` tokens; 0 sets no limit, as --audio does")
@@ -121,7 +121,9 @@ func (c *generateCommand) encode(model *generate.Model) ([]int, error) {
 }
 
 // start returns the tokens to come, and the length of the prompt.
-func (c *generateCommand) start(ctx context.Context, model *generate.Model) (iter.Seq2[generate.Token, error], int, error) {
+func (c *generateCommand) start(
+	ctx context.Context, model *generate.Model,
+) (iter.Seq2[generate.Token, error], int, error) {
 	if c.clip != nil {
 		return model.Listen(ctx, c.clip, c.Options), 0, nil
 	}

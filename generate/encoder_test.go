@@ -90,7 +90,7 @@ func TestEncoderDecodersKeepTheirLogits(t *testing.T) {
 		},
 		{name: "t5", family: t5},
 		{name: "bias by position", family: t5, edits: []string{"Sub(queries, keys)", "Add(queries, keys)"}, masks: 2},
-		{name: "mask that hides nothing at a cost", family: t5, edits: []string{"Sub(1, shown)", "Sub(1.0001, shown)"}, masks: 2},
+		{name: "mask that is not 0", family: t5, edits: []string{"Sub(1, shown)", "Sub(1.0001, shown)"}, masks: 2},
 		{
 			name: "step that reads the shape of the states", family: t5,
 			edits: []string{
@@ -154,7 +154,8 @@ func TestAnswers(t *testing.T) {
 	m, prompt, o := openFolder(t, folder), []int{4, 9, 2}, Options{MaxTokens: 80, IgnoreEOS: true}
 	w := write(t.Context(), m, prompt, o)
 	must(t, w.err)
-	for i, row := range (plainParts{t, folder}).logits(decoding.Row(prompt), append([]int{decodertest.Start}, w.ids[:79]...)) {
+	read := append([]int{decodertest.Start}, w.ids[:79]...)
+	for i, row := range (plainParts{t, folder}).logits(decoding.Row(prompt), read) {
 		if want := slices.Index(row, slices.Max(row)); w.ids[i] != want {
 			t.Fatalf("token %d of %v is not %d", i, w.ids, want)
 		}
@@ -164,12 +165,12 @@ func TestAnswers(t *testing.T) {
 	}
 	g, err := m.begin(t.Context(), prompt, Options{IgnoreEOS: true})
 	must(t, err)
-	read := func() {
+	step := func() {
 		_, err := g.sequence.read(t.Context(), prompt[:1])
 		must(t, err)
 	}
-	read()
-	if allocations := testing.AllocsPerRun(20, read); allocations > 0 {
+	step()
+	if allocations := testing.AllocsPerRun(20, step); allocations > 0 {
 		t.Errorf("a step allocates %v times", allocations)
 	}
 }

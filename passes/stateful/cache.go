@@ -86,17 +86,17 @@ func (l layer) replace(known *lengths.Analysis, tables *lengths.Distances) error
 	attrs["kv_heads"], attrs["scale"] = l.keys.cache.Heads, n.Float("scale")*l.keys.scale
 	past := decoding.Input(b.Graph(), decoding.PastLength)
 	mask, keep := n.Input(dialect.AttentionMask), n.Input(dialect.AttentionKeep)
-	cross := decoding.Input(b.Graph(), decoding.CrossLength)
-	if l.keys.cache.IsCross() {
-		past = cross
+	cross := l.keys.cache.IsCross()
+	if cross {
+		past = decoding.Input(b.Graph(), decoding.CrossLength)
 	}
+	bounded := decoding.Input(b.Graph(), decoding.NewStates) != nil // by MaxDistance
 	switch {
 	case known.Idle(mask, l.keys.rows):
 		mask = nil
-	case past == cross:
-	case known.Causal(mask, dialect.AbsorbingMask):
+	case !cross && known.Causal(mask, dialect.AbsorbingMask):
 		mask, attrs["causal"] = nil, 1
-	case cross != nil && keep == nil && tables.Of(mask) != nil:
+	case !cross && bounded && keep == nil && tables.Of(mask) != nil:
 		mask, attrs["by_distance"] = tables.Of(mask), 1
 	}
 	rows := func(r reading) *graph.Value {

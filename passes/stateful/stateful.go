@@ -9,8 +9,8 @@
 //
 //	(input_ids, position_ids, past_length) → (the logits of the last token)
 //
-// The decoder of an encoder-decoder, from [decoding.Join], also keeps its input of the encoder's new rows, and gains one
-// for the number of earlier ones.
+// The decoder of an encoder-decoder, from [decoding.Join], also keeps its input of the encoder's new rows, and gains
+// one for the number of earlier ones.
 //
 // The package is no stable API.
 package stateful

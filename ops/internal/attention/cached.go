@@ -103,7 +103,7 @@ func (j *cachedJob) store(past int) (err error) {
 		return &graph.ElementError{Input: dialect.CachedPast, Err: fmt.Errorf("there can't be %d earlier tokens", past)}
 	}
 	for _, m := range j.call.In[Mask : Keep+1] {
-		if m != nil && m.Shape()[3] != 1 && m.Shape()[3] != h.Keys && !(j.byDistance && m.Shape()[3] > h.Keys) {
+		if m != nil && m.Shape()[3] != 1 && m.Shape()[3] != h.Keys && (!j.byDistance || m.Shape()[3] < h.Keys) {
 			return fmt.Errorf("the mask is %v, and there are %d keys", m, h.Keys)
 		}
 	}

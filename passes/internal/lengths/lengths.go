@@ -1,8 +1,8 @@
 // Package lengths works out a decoder's shapes, positions and masks as formulas, for all lengths at once.
 //
 // Exporters spell a causal mask in dozens of nodes, and no two versions alike. So they are not matched but evaluated,
-// with the numbers of earlier and new tokens left as unknowns. What is found holds in every run that
-// [decoding.Ports.Inputs] can make: one sequence, with no padding, and at least one new token.
+// with the numbers of earlier and new tokens left as unknowns, and those of any encoder's rows. What is found holds in
+// every run that [decoding.Ports.Inputs] can make: one sequence, with no padding, and at least one new token.
 package lengths
 
 import (

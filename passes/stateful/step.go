@@ -16,7 +16,9 @@ import (
 // positions from the length of the past and finds its heads by a size of -1.
 
 // onStep returns a pass that leaves any other decoder alone.
-func onStep(name, doc string, run func(context.Context, *graph.Graph, *passes.Env, *lengths.Analysis) error) passes.Pass {
+func onStep(
+	name, doc string, run func(context.Context, *graph.Graph, *passes.Env, *lengths.Analysis) error,
+) passes.Pass {
 	return onDecoder(name, doc, func(ctx context.Context, g *graph.Graph, env *passes.Env, ports *decoding.Ports) error {
 		if !ports.Takes(decoding.NewStates) {
 			return nil
@@ -41,7 +43,8 @@ var oneToken = onStep("one-token", "Fix a step at one token, unless its scores g
 	func(_ context.Context, g *graph.Graph, _ *passes.Env, known *lengths.Analysis) error {
 		causal := func(v *graph.Value) bool { return known.Causal(v, dialect.AbsorbingMask) }
 		for n := range g.Nodes() {
-			if sum := n.Input(0).Producer(); n.Is("Softmax") && sum.Is("Add") && slices.ContainsFunc(sum.Inputs(), causal) {
+			sum := n.Input(0).Producer()
+			if n.Is("Softmax") && sum.Is("Add") && slices.ContainsFunc(sum.Inputs(), causal) {
 				return nil
 			}
 		}
@@ -87,6 +90,7 @@ var countFromZero = stepRule("count-from-zero", "Number the new tokens from 0, a
 		return countFrom(m, start)
 	})
 
+// countFrom builds the position of each new token, given that of the first.
 func countFrom(m *passes.Match, start *graph.Value) *graph.Value {
 	zero, one := m.Const(tensor.Scalar[int64](0)), m.Const(tensor.Scalar[int64](1))
 	tokens := m.Op("Gather", m.Op("Shape", decoding.Input(m.Graph(), decoding.IDs)), one)
@@ -94,7 +98,8 @@ func countFrom(m *passes.Match, start *graph.Value) *graph.Value {
 }
 
 // undoReshapes removes the detour by which older models return their attention weights too.
-var undoReshapes = stepRule("undo-reshapes", "Remove each reshape that a second one undoes.", "Reshape(Reshape(x, _), _)",
+var undoReshapes = stepRule("undo-reshapes", "Remove each reshape that a second one undoes.",
+	"Reshape(Reshape(x, _), _)",
 	func(m *passes.Match, known *lengths.Analysis) *graph.Value {
 		from, ok := known.Shape(m.Value("x"))
 		if to, _ := known.Shape(m.Root.Output(0)); !ok || len(to) == 0 || !slices.Equal(from, to) {
