@@ -12,7 +12,8 @@ import (
 )
 
 // layers has each kind of packed weights. Only the one named "read" is also read as it is.
-const layers = `graph(x: float32[n,64], image: float32[1,4,5,5], codes: uint8[2,64], frames: float32[3,1,8]) {
+const layers = `graph(x: float32[n,64], image: float32[1,4,5,5], codes: uint8[2,64], frames: float32[3,1,8],
+	planes: uint8[1,32,24,24]) {
 	twice = float32[64,64] {...}
 	read = float32[64,64] {...}
 	a = MatMul(x, twice)  b = qcompile.Linear(a, twice)  c = Gemm(b, read) {transB: 1}
@@ -21,7 +22,9 @@ const layers = `graph(x: float32[n,64], image: float32[1,4,5,5], codes: uint8[2,
 	f = Conv(image, float32[6,4,3,3] {...})  g = ConvTranspose(f, float32[6,4,2,2] {...})
 	h = qcompile.IntLinear(codes, int8[64,7] {...})
 	i = LSTM(frames, float32[1,16,8] {...}, float32[1,16,4] {...}) {hidden_size: 4}
-	return e, g, h, i
+	j = qcompile.IntConv(planes, int8[32,32,3,3] {...})
+	k = qcompile.IntConv(planes, int8[4,32,3,3] {...}) {strides: [2, 2]}
+	return e, g, h, i, j, k
 }`
 
 func ramp(d tensor.DType, shape ...int) *tensor.Tensor {
@@ -40,6 +43,7 @@ func TestEachFormOfWeightsGivesTheSameResults(t *testing.T) {
 			inputs := tensors{
 				"x": ramp(tensor.Float32, rows, 64), "image": ramp(tensor.Float32, 1, 4, 5, 5),
 				"codes": ramp(tensor.Uint8, 2, 64), "frames": ramp(tensor.Float32, 3, 1, 8),
+				"planes": ramp(tensor.Uint8, 1, 32, 24, 24),
 			}
 			got := run(t, s, inputs)
 			for name, want := range run(t, both, inputs) {

@@ -54,6 +54,8 @@ func (a Algorithm) String() string { return [...]string{"auto", "patches", "dept
 type Options struct {
 	gemm.Int8Options
 	Algorithm Algorithm // used wherever it applies
+	// Image, if not nil, is the geometry of every plan, but for its batch. A filter may then need only one form.
+	Image *Geometry
 }
 
 // A Filter is the packed weights of a convolution. It is safe for concurrent use.
@@ -94,10 +96,35 @@ func PackInt8(w []int8, s Shape, o Options) *Filter[uint8] {
 			}
 			return newWinogradPlan(f, weights(), s, workers)
 		}
+		if o.Image != nil {
+			f.settle(*o.Image)
+		}
 	default:
 		f.groups()
 	}
 	return f
+}
+
+// settle packs the form that suits g, if small and large batches agree on one. It then drops the other, and with that
+// its hold on the source weights.
+func (f *Filter[T]) settle(g Geometry) {
+	const largeBatch = 64
+	g.Batch = largeBatch
+	many := newSpace(f.shape, g)
+	g.Batch = 1
+	switch one := newSpace(f.shape, g); {
+	case f.prefersWinograd(one) != f.prefersWinograd(many):
+	case f.prefersWinograd(one) && f.winograd(one, 1) != nil:
+		f.wanted, f.groups = Winograd, nil
+	default:
+		f.groups()
+		f.winograd = nil
+	}
+}
+
+func (f *Filter[T]) prefersWinograd(s space) bool {
+	return f.winograd != nil && f.wanted != Patches && s.positions() > 0 && s.y.dense() && s.x.dense() &&
+		(f.wanted == Winograd || winogradWins(s, f.shape, f.kernels, f.routines.lanes))
 }
 
 // PackFloat packs float32 weights. Their bias belongs to the [gemm.Output].
@@ -169,10 +196,7 @@ func (f *Filter[T]) Plan(g Geometry, workers int) Plan[T] {
 		if p := newDepthwisePlan(f, s, workers); p != nil {
 			return p
 		}
-	case f.winograd != nil && s.y.dense() && s.x.dense():
-		if f.wanted != Winograd && !winogradWins(s, f.shape, f.kernels, f.routines.lanes) {
-			break
-		}
+	case f.prefersWinograd(s):
 		if p := f.winograd(s, workers); p != nil {
 			return p
 		}

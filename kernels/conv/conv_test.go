@@ -177,7 +177,7 @@ func TestFloat(t *testing.T) {
 			x, w := gemmtest.Guarded(t, p.inputSize(), value), gemmtest.Guarded(t, p.weightSize(), value)
 			want := reference(p, func(i, j, _ int) float32 { return x[i] * w[j] })
 			for i, kernels := range gemm.Available() {
-				o := Options{gemm.Int8Options{Kernels: kernels}, p.algorithm}
+				o := Options{Int8Options: gemm.Int8Options{Kernels: kernels}, Algorithm: p.algorithm}
 				got := gemmtest.Guarded(t, len(want), value)
 				out := gemm.Output{Float32: gemm.Matrix[float32]{Data: got, Stride: p.Outputs}}
 				checkAlgorithm(t, run(t, PackFloat(w, p.Shape, o), p, x, &out, 1+3*i), p.algorithm)

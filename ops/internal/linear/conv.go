@@ -148,7 +148,7 @@ func prepareIntConv(n *graph.Node) (graph.Kernel, error) {
 	return convKernel(n, integerProduct(n, false, func(in []*tensor.Tensor, xZero uint8) binder {
 		shape := convShape(n, in[W])
 		options := conv.Options{Int8Options: int8Options(in, shape.Outputs, xZero, tunedKernel(n))}
-		options.Algorithm = tunedAlgorithm(n)
+		options.Algorithm, options.Image = tunedAlgorithm(n), fixedImage(n, shape.Kernel)
 		return convolve(conv.PackInt8(tensor.Data[int8](signed(in[W])), shape, options), sliding(n))
 	})), nil
 }
@@ -164,14 +164,28 @@ type placement func(in []*tensor.Tensor) conv.Geometry
 // sliding returns the placement that n's attributes describe.
 func sliding(n *graph.Node) placement {
 	return func(in []*tensor.Tensor) conv.Geometry {
-		w, _ := window.Of(n, in[W].Shape()[2:]) // the shape rule has checked it
 		x := in[X].Shape()
-		g := conv.Geometry{Batch: x[0], Input: x[1 : len(x)-1], Strides: w.Strides, Dilations: w.Dilations}
-		for _, a := range w.Over(g.Input) {
-			g.Output, g.Pads = append(g.Output, a.Out), append(g.Pads, a.Before)
-		}
-		return g
+		return geometry(n, in[W].Shape()[2:], x[0], x[1:len(x)-1])
 	}
+}
+
+func geometry(n *graph.Node, kernel []int, batch int, sizes []int) conv.Geometry {
+	w, _ := window.Of(n, kernel) // the shape rule has checked it
+	g := conv.Geometry{Batch: batch, Input: sizes, Strides: w.Strides, Dilations: w.Dilations}
+	for _, a := range w.Over(g.Input) {
+		g.Output, g.Pads = append(g.Output, a.Out), append(g.Pads, a.Before)
+	}
+	return g
+}
+
+// fixedImage returns the geometry of one of n's images, or nil if their size may vary.
+func fixedImage(n *graph.Node, kernel []int) *conv.Geometry {
+	x, err := imageOf(n, n.Input(X).Type(), len(kernel)+2)
+	sizes, fixed := graph.Type{Dims: x.spatial}.Shape()
+	if err != nil || !fixed {
+		return nil
+	}
+	return new(geometry(n, kernel, 1, sizes))
 }
 
 func convolve[T conv.Element](filter *conv.Filter[T], place placement) binder {
