@@ -105,7 +105,7 @@ func (s *Search) meet(ctx context.Context, c Choice, check Check, budget float64
 		}
 		term := check.bound.worst()
 		needed := aim * budget / check.bound[term]
-		if err := s.rank(ctx, c, check, term, needed); err != nil {
+		if err := s.rank(ctx, c, check, term, needed, round > 0); err != nil {
 			return nil, check, err
 		}
 		// Go part of the way at first, since a prediction is poor while errors are large. Later rounds make more moves
@@ -131,9 +131,9 @@ func (s *Search) meet(ctx context.Context, c Choice, check Check, budget float64
 // RankingStage is what progress calls the ranking. From its start, a search that is hurried still has a result.
 const RankingStage = "ranking layers"
 
-// rank finds where the noise in a term of c comes from, which must fall to a share of what it is. It starts afresh if
-// what it knows can't explain that noise, as when an error that has been removed hid the others.
-func (s *Search) rank(ctx context.Context, c Choice, check Check, term int, share float64) (err error) {
+// rank finds where the noise in a term of c comes from, which must fall to a share of what it is. After moves that fell
+// short, it starts afresh if what it knows can't explain that noise, as when an error that they removed hid the others.
+func (s *Search) rank(ctx context.Context, c Choice, check Check, term int, share float64, fellShort bool) (err error) {
 	const leastProbes = 6
 	s.progress.report(RankingStage, 0, s.probes)
 	if s.ranking == nil {
@@ -143,8 +143,9 @@ func (s *Search) rank(ctx context.Context, c Choice, check Check, term int, shar
 	}
 	r, actual := s.ranking, check.measured[term]
 	explained := r.noiseOf(floats.Sum(r.sensitivities(s.connect(c), term)))
-	if r.base == nil || s.probes+r.probes >= leastProbes && (explained < actual/3 || explained > 3*actual) {
-		left := s.probes + r.probes
+	stale := fellShort && (explained < actual/3 || explained > 3*actual) || explained == 0
+	left := s.probes + r.probes
+	if r.base == nil || stale && left >= leastProbes {
 		s.probes = left / 3
 		r.start(c, check, left-s.probes, s.cost)
 	}
