@@ -159,7 +159,9 @@ func (p *packer) readRow(dst []byte, first int) {
 	}
 }
 
-func (p *packer) word(row, at int) uint64 { return binary.LittleEndian.Uint64(p.rows[row][at:]) ^ p.flip }
+func (p *packer) word(row, at int) uint64 {
+	return binary.LittleEndian.Uint64(p.rows[row][at:]) ^ p.flip
+}
 
 // wideLine packs the panel of 8-bit codes that starts at a byte of the rows.
 func (p *packer) wideLine(dst *[lineBytes]byte, at int) {

@@ -20,7 +20,7 @@ import (
 // marked as [dialect.Precise], what is rounded away is multiplied too, until as many bits are kept as it asks for.
 var swapBlocks = passes.Rewrite("swap-blocks", "Multiply by weights in blocks without dequantizing them.", passes.Rule{
 	Name:  "blocks",
-	Match: dialect.Linear + "(precise:&" + dialect.Precise + "?(x), w, bias?)",
+	Match: dialect.Linear + "(x, w, bias?)",
 	Rewrite: func(m *passes.Match) (*graph.Value, error) {
 		w, ok := quant.Stored(m.Value("w"))
 		if !ok || !inBlocks(w) {
@@ -41,7 +41,7 @@ var swapBlocks = passes.Rewrite("swap-blocks", "Multiply by weights in blocks wi
 		}
 		x, bias := m.Value("x"), m.Value("bias")
 		var y *graph.Value
-		switch mark := m.Producer("precise"); {
+		switch mark := preciseMark(x); {
 		case mark != nil:
 			terms := m.With(graph.Attrs{"terms": (mark.Int("bits") + 7) / 8}).Op(dialect.BlockTerms, x)
 			y = m.With(graph.Attrs{"keepdims": 0}).Op("ReduceSum", product(terms, nil), m.Ints(0))
@@ -56,6 +56,20 @@ var swapBlocks = passes.Rewrite("swap-blocks", "Multiply by weights in blocks wi
 		return y, nil
 	},
 })
+
+// preciseMark returns the [dialect.Precise] node that x has its elements from, or nil. Other passes may have put nodes
+// that select tokens between the two.
+func preciseMark(x *graph.Value) *graph.Node {
+	for n := x.Producer(); n != nil; n = n.Input(0).Producer() {
+		if n.Is(dialect.Precise) {
+			return n
+		}
+		if !n.Op().View && n.Op().Moves == 0 && !n.Is(dialect.Pack) {
+			break
+		}
+	}
+	return nil
+}
 
 // inBlocks reports whether w is beyond the kernels for 8 bits by channel, and no wider than those.
 func inBlocks(w quant.Weights) bool {

@@ -12,7 +12,7 @@ import (
 )
 
 var precise = &graph.Op{
-	Name: dialect.Precise, Inputs: rule.Exactly(1), Outputs: rule.Exactly(1), View: true,
+	Name: dialect.Precise, Inputs: rule.Exactly(1), Outputs: rule.Exactly(1), View: true, Pointwise: true,
 	Attrs: graph.Attrs{"bits": 0}, Required: []string{"bits"}, WrittenAs: []string{"Identity"},
 	Infer: func(_ *graph.Node, in []graph.Operand) ([]graph.Type, error) { return []graph.Type{in[X].Type}, nil },
 	Expand: func(b graph.Builder, n *graph.Node) ([]*graph.Value, error) {
