@@ -40,7 +40,7 @@ func newQuantizer(
 	ctx context.Context, model *models.Model, samples calib.Samples, o QuantizeOptions,
 ) (*quantizer, error) {
 	decoder := decoderPorts(model)
-	o, err := o.withDefaults(decoder)
+	o, err := o.forWaveform(model).withDefaults(decoder)
 	if err != nil {
 		return nil, err
 	}

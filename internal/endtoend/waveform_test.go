@@ -1,0 +1,34 @@
+package endtoend
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/qcompile/qcompile"
+)
+
+// The second half of each clip is 50 dB quieter than the first, and the normalization brings it back up.
+func TestQuietFramesOfAWaveformKeepTheirPrecision(t *testing.T) {
+	const text = `graph(input_values: float32[1,400]) {
+		sound = Unsqueeze(input_values, [1])
+		a = Conv(sound, float32[32,1,4] {...}) {strides: [2]}
+		b = Relu(a)
+		c = Conv(b, float32[64,32,3] {...}) {strides: [2]}
+		frames = Transpose(c) {perm: [0, 2, 1]}
+		normed = LayerNormalization(frames, float32[64] {...}) {epsilon: 1e-12}
+		y = MatMul(normed, float32[64,32] {...})
+		return y }`
+	quantize := func(input string) qcompile.Summary {
+		f := newFixture(t, strings.ReplaceAll(text, "input_values", input), nil)
+		f.shape = func(_ int, in tensors) {
+			apply(in[input], func(i int, v float32) float32 { return v / float32(1+i/200*300) })
+		}
+		return f.quantize(qcompile.QuantizeOptions{}).Summary
+	}
+	if s := quantize("input_values"); *s.Int8MACPercent < 95 || *s.SQNR < 30 {
+		t.Errorf("a waveform gives %.1f dB with %.0f%% in int8", *s.SQNR, *s.Int8MACPercent)
+	}
+	if s := quantize("x"); *s.Int8MACPercent > 50 {
+		t.Errorf("with one range, %.0f%% is in int8, so the model sets no trap", *s.Int8MACPercent)
+	}
+}
