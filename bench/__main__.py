@@ -49,7 +49,7 @@ def run_seq2seq(args: argparse.Namespace) -> None:
 
 
 def run_splits(args: argparse.Namespace) -> None:
-    splits(args.folders, args.count, args.threads)
+    splits(args.folders, args.count, args.samples, args.threads)
 
 
 def run_targets(args: argparse.Namespace) -> None:
@@ -112,6 +112,7 @@ def parser() -> argparse.ArgumentParser:
     command = commands.add_parser("splits", parents=[running], help="print the summary's SQNR beside that on new data")
     command.set_defaults(run=run_splits)
     command.add_argument("--count", type=at_least(1), default=5, help="random splits of the samples (default 5)")
+    command.add_argument("--samples", type=at_least(1), help="the most in each share (default all)")
 
     command = commands.add_parser("targets", parents=[running], help="check each target's file in other runtimes")
     command.set_defaults(run=run_targets)
