@@ -120,7 +120,11 @@ def _peer_forms(source: Path, work: Folder, calibration: Sequence[str]) -> dict[
 
 
 def embed(source: Path, out: Path, data: Path, rounds: int) -> None:
-    work, calibration, lines = Folder(out / f"text-{source.name}"), read_sentences(data, "calib"), read_sentences(data, "eval")
+    work, calibration, lines = (
+        Folder(out / f"text-{source.name}"),
+        read_sentences(data, "calib"),
+        read_sentences(data, "eval"),
+    )
     forms, int8 = _peer_forms(source, work, calibration), work.cached("int8")
     qcompile("quantize", source, "--data", _write(work.cached("calib.txt"), calibration), "-o", int8)
     by_length = sorted(lines, key=lambda line: len(forms["fp32"].tokenizer.encode(line)))
