@@ -1,6 +1,7 @@
 package quantize
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/qcompile/qcompile/graph"
@@ -60,7 +61,7 @@ func newSite(n *graph.Node) *site {
 	}
 	rule, err := describe(n)
 	if err == nil {
-		err = checkRule(n, rule)
+		err = cmp.Or(checkRule(n, rule), refuseSound(n, rule))
 	}
 	if err != nil {
 		return &site{node: n, refusal: err.Error()}
