@@ -159,7 +159,7 @@ func (d decision) cut(n *graph.Node) error {
 	return nil
 }
 
-// valuesAt returns the values that a TopK node gives with those indices. They are amounts: only its indices are decided.
+// valuesAt returns the values that a TopK node gives with those indices. Only the latter are decided.
 func valuesAt(b graph.Builder, topK *graph.Node, indices *graph.Value) *graph.Value {
 	return b.With(graph.Attrs{"axis": topK.Int("axis")}).Op("GatherElements", topK.Input(0), indices)
 }

@@ -7,8 +7,8 @@ import (
 	"github.com/qcompile/qcompile/tensor"
 )
 
-// A tape records and replays the decisions inside an If or a Loop. Those are taken any number of times in a run, so they
-// can't be inputs and outputs of the graph. It serves one run at a time.
+// A tape records and replays the decisions inside an If or a Loop. Those are taken any number of times in a run, so
+// they can't be inputs and outputs of the graph. It serves one run at a time.
 type tape struct {
 	heard  recording // in this run, so far
 	script recording // of the source's run, if this one replays it

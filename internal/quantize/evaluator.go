@@ -42,8 +42,8 @@ type Trials struct {
 	thorough bool
 }
 
-// These bound the work of a search. A pass is one float run of all the samples. The other stages take about five passes,
-// and a search that overruns a few more checks, so quantizing stays within 30.
+// These bound the work of a search. A pass is one float run of all the samples. The other stages take about five
+// passes, and a search that overruns a few more checks, so quantizing stays within 30.
 const (
 	checkWork                    = 64e9   // of the samples in one check that are not held out
 	probeWork                    = 2e9    // of the samples in one probe, unless that leaves too few

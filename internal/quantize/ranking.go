@@ -6,7 +6,7 @@ import (
 	"slices"
 )
 
-// A ranking estimates the sensitivity of each option: what it adds to the noise in a term, on a scale where those add up.
+// A ranking estimates the sensitivity of each option: what it adds to the noise in a term, on a scale that is additive.
 //
 // To probe each site would take time that grows with the square of a model's depth. So runs of sites are probed
 // together, and split where that could save the most. A run's sensitivity is shared among its sites by the noise that
