@@ -2,6 +2,7 @@ package diagnose
 
 import (
 	"context"
+	"maps"
 	"slices"
 	"strconv"
 
@@ -20,18 +21,14 @@ const maxTrips = 64
 type watch struct {
 	*diagnosis
 	sessions [2]*runtime.Session // the float one first
+	shapes   Inputs              // the sample that they were opened for
 	mask     *tokens.Mask        // of the sample in progress
 	hooks    map[*graph.Node][]func(runtime.Event)
 }
 
 // measure sets the errors of each pair.
-func (d *diagnosis) measure(ctx context.Context) (err error) {
+func (d *diagnosis) measure(ctx context.Context) error {
 	w := &watch{diagnosis: d}
-	for i, g := range []*graph.Graph{d.float, d.quantized} {
-		if w.sessions[i], err = d.open(ctx, g, w.trace); err != nil {
-			return err
-		}
-	}
 	if err := w.settleGains(ctx); err != nil {
 		return err
 	}
@@ -66,9 +63,28 @@ func (w *watch) onValue(v *graph.Value, f func(*tensor.Tensor)) {
 	})
 }
 
+// openFor opens the sessions, afresh if a sample has other shapes than the last. For each set of shapes, a session of a
+// graph that is not lowered would keep all its weights dequantized.
+func (w *watch) openFor(ctx context.Context, inputs Inputs) (err error) {
+	sameShape := func(a, b *tensor.Tensor) bool { return slices.Equal(a.Shape(), b.Shape()) }
+	if w.sessions[0] != nil && maps.EqualFunc(inputs, w.shapes, sameShape) {
+		return nil
+	}
+	w.sessions, w.shapes = [2]*runtime.Session{}, inputs
+	for i, g := range []*graph.Graph{w.float, w.quantized} {
+		if w.sessions[i], err = w.open(ctx, g, w.trace); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 func (w *watch) run(ctx context.Context) (err error) {
 	for i, inputs := range w.samples {
 		if w.mask, err = w.Padding.Find(ctx, inputs); err != nil {
+			return err
+		}
+		if err := w.openFor(ctx, inputs); err != nil {
 			return err
 		}
 		for _, session := range w.sessions {
