@@ -60,7 +60,7 @@ func own(b graph.Builder, output int, v *graph.Value, owned map[*graph.Value]boo
 // maxCompared is the size up to which constants are compared by their elements: enough for a wide layer's zero points.
 const maxCompared = 16 << 10
 
-// shareConstants leaves one of each set of equal constants.
+// shareConstants leaves one of each set of equal constants, apart from those that [ownZeroPoints] keeps.
 func shareConstants(g *graph.Graph) {
 	type identity struct {
 		storage        *byte
@@ -68,6 +68,9 @@ func shareConstants(g *graph.Graph) {
 	}
 	first := map[identity]*graph.Value{}
 	for _, v := range g.Constants() {
+		if n := v.Consumer(); n != nil && zeroPointOfWeights(n) == v {
+			continue
+		}
 		id := identity{kind: v.Const().String()}
 		if data := v.Const().Bytes(); len(data) > maxCompared {
 			id.storage = &data[0]
@@ -85,15 +88,22 @@ func shareConstants(g *graph.Graph) {
 // ownZeroPoints gives each set of int8 weights a zero point that no other reads. ONNX Runtime's option
 // session.x64quantprecision converts both to uint8, and fails to load a file in which it meets one constant twice.
 func ownZeroPoints(g *graph.Graph) {
-	const zeroPoint = 2
 	for n := range g.Walk() {
-		if !n.Is(quant.DequantizeOp) || n.Input(0).Const() == nil {
-			continue
-		}
-		if zero := n.Input(zeroPoint); zero.Const() != nil && zero.Type().DType == tensor.Int8 && len(zero.Uses()) > 1 {
-			n.SetInput(zeroPoint, graph.Constant(n.Input(0).Name()+"_zero_point", zero.Const()))
+		if zero := zeroPointOfWeights(n); zero != nil && len(zero.Uses()) > 1 {
+			n.SetInput(zeroPointInput, graph.Constant(n.Input(0).Name()+"_zero_point", zero.Const()))
 		}
 	}
+}
+
+const zeroPointInput = 2
+
+// zeroPointOfWeights returns the constant zero point by which n dequantizes int8 weights, or nil.
+func zeroPointOfWeights(n *graph.Node) *graph.Value {
+	zero := n.Input(zeroPointInput)
+	if !n.Is(quant.DequantizeOp) || n.Input(0).Const() == nil || zero.Const() == nil || zero.Type().DType != tensor.Int8 {
+		return nil
+	}
+	return zero
 }
 
 // name makes the names in g unique, keeping those that are given and inventing short ones for values. It returns the

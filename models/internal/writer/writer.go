@@ -74,8 +74,8 @@ func (w *writer) unit(g *graph.Graph) (*unit, error) {
 		return nil, err
 	}
 	widenIdleClips(g)
-	shareConstants(g)
 	ownZeroPoints(g)
+	shareConstants(g)
 	u := &unit{
 		writer: w, written: map[*graph.Value]bool{}, domains: map[string]bool{},
 		homes: localConstants(g), nested: map[*graph.Graph][]*onnxpb.Tensor{},
