@@ -1,7 +1,6 @@
 package quantize
 
 import (
-	"cmp"
 	"slices"
 
 	"github.com/qcompile/qcompile/graph"
@@ -61,7 +60,7 @@ func newSite(n *graph.Node) *site {
 	}
 	rule, err := describe(n)
 	if err == nil {
-		err = cmp.Or(checkRule(n, rule), refuseSound(n, rule))
+		err = checkRule(n, rule)
 	}
 	if err != nil {
 		return &site{node: n, refusal: err.Error()}
