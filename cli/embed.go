@@ -35,7 +35,7 @@ func (a *app) embed() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "embed MODEL --data TEXT -o VECTORS.npy",
 		Short: "Write a vector for each text, as the rows of a .npy file",
-		Example: `  qcompile embed minilm-int8 --data lines.txt -o vectors.npy
+		Example: `  qcompile embed minilm-int8 --data lines.txt --pooling mean -o vectors.npy
   qcompile embed e5 --data products.csv --column title --pooling mean --normalize -o vectors.npy`,
 		RunE: a.action(c.do),
 	}
