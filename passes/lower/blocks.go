@@ -18,12 +18,13 @@ import (
 // It is the one pass that rounds what the file leaves in float: x gets 8 bits, with a scale for each block. That is how
 // such files are meant to run, and ONNX Runtime does the same. It adds noise of about -45 dB to the product. If x is
 // marked as [dialect.Precise], what is rounded away is multiplied too, until as many bits are kept as it asks for.
+// A [pooledHead] is multiplied in that way too, as precisely as in float.
 var swapBlocks = passes.Rewrite("swap-blocks", "Multiply by weights in blocks without dequantizing them.", passes.Rule{
 	Name:  "blocks",
 	Match: dialect.Linear + "(x, w, bias?)",
 	Rewrite: func(m *passes.Match) (*graph.Value, error) {
 		w, ok := quant.Stored(m.Value("w"))
-		if !ok || !inBlocks(w) {
+		if !ok || !inBlocks(w) && !pooledHead(m.Value("x"), w) {
 			return nil, nil
 		}
 		inputs, outputs := w.Data().Shape()[0], w.Data().Shape()[1]
@@ -41,9 +42,9 @@ var swapBlocks = passes.Rewrite("swap-blocks", "Multiply by weights in blocks wi
 		}
 		x, bias := m.Value("x"), m.Value("bias")
 		var y *graph.Value
-		switch mark := preciseMark(x); {
-		case mark != nil:
-			terms := m.With(graph.Attrs{"terms": (mark.Int("bits") + 7) / 8}).Op(dialect.BlockTerms, x)
+		switch bits := bitsToKeep(x, w); {
+		case bits > 8:
+			terms := m.With(graph.Attrs{"terms": (bits + 7) / 8}).Op(dialect.BlockTerms, x)
 			y = m.With(graph.Attrs{"keepdims": 0}).Op("ReduceSum", product(terms, nil), m.Ints(0))
 		case bias.Const() != nil && bias.Const().Len() == outputs:
 			return product(x, bias), nil
@@ -56,6 +57,29 @@ var swapBlocks = passes.Rewrite("swap-blocks", "Multiply by weights in blocks wi
 		return y, nil
 	},
 })
+
+// pooledHead reports whether w is large, in 8 bits by channel, and multiplies only one row for each image. Such a layer
+// does next to none of a network's arithmetic, and in float its weights could be a quarter of the memory.
+func pooledHead(x *graph.Value, w quant.Weights) bool {
+	const leastWeights = 1 << 18
+	n := x.Producer()
+	for n != nil && (n.Op().View || n.Op().Pointwise) {
+		n = n.Input(0).Producer()
+	}
+	return n.Is("GlobalAveragePool", "GlobalMaxPool") && w.Bits() == 8 && w.Along(1) && w.Data().Len() >= leastWeights
+}
+
+// bitsToKeep returns how many bits of x must reach its product with w.
+func bitsToKeep(x *graph.Value, w quant.Weights) int {
+	const floatBits = 24
+	if !inBlocks(w) {
+		return floatBits
+	}
+	if mark := preciseMark(x); mark != nil {
+		return mark.Int("bits")
+	}
+	return 8
+}
 
 // preciseMark returns the [dialect.Precise] node that x has its elements from, or nil. Other passes may have put nodes
 // that select tokens between the two.

@@ -4,6 +4,7 @@ import (
 	"os"
 	"regexp"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/qcompile/qcompile/graph"
@@ -128,5 +129,19 @@ func TestFlushSubnormals(t *testing.T) {
 	got, want := g.Outputs()[0].Value.Producer().Input(1).Const(), tensor.Of([]float32{0, 0, -1.2e-38, 2}, 2, 2)
 	if !got.Equal(want) {
 		t.Errorf("the weights are %v", tensor.Data[float32](got))
+	}
+}
+
+func TestAPooledHeadKeepsItsWeightsInInt8(t *testing.T) {
+	for source, want := range map[string]bool{"GlobalAveragePool(x)": true, "Neg(x)": false} {
+		g := passtest.Run(t, passtest.Case{Graph: `graph(x: float32[n,512,1,1]) {
+			p = ` + source + `
+			f = Flatten(p)
+			w = DequantizeLinear(int8[512,512] {...}, 0.01)
+			y = qcompile.Linear(f, w, float32[512] {...})
+			return y }`}, swapBlocks)
+		if got := strings.Contains(g.String(), dialect.BlockLinear); got != want {
+			t.Errorf("after %s the layer is in blocks: %v, want %v", source, got, want)
+		}
 	}
 }
