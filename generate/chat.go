@@ -30,7 +30,7 @@ func (m *Model) Chat(messages ...Message) ([]int, error) {
 	for _, message := range messages {
 		turns = append(turns, map[string]any{"role": message.Role, "content": message.Content})
 	}
-	variables := map[string]any{"messages": turns, "add_generation_prompt": true}
+	variables := map[string]any{"messages": turns, "add_generation_prompt": true, "tools": nil, "documents": nil}
 	for name, token := range m.settings.SpecialTokens {
 		if token != "" {
 			variables[name] = token

@@ -227,7 +227,8 @@ func TestBadInput(t *testing.T) {
 
 func TestChat(t *testing.T) {
 	const template = "{{ bos_token }} {% for m in messages %}{{ 'w2' if m.role == 'user' else 'w3' }} " +
-		"{{ m['content'] }} {% endfor %}{% if add_generation_prompt %}w4{% endif %}"
+		"{{ m['content'] }} {% endfor %}{% if add_generation_prompt %}w4{% endif %}" +
+		"{% if tools is not none or documents is not none or tools %} w5{% endif %}"
 	messages := []Message{{"system", "w10"}, {"user", "w11 w12"}}
 	for _, files := range [][]string{
 		{"tokenizer_config.json", `{"bos_token": "w1", "chat_template": "` + template + `"}`},

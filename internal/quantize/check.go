@@ -46,8 +46,9 @@ func (c Check) Expected(data *Data, minSQNR float64) []float64 {
 	if data.count >= EnoughSamples {
 		return expected
 	}
+	budget := measure.FromDecibels(minSQNR + 1e-9) // so that rounding can't put the figure under it
 	for term, usual := range expected {
-		odd := min(worstSampleRatio*usual, measure.FromDecibels(minSQNR))
+		odd := min(worstSampleRatio*usual, budget)
 		expected[term] += max(odd-usual, 0) / float64(data.holding+1)
 	}
 	return expected
