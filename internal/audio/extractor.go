@@ -1,16 +1,14 @@
 package audio
 
 import (
-	"bytes"
 	"cmp"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
 	"math"
-	"os"
 	"path/filepath"
 
+	"github.com/qcompile/qcompile/internal/files"
 	"github.com/qcompile/qcompile/tensor"
 )
 
@@ -46,10 +44,10 @@ type config struct {
 func ReadExtractor(folder string) (*Extractor, error) {
 	settings := config{Rate: 16000, Bands: 80, Seconds: 30, Hop: 160, Frame: 400, Normalize: true}
 	path := filepath.Join(folder, ConfigName)
-	err := readJSON(path, &settings)
+	err := files.ReadSettings(path, &settings)
 	if errors.Is(err, fs.ErrNotExist) {
 		path = filepath.Join(folder, "processor_config.json")
-		err = readJSON(path, &struct {
+		err = files.ReadSettings(path, &struct {
 			Settings *config `json:"feature_extractor"`
 		}{&settings})
 	}
@@ -57,10 +55,10 @@ func ReadExtractor(folder string) (*Extractor, error) {
 		return nil, fmt.Errorf("sound needs the model's %s beside it: copy that to %q (%w)",
 			ConfigName, cmp.Or(folder, "."), fs.ErrNotExist)
 	}
-	if err == nil {
-		err = settings.check()
-	}
 	if err != nil {
+		return nil, err
+	}
+	if err := settings.check(); err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
 	if settings.Type != whisperType {
@@ -68,14 +66,6 @@ func ReadExtractor(folder string) (*Extractor, error) {
 	}
 	window := settings.Seconds * settings.Rate
 	return &Extractor{Rate: settings.Rate, Window: window, Hop: settings.Hop, spectrogram: newSpectrogram(settings)}, nil
-}
-
-func readJSON(path string, into any) error {
-	text, err := os.ReadFile(path)
-	if err != nil {
-		return err
-	}
-	return json.Unmarshal(bytes.TrimPrefix(text, []byte("\ufeff")), into)
 }
 
 const (

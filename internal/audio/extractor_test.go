@@ -9,6 +9,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/qcompile/qcompile/internal/files"
 	"github.com/qcompile/qcompile/tensor"
 )
 
@@ -38,7 +39,7 @@ func TestFeaturesMatchTransformers(t *testing.T) {
 		Mean    float64
 		Values  map[int]float64
 	}
-	if err := readJSON("testdata/features.json", &cases); err != nil {
+	if err := files.ReadSettings("testdata/features.json", &cases); err != nil {
 		t.Fatal(err)
 	}
 	for i, c := range cases {

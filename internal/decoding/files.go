@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/qcompile/qcompile/internal/files"
 	"github.com/qcompile/qcompile/models"
 )
 
@@ -104,7 +105,8 @@ func isEncoderDecoder(folder string) bool {
 	var config struct {
 		Is bool `json:"is_encoder_decoder"`
 	}
-	return readJSON(models.FolderOf(filepath.Join(folder, EncoderFile)), configFile, &config) == nil && config.Is
+	path := filepath.Join(models.FolderOf(filepath.Join(folder, EncoderFile)), configFile)
+	return files.ReadSettings(path, &config) == nil && config.Is
 }
 
 // Unmerged returns the paths of the split decoders that lie beside Merged, by the names that have no variant.

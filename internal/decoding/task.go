@@ -1,18 +1,15 @@
 package decoding
 
 import (
-	"bytes"
 	"cmp"
-	"encoding/json"
-	"errors"
 	"fmt"
-	"io/fs"
 	"maps"
 	"math"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/qcompile/qcompile/internal/files"
 )
 
 const (
@@ -58,11 +55,11 @@ type taskFile struct {
 // ReadTask reads a folder's configuration.
 func ReadTask(folder string) (*Task, error) {
 	var f taskFile
-	if err := readJSON(folder, configFile, &f); err != nil {
+	if err := files.ReadOptionalSettings(filepath.Join(folder, configFile), &f); err != nil {
 		return nil, err
 	}
 	f.ForcedPrompt = nil // there it is a leftover, which says English for every checkpoint
-	if err := readJSON(folder, generationFile, &f); err != nil {
+	if err := files.ReadOptionalSettings(filepath.Join(folder, generationFile), &f); err != nil {
 		return nil, err
 	}
 	t, lacking := f.task()
@@ -165,19 +162,3 @@ func (t *Task) Suppress(logits []float32, made int) {
 
 // IsTimestamp reports whether a token is one of Whisper's times, which are no part of its text.
 func (t *Task) IsTimestamp(id int) bool { return t.whisper && id > t.rest[len(t.rest)-1] }
-
-// readJSON fills settings from a file in a folder, if it is there.
-func readJSON(folder, name string, settings any) error {
-	path := filepath.Join(folder, name)
-	text, err := os.ReadFile(path)
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil
-	}
-	if err != nil {
-		return err
-	}
-	if err := json.Unmarshal(bytes.TrimPrefix(text, []byte("\ufeff")), settings); err != nil {
-		return fmt.Errorf("%s: %w", path, err)
-	}
-	return nil
-}

@@ -4,15 +4,12 @@ package textmodel
 
 import (
 	"cmp"
-	"encoding/json"
-	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 
+	"github.com/qcompile/qcompile/internal/files"
 	"github.com/qcompile/qcompile/tokenizer"
 )
 
@@ -106,16 +103,5 @@ func (f networkFile) usablePositions() int {
 
 // read fills settings from a file in the folder, if it is there.
 func (c *Config) read(name string, settings any) error {
-	path := filepath.Join(c.Folder, name)
-	text, err := os.ReadFile(path)
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil
-	}
-	if err != nil {
-		return err
-	}
-	if err := json.Unmarshal([]byte(strings.TrimPrefix(string(text), "\ufeff")), settings); err != nil {
-		return fmt.Errorf("%s: %w", path, err)
-	}
-	return nil
+	return files.ReadOptionalSettings(filepath.Join(c.Folder, name), settings)
 }

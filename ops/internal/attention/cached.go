@@ -78,7 +78,7 @@ func bindCached(n *graph.Node, c *graph.Call) (graph.Step, error) {
 	h := &j.shared
 	h.Size, h.ValueSize, h.Causal = j.k.Stride/shared, j.v.Stride/shared, n.Int("causal") != 0
 	j.scratch = split.PerWorker[float32](c, h.ScratchLen())
-	tiles := tilesOf(span{0, j.tokens})
+	tiles := (j.tokens + attend.Tile - 1) / attend.Tile
 	task := func(task, worker int) { j.attend(j.scratch[worker], task/tiles, task%tiles) }
 	past := tensor.Data[int64](c.In[dialect.CachedPast])
 	c.Work.Kernel = attend.Name()

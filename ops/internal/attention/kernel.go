@@ -111,8 +111,6 @@ func prepare(n *graph.Node) (graph.Kernel, error) {
 // leastShared is the fewest multiply-adds that repay a hand-off to other threads.
 const leastShared = 1 << 18
 
-func tilesOf(queries span) int { return (queries.count + attend.Tile - 1) / attend.Tile }
-
 // sharesOf returns the number of tasks for one head of a sequence.
 func (j *job) sharesOf(sequence int) int { return (j.q.rows(sequence).count + j.share - 1) / j.share }
 
