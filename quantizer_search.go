@@ -21,7 +21,8 @@ func (q *quantizer) produce(ctx context.Context) error {
 		return q.build(ctx, builder, choice)
 	}
 	trials := &quantize.Trials{
-		Builder: builder, Judge: q.judge, Engine: q.engine, References: q.references, Samples: q.data.Len(),
+		Builder: builder, Judge: q.judge, Engine: q.engine, References: q.references,
+		Samples: q.data.Len(), HeldOut: q.data.Holding(),
 		Untimed: q.decoder != nil || q.splitter != nil, // the time of a prompt says little of generation's
 	}
 	if done, err := q.tryFirst(ctx, trials, choice); done || err != nil {
@@ -121,11 +122,7 @@ func (q *quantizer) verify(ctx context.Context, trials *quantize.Trials) (quanti
 	if err != nil {
 		return quantize.Check{}, err
 	}
-	budget := q.MinSQNR
-	if budget <= 0 {
-		budget = DefaultMinSQNR
-	}
-	findings, sqnr := newFindings(q.judge, v.Expected(q.data, budget), v.Tally, v.Description, v.Times)
+	findings, sqnr := newFindings(q.judge, v.Expected(), v.Tally, v.Description, v.Times)
 	s := &q.result.Summary
 	s.Findings, s.SQNR, s.Int8MACPercent = findings, &sqnr, &v.MACPercent
 	return v.Check, nil

@@ -35,24 +35,8 @@ type Check struct {
 	losses  [][]metric.Loss // by sample, then by term
 }
 
-// Expected returns the noise in each term that other data is unlikely to pass, for a model that was made from that data
-// to reach an SQNR.
-//
-// A few samples can look alike by chance, and no standard error then shows the odd one, such as a picture that exceeds
-// the ranges. One new sample in h+1 is worse than all of h that were held out. So with few, that one is counted in, at
-// 10 dB worse than the rest. It is taken to be no worse than the budget, for which the search has its own reserve.
-func (c Check) Expected(data *Data, minSQNR float64) []float64 {
-	expected := slices.Clone(c.expected)
-	if data.count >= EnoughSamples {
-		return expected
-	}
-	budget := measure.FromDecibels(minSQNR + 1e-9) // so that rounding can't put the figure under it
-	for term, usual := range expected {
-		odd := min(worstSampleRatio*usual, budget)
-		expected[term] += max(odd-usual, 0) / float64(data.holding+1)
-	}
-	return expected
-}
+// Expected returns the noise in each term that other data is unlikely to pass.
+func (c Check) Expected() []float64 { return c.expected }
 
 // MeasuredSQNR returns that of the worst term, with nothing in reserve.
 func (c Check) MeasuredSQNR() float64 { return measure.Decibels(slices.Max(c.measured)) }
@@ -72,8 +56,9 @@ const (
 	worstSampleRatio = 10
 )
 
-// conclude sets the noise and its bound, for a model that was made from so many samples.
-func (c *Check) conclude(samples int) {
+// conclude sets the noise and its bound, for a model that was made from so many samples. A new sample fares like any of
+// the witnesses among those.
+func (c *Check) conclude(samples, witnesses int) {
 	caution := max(reserve, EnoughSamples/float64(samples))
 	for term := range c.losses[0] {
 		measured := 0.0
@@ -82,10 +67,31 @@ func (c *Check) conclude(samples int) {
 			measured = max(measured, c.Tally.NoiseOf(term, loss))
 		}
 		_, worstSample := c.Tally.WorstSample(term)
-		expected := min(measured*(1+caution*c.relativeError(term)), measure.FromDecibels(-measure.Ceiling))
+		expected := measured * (1 + caution*c.relativeError(term))
+		if samples < EnoughSamples {
+			expected += measured * (oddRatio(c.losses, term) - 1) / float64(witnesses+1)
+		}
+		expected = min(expected, measure.FromDecibels(-measure.Ceiling))
 		c.measured, c.expected = append(c.measured, measured), append(c.expected, expected)
 		c.bound = append(c.bound, max(expected, worstSample/worstSampleRatio))
 	}
+}
+
+// oddRatio returns how many times the usual noise to expect in a term of the one new sample in n+1 that is worse than
+// all n. With few samples, no standard error shows that one. It is taken to be 2.5 standard deviations of their dB out,
+// and at most 10 dB.
+func oddRatio(samples [][]metric.Loss, term int) float64 {
+	const deviations = 2.5
+	var logs []float64
+	for _, losses := range samples {
+		if mean := losses[term].Mean(); mean > 0 {
+			logs = append(logs, math.Log(mean))
+		}
+	}
+	if ratio := math.Exp(deviations * stat.StdDev(logs, nil)); ratio < worstSampleRatio {
+		return ratio
+	}
+	return worstSampleRatio
 }
 
 // loss adds up the losses that some of the samples have in a term.

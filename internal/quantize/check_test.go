@@ -3,22 +3,39 @@ package quantize
 import (
 	"math"
 	"testing"
+
+	"github.com/qcompile/qcompile/internal/measure"
+	"github.com/qcompile/qcompile/metric"
+	"github.com/qcompile/qcompile/plan"
 )
 
-func TestFewSamplesCountInAnOddOne(t *testing.T) {
+func TestOddSampleIsAsFarOutAsTheOthersVary(t *testing.T) {
 	for _, c := range []struct {
-		samples      int
-		usual, noise float64
+		each []float64 // in dB, as is want
+		want float64
 	}{
-		{32, 1e-4, 1e-4},
-		{12, 1e-4, (3*1e-4 + 1e-3) / 4},
-		{12, 5e-3, (3*5e-3 + 1e-2) / 4}, // at the budget
-		{12, 2e-2, 2e-2},
-		{2, 1e-4, 1e-3},
+		{[]float64{30, 30, 30}, 0},
+		{[]float64{28, 30, 32}, 5},
+		{[]float64{28, 30, 32, math.Inf(1)}, 5},
+		{[]float64{20, 30, 40}, 10},
+		{[]float64{30}, 10},
 	} {
-		data := &Data{count: c.samples, holding: c.samples / 4}
-		if got := (Check{expected: noise{c.usual}}).Expected(data, 20)[0]; math.Abs(got/c.noise-1) > 1e-9 {
-			t.Errorf("%+v: got %g", c, got)
+		var samples [][]metric.Loss
+		for _, sqnr := range c.each {
+			samples = append(samples, []metric.Loss{{Sum: 4 * measure.FromDecibels(sqnr), Count: 4}})
+		}
+		if got := -measure.Decibels(oddRatio(samples, 0)); math.Abs(got-c.want) > 1e-9 {
+			t.Errorf("%v: the odd sample is %g dB worse, want %g", c.each, got, c.want)
+		}
+	}
+}
+
+func TestSamplesThatSetARangeAreNoWitnesses(t *testing.T) {
+	for first, want := range map[string]int{"Relu(x)": 3, "LayerNormalization(x, float32[8] {...})": 12} {
+		text := "graph(x: float32[4,8]) {\nh = " + first + "\ny = qcompile.Linear(h, float32[8,8] {...})\nreturn y }"
+		trials := Trials{Builder: calibrated(t, text, plan.CPU()), Samples: 12, HeldOut: 3}
+		if got := trials.witnesses(); got != want {
+			t.Errorf("after %s there are %d witnesses, want %d", first, got, want)
 		}
 	}
 }

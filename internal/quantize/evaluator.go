@@ -34,8 +34,8 @@ type Trials struct {
 	*evaluate.Judge
 	Engine     Engine
 	References []*evaluate.Reference
-	// Samples counts all that were given.
-	Samples int
+	// Samples counts all that were given, and HeldOut those to which nothing was fitted.
+	Samples, HeldOut int
 	// Untimed keeps [Trials.Verify] from timing the model, for which it would open the float one again.
 	Untimed bool
 	// thorough has each check run all the references, whatever that takes.
@@ -96,6 +96,16 @@ func (t *Trials) CheckAll() bool {
 	more := len(t.checked()) < len(t.References)
 	t.thorough = true
 	return more
+}
+
+// witnesses returns how many of the samples could show what new data does to the model. Those that set a static range
+// can't exceed it.
+func (t Trials) witnesses() int {
+	static := func(s *site) bool { return s.multiplies() && !s.openEnded && s.candidates[0].Calibrated() }
+	if slices.ContainsFunc(t.sites, static) {
+		return t.HeldOut
+	}
+	return t.Samples
 }
 
 // probed returns the samples with the most error in a check. Of a stream, they are the frames up to the worst.
@@ -173,7 +183,7 @@ func (t Trials) Check(ctx context.Context, c Choice) (Check, error) {
 	}
 	check, err := t.replay(ctx, g, t.checked(), nil)
 	if err == nil {
-		check.conclude(t.Samples)
+		check.conclude(t.Samples, t.witnesses())
 	}
 	return check, err
 }

@@ -37,7 +37,7 @@ func (t Trials) Verify(ctx context.Context, g *graph.Graph, labelled bool) (v Ve
 	if err != nil {
 		return v, err
 	}
-	v.conclude(t.Samples)
+	v.conclude(t.Samples, t.witnesses())
 	if !replays && !timed {
 		return v, nil
 	}

@@ -15,6 +15,8 @@ const (
 	minWidenedShare   = 0.001
 	// minSpare is the least room, in dB, that is worth rounding the weights again for.
 	minSpare = 1
+	// cachedWeights is about the most that stay in a core's share of the cache from one run to the next.
+	cachedWeights = 8 << 20
 )
 
 // A widening gives one layer wider safe groups.
@@ -83,7 +85,13 @@ func (s *Search) gainsByWidening(site *site, d decision) bool {
 	share := float64(s.profile.macs[site]) / s.macs
 	idle := d.pinned || d.group == 0 || !d.Integer() || !site.multiplies() || share < minWidenedShare ||
 		site.matrices[0].layout.Unpaired || site.matrices[0].columns < minWidenedColumns
-	return !idle
+	return !idle && !s.waitsForMemory(site)
+}
+
+// waitsForMemory reports whether a site uses each weight once in a run, in a model that is too large for the cache. No
+// inner loop then makes it faster.
+func (s *Search) waitsForMemory(site *site) bool {
+	return s.weights > cachedWeights && s.profile.macs[site] <= int64(s.profile.samples)*int64(site.weights())
 }
 
 // widenSome spends up to half of the spare dB. It takes the layers that lose the least first, and bisects for how many

@@ -50,3 +50,17 @@ func TestWideGroupsArePaidForWithFurtherMoves(t *testing.T) {
 		}
 	}
 }
+
+func TestLayersThatWaitForMemoryKeepNarrowGroups(t *testing.T) {
+	for _, c := range []struct {
+		rows, outputs int
+		gains         bool
+	}{{1, 64, true}, {1, cachedWeights / 1000, false}, {2, cachedWeights / 1000, true}} {
+		text := "graph(x: float32[%d,1024]) {\ny = qcompile.Linear(x, float32[1024,%d] {...})\nreturn y }"
+		b := calibrated(t, fmt.Sprintf(text, c.rows, c.outputs), plan.CPU())
+		s := NewSearch(b, &additive{}, nil, nil)
+		if got := s.gainsByWidening(b.sites[0], must(b.Start(nil, nil))[0]); got != c.gains {
+			t.Errorf("%+v: got %v", c, got)
+		}
+	}
+}

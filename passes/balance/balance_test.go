@@ -15,6 +15,7 @@ import (
 	"github.com/qcompile/qcompile/graph"
 	"github.com/qcompile/qcompile/internal/measure"
 	"github.com/qcompile/qcompile/ops"
+	"github.com/qcompile/qcompile/passes"
 	"github.com/qcompile/qcompile/passes/balance"
 	"github.com/qcompile/qcompile/passes/passtest"
 	"github.com/qcompile/qcompile/runtime"
@@ -53,7 +54,7 @@ func text(input, body string) string {
 // calibrate returns the statistics of every float input of g's nodes, with channels on an axis.
 func calibrate(t *testing.T, g *graph.Graph, axis int) *calib.Table {
 	t.Helper()
-	table := &calib.Table{}
+	table := &calib.Table{Samples: 100}
 	session, err := runtime.NewSession(t.Context(), g, runtime.Options{Trace: func(e runtime.Event) {
 		for i, v := range e.Node.Inputs() {
 			if v != nil && v.Const() == nil && v.Type().DType == tensor.Float32 {
@@ -239,6 +240,25 @@ func TestChannelThatCalibrationMissedKeepsRoom(t *testing.T) {
 	wide, ordinary, missed := math.Abs(float64(w[0])), math.Abs(float64(w[2*4])), math.Abs(float64(w[3*4]))
 	if missed > 2*ordinary || wide > 20*ordinary {
 		t.Errorf("the first layer's weights became %v", w)
+	}
+}
+
+func TestFewSamplesLeaveMoreRoom(t *testing.T) {
+	const body = "v = Conv(x, float32[4,1,1,1] {1, 8, 8, 8}) {group: 4}; y = Conv(v, $even[4,1,3,3]) {group: 4}; return y"
+	room := func(samples int) float32 {
+		g, err := graph.Parse(ops.Standard(), text(images, body))
+		if err != nil {
+			t.Fatal(err)
+		}
+		table := calibrate(t, g, 1)
+		table.Samples = samples
+		if err := balance.Pipeline().Run(t.Context(), g, &passes.Env{Table: table, Observer: calib.MinMax()}); err != nil {
+			t.Fatal(err)
+		}
+		return table.Overrides["v_balanced"].Max / calibrate(t, g, 1).Values["v_balanced"].Range().Max
+	}
+	if few, enough, many := room(8), room(32), room(100); few < 1.3*enough || enough > 1.05*many {
+		t.Errorf("the range is %g times the peak from 8 samples, %g from 32 and %g from 100", few, enough, many)
 	}
 }
 

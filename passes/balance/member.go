@@ -17,6 +17,7 @@ type member struct {
 	// The rest is set if the value may be quantized.
 
 	stats       *calib.Stats
+	samples     int           // that calibration saw
 	channels    []calib.Range // what calibration saw, clipped as the observer clips the whole value
 	room        float64       // the factor by which the observer widens the whole value, if it does
 	sizes       []float64     // by channel, the magnitude to allow for
@@ -52,7 +53,8 @@ func (b *balancer) describe(g *group, m *member) error {
 		r = calib.Range{Min: min(max(r.Min, whole.Min), 0), Max: max(min(r.Max, whole.Max), 0)}
 		m.channels = append(m.channels, r)
 	}
-	m.stats, m.room = stats, max(1, magnitude(whole)/magnitude(stats.Range()))
+	m.stats, m.samples = stats, b.Table.Samples
+	m.room = max(1, magnitude(whole)/magnitude(stats.Range()))
 	return nil
 }
 
@@ -89,7 +91,16 @@ const (
 	tailShare = 0.4
 	// maxHeadroom bounds that share, and the ratio of a new range to what calibration saw.
 	maxHeadroom = 2
+	// Under fewSamples, the samples count for more than their elements, which are alike within one picture: a feature
+	// that none of them has shows in no element.
+	fewSamples = 16
 )
+
+// tail returns the share of the upper decile by which new data may pass the peak of any channel.
+func (m *member) tail() float64 {
+	scarcity := min(fewSamples/float64(m.samples), 2)
+	return min(max(m.uncertainty, scarcity*scarcity*math.Sqrt(m.uncertainty)), maxHeadroom)
+}
 
 // addHeadroom widens the sizes from what was seen to what may come, and shares the value's power by them.
 func (m *member) addHeadroom() {
@@ -113,7 +124,7 @@ func (m *member) addHeadroom() {
 			size = median
 		}
 		size = max(size, quietShare*quartile)
-		m.sizes[c] = size + margin*median + m.uncertainty*decile
+		m.sizes[c] = size + margin*median + m.tail()*decile
 		m.powers = append(m.powers, size*size/crest)
 	}
 }
