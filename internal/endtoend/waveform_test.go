@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/qcompile/qcompile"
+	"github.com/qcompile/qcompile/passes"
 )
 
 // The second half of each clip is 50 dB quieter than the first, and the normalization brings it back up.
@@ -31,4 +32,29 @@ func TestQuietFramesOfAWaveformKeepTheirPrecision(t *testing.T) {
 	if s := quantize("x"); *s.Int8MACPercent > 50 {
 		t.Errorf("with one range, %.0f%% is in int8, so the model sets no trap", *s.Int8MACPercent)
 	}
+}
+
+// The first channel is large, and is read by small weights.
+func TestChannelsOfAWaveformAreBalancedByTheirTypicalSize(t *testing.T) {
+	f := newFixture(t, `graph(input_values: float32[1,400]) {
+		first = float32[32,1,4] {...}
+		second = float32[64,32,3] {...}
+		sound = Unsqueeze(input_values, [1])
+		a = Conv(sound, first) {strides: [2]}
+		b = Relu(a)
+		c = Conv(b, second) {strides: [2]}
+		frames = Transpose(c) {perm: [0, 2, 1]}
+		y = LayerNormalization(frames, float32[64] {...}) {epsilon: 1e-12}
+		return y }`, map[string]func(int, float32) float32{
+		"first":  func(i int, v float32) float32 { return v * []float32{12, 1}[min(i/4, 1)] },
+		"second": func(i int, v float32) float32 { return v / []float32{12, 1}[min(i/3%32, 1)] },
+	})
+	level, plain := f.quantize(qcompile.QuantizeOptions{}), f.quantize(qcompile.QuantizeOptions{Balance: passes.Pipeline{}})
+	if len(nodes(level.Model.Graph, "Mul")) != 1 || len(nodes(plain.Model.Graph, "Mul")) != 0 {
+		t.Errorf("want one Mul in\n%v\nand none in\n%v", level.Model.Graph, plain.Model.Graph)
+	}
+	if *level.Summary.SQNR < *plain.Summary.SQNR+6 {
+		t.Errorf("balancing took %.1f dB to %.1f", *plain.Summary.SQNR, *level.Summary.SQNR)
+	}
+	f.wantSQNR(level, 38)
 }

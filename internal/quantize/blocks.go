@@ -23,10 +23,12 @@ func (net *Network) fitsBlocks(s *site) bool {
 		s.matrices[0].columns >= plan.BlockSize
 }
 
-// NeedsRanges reports whether calibration could be of use to any layer.
+// NeedsRanges reports whether calibration could be of use to any layer. It is of none to those in blocks or in float.
 func (net *Network) NeedsRanges() bool {
-	return net.target.BlockBits == 0 ||
-		slices.ContainsFunc(net.sites, func(s *site) bool { return s.multiplies() && !net.takesBlocks(s) })
+	byChannel := func(s *site) bool {
+		return s.multiplies() && slices.ContainsFunc(s.candidates, (*plan.Candidate).Integer)
+	}
+	return net.target.BlockBits == 0 || slices.ContainsFunc(net.sites, byChannel)
 }
 
 // tieTables finds each table whose transpose is the weights of a layer in blocks, as a language model's embedding often

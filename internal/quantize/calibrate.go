@@ -54,16 +54,8 @@ func Calibrate(ctx context.Context, net *Network, data *Data, engine Engine) (*c
 	if err != nil {
 		return nil, err
 	}
-	return table, data.each(ctx, func(i int, sample calib.Sample) error {
-		if !data.held(i) {
-			if err := w.run(ctx, sample, i); err != nil {
-				return err
-			}
-			table.Samples++
-		}
-		engine.Progress.report("calibrating", i+1, data.count)
-		return nil
-	})
+	table.Samples = data.count - data.holding
+	return table, w.runSome(ctx, data, table.Samples, "calibrating")
 }
 
 // featureMaps returns the values that come from a convolution, directly or through cheap sites. Balancing a residual

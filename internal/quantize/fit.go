@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 
-	"github.com/qcompile/qcompile/calib"
 	"github.com/qcompile/qcompile/graph"
 	"github.com/qcompile/qcompile/internal/parallel"
 	"github.com/qcompile/qcompile/internal/rounding"
@@ -32,9 +31,8 @@ type Profile struct {
 // Fit runs the float graph on samples that are not held out. It learns how to round each layer's weights, and how much
 // work the layer does.
 func Fit(ctx context.Context, net *Network, data *Data, engine Engine) (*Profile, error) {
-	others := data.count - data.holding
 	p := &Profile{
-		samples: min(others, data.fitting),
+		samples: min(data.count-data.holding, data.fitting),
 		macs:    map[*site]int64{}, elements: map[*site]int64{}, moments: map[*matrix]*rounding.Moments{},
 		readers: map[*graph.Value]*site{},
 	}
@@ -43,18 +41,7 @@ func Fit(ctx context.Context, net *Network, data *Data, engine Engine) (*Profile
 	if err != nil {
 		return nil, err
 	}
-	other := 0
-	return p, data.each(ctx, func(i int, sample calib.Sample) error {
-		defer engine.Progress.report("fitting", i+1, data.count)
-		if data.held(i) {
-			return nil
-		}
-		other++
-		if !spread(other-1, p.samples, others) {
-			return nil
-		}
-		return w.run(ctx, sample, i)
-	})
+	return p, w.runSome(ctx, data, p.samples, "fitting")
 }
 
 // observe takes in one step of a run. s is nil if its node is no site.
@@ -83,7 +70,12 @@ func (p *Profile) observe(ctx context.Context, pool *parallel.Pool, s *site, e r
 			p.moments[m] = rounding.NewMoments(m.columns, max(1, w.Groups))
 		}
 		count, vector := w.Vectors(e.In, e.Out)
-		p.moments[m].Add(ctx, pool, count, 1+vectorsWanted/p.samples/len(m.users), vector)
+		p.moments[m].Add(ctx, pool, count, 1+vectorsWanted/p.samples/len(m.users), func(i int, dst []float32) {
+			vector(i, dst)
+			if s.uneven {
+				level(dst)
+			}
+		})
 	}
 }
 

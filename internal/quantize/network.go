@@ -47,6 +47,7 @@ func Survey(g *graph.Graph, target plan.Target) *Network {
 	net.markOpenEnded()
 	net.tieTables()
 	net.markSmall()
+	net.markUneven()
 	return net
 }
 

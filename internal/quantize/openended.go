@@ -26,7 +26,7 @@ func (net *Network) markOpenEnded() {
 			s = net.sites[i]
 		}
 		switch {
-		case n.Is("LayerNormalization", "RMSNormalization") || s != nil && !s.multiplies():
+		case normalizes(n) || s != nil && !s.multiplies():
 			inherits = true
 		case n.Op().Gate || n.Is("Tanh") || s != nil && !n.Is("qcompile.Linear"):
 			inherits = false

@@ -5,6 +5,7 @@
 //	Collect     source model, Data       the References that choices are checked on
 //	Calibrate   Network, Data            a table with the statistics of their inputs
 //	Balance     Network, table           a Network that is easier to quantize, and its Ranges
+//	Level       Network, Data            the same for one with weights in blocks, which needs no table
 //	Fit         Network, Data            a Profile: each layer's work, and what rounding needs to know of its inputs
 //	Start       Network, Ranges          the cheapest Choice of a candidate for each node
 //	Search      Choice, Evaluator        a Choice that is within the accuracy budget

@@ -150,3 +150,19 @@ func TestBuildQuantizesACheapNodeOnlyBetweenStaticLayers(t *testing.T) {
 		}
 	}
 }
+
+func TestOnlyLayersThatCanHaveOneRangeNeedCalibration(t *testing.T) {
+	const text = `graph(x: float32[1,1,32]) {
+		h = Conv(x, float32[4,1,1] {...})
+		y = qcompile.Linear(h, float32[32,8] {...})
+		return y }`
+	target := plan.CPU()
+	target.BlockBits = 8
+	if !Survey(opstest.Parse(t, text), target).NeedsRanges() {
+		t.Error("a convolution needs none")
+	}
+	target.Layers = []string{"MatMul"}
+	if Survey(opstest.Parse(t, text), target).NeedsRanges() {
+		t.Error("blocks and a convolution in float need it")
+	}
+}

@@ -14,14 +14,15 @@ import (
 // A watcher runs the float graph, and shows each step to a function: with its site, if it has one, and then
 // without the padding of its inputs.
 type watcher struct {
-	finder  *tokens.Finder
-	session *runtime.Session
-	outputs evaluate.Tensors
-	mask    *tokens.Mask // of the run in progress
+	finder   *tokens.Finder
+	progress Progress
+	session  *runtime.Session
+	outputs  evaluate.Tensors
+	mask     *tokens.Mask // of the run in progress
 }
 
 func (net *Network) watch(ctx context.Context, engine Engine, see func(s *site, e runtime.Event)) (*watcher, error) {
-	g, w := net.graph.Clone(), &watcher{finder: engine.Padding, outputs: evaluate.Tensors{}}
+	g, w := net.graph.Clone(), &watcher{finder: engine.Padding, progress: engine.Progress, outputs: evaluate.Tensors{}}
 	sites := net.locate(g)
 	options := engine.Runtime
 	options.Trace = func(e runtime.Event) {
@@ -48,4 +49,20 @@ func (w *watcher) run(ctx context.Context, sample calib.Sample, index int) (err 
 		return fmt.Errorf("%s: %w", sample.Name, err)
 	}
 	return nil
+}
+
+// runSome runs at most so many of the samples that are not held out, evenly spread, as a stage of that name.
+func (w *watcher) runSome(ctx context.Context, data *Data, most int, stage string) error {
+	others, seen := data.count-data.holding, 0
+	return data.each(ctx, func(i int, sample calib.Sample) error {
+		defer w.progress.report(stage, i+1, data.count)
+		if data.held(i) {
+			return nil
+		}
+		seen++
+		if !spread(seen-1, min(most, others), others) {
+			return nil
+		}
+		return w.run(ctx, sample, i)
+	})
 }
