@@ -6,6 +6,8 @@ import (
 	"math"
 	"slices"
 
+	"gonum.org/v1/gonum/stat"
+
 	"github.com/qcompile/qcompile/graph"
 	"github.com/qcompile/qcompile/internal/evaluate"
 	"github.com/qcompile/qcompile/internal/measure"
@@ -61,7 +63,7 @@ func (t Trials) Effort() (probes, checks int) {
 	affordable := func(runs float64) int {
 		return int(max(searchPasses*float64(t.Samples)*run, leastWork) / 2 / (open + runs*run))
 	}
-	probes = affordable(float64(t.probeSize()))
+	probes = affordable(t.probeRuns())
 	checks = affordable(float64(len(t.checked())))
 	return min(max(probes, 24), 128), min(max(checks, 6), 32)
 }
@@ -74,6 +76,17 @@ func (t Trials) probeSize() int {
 		least = leastFrames
 	}
 	return max(least, int(min(probeWork/t.profile.runWork(), most)))
+}
+
+// probeRuns returns the work of a probe, in mean runs. Where samples differ in size, the largest have the most error.
+func (t Trials) probeRuns() float64 {
+	var sizes []float64
+	for _, r := range t.References {
+		sizes = append(sizes, float64(1+r.Bytes()))
+	}
+	slices.Sort(sizes)
+	largest := sizes[max(len(sizes)-t.probeSize(), 0):]
+	return float64(t.probeSize()) * stat.Mean(largest, nil) / stat.Mean(sizes, nil)
 }
 
 // checked returns the references that a check runs: those that are held out, and as many others as it can afford.
