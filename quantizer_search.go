@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/qcompile/qcompile/internal/quantize"
+	"github.com/qcompile/qcompile/kernels/gemm"
 	"github.com/qcompile/qcompile/models"
 	"github.com/qcompile/qcompile/passes"
 	"github.com/qcompile/qcompile/passes/export"
@@ -87,7 +88,7 @@ func (q *quantizer) choose(
 			choice, _, summary.Accuracy.Drop, err = search.MeetLabels(ctx, scorer, choice, check, q.MaxDrop)
 		}
 	case q.MinSQNR > 0 && q.judge.Decisions() == 0: // with decisions, each spare dB keeps near ties from flipping
-		choice, _, err = search.Widen(ctx, choice, check, q.MinSQNR)
+		choice, _, err = search.Widen(ctx, choice, check, q.MinSQNR, gemm.Best().Loops())
 	}
 	return choice, err
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/qcompile/qcompile/internal/layer"
 	"github.com/qcompile/qcompile/internal/measure"
+	"github.com/qcompile/qcompile/kernels/gemm"
 )
 
 const (
@@ -26,9 +27,14 @@ type widening struct {
 }
 
 // Widen gives layers wider safe groups, which have faster inner loops, as far as the budget allows.
-func (s *Search) Widen(ctx context.Context, c Choice, check Check, minSQNR float64) (Choice, Check, error) {
+//
+// Only some CPUs use those loops, and a move costs time on all. So moves pay for wider groups only if loops, those of
+// the CPU that the file is expected on, gain by them.
+func (s *Search) Widen(
+	ctx context.Context, c Choice, check Check, minSQNR float64, loops []gemm.Loop,
+) (Choice, Check, error) {
 	moved := slices.ContainsFunc(c, func(d decision) bool { return d.chosen && !d.pinned })
-	if moved && !layer.Large(s.graph) && !s.hurried() {
+	if moved && slices.Contains(loops, gemm.Eight) && !layer.Large(s.graph) && !s.hurried() {
 		wide, result, err := s.widenAll(ctx, c, minSQNR)
 		if err != nil || wide != nil {
 			return wide, result, err

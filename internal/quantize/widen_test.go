@@ -6,6 +6,7 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/qcompile/qcompile/kernels/gemm"
 	"github.com/qcompile/qcompile/plan"
 )
 
@@ -32,21 +33,30 @@ func TestWideGroupsArePaidForWithFurtherMoves(t *testing.T) {
 	}
 	b := calibrated(t, text+"return h20 }", plan.CPU())
 	static := map[string]float64{"l3": 0.1, "l7": 0.0098}
-	for each, want := range map[float64]string{5e-5: "l3 dynamic, l7 dynamic", 0.01: "l3 dynamic"} {
+	for _, want := range []struct {
+		each    float64
+		loop    gemm.Loop
+		moved   string
+		widened bool
+	}{
+		{5e-5, gemm.Eight, "l3 dynamic, l7 dynamic", true},
+		{5e-5, gemm.Dot, "l3 dynamic", false},
+		{0.01, gemm.Eight, "l3 dynamic", false},
+	} {
 		e := coarser{&additive{noise: func(site int, p plan.Precision) float64 {
 			if p != plan.Static {
 				return 0
 			}
 			return static[b.sites[site].node.Name()]
-		}}, each}
+		}}, want.each}
 		s := NewSearch(b, e, nil, nil)
 		c, check, err := s.Meet(t.Context(), must(b.Start(nil, nil)), 20)
 		if err == nil {
-			c, check, err = s.Widen(t.Context(), c, check, 20)
+			c, check, err = s.Widen(t.Context(), c, check, 20, []gemm.Loop{want.loop})
 		}
 		widened := slices.ContainsFunc(c, func(d decision) bool { return d.group == 8 })
-		if err != nil || !check.within(0.01) || moved(b, c) != want || widened != (each < 0.01) {
-			t.Errorf("at %g for each: moved %q, widened: %v, noise %v, error %v", each, moved(b, c), widened, check.bound, err)
+		if err != nil || !check.within(0.01) || moved(b, c) != want.moved || widened != want.widened {
+			t.Errorf("%+v: moved %q, widened: %v, noise %v, error %v", want, moved(b, c), widened, check.bound, err)
 		}
 	}
 }
