@@ -43,7 +43,7 @@ func (q *quantizer) produce(ctx context.Context) error {
 		}
 		// The file is checked on more samples than the search could afford. If those tell against it, they join in.
 		if s := &q.result.Summary; s.MinSQNR == 0 || *s.SQNR >= s.MinSQNR || !trials.CheckAll() {
-			s.qualify(search.Hurried)
+			q.qualify(search.Hurried)
 			return s.verdict(check.MeasuredSQNR())
 		}
 	}
@@ -63,7 +63,7 @@ func (q *quantizer) tryFirst(ctx context.Context, trials *quantize.Trials, choic
 		return false, err
 	}
 	q.result.Summary.MinSQNR = q.MinSQNR
-	q.result.Summary.qualify(false)
+	q.qualify(false)
 	return true, nil
 }
 

@@ -90,7 +90,11 @@ func (s *Summary) verdict(measuredSQNR float64) error {
 }
 
 // qualify warns of what makes the measurements less certain, or the result less useful.
-func (s *Summary) qualify(hurried bool) {
+func (q *quantizer) qualify(hurried bool) {
+	s, advice := &q.result.Summary, ", or set a batch size to split a stacked array"
+	if q.decoder != nil || q.splitter != nil { // which take text or sound
+		advice = ""
+	}
 	if s.MinSQNR > 0 && *s.SQNR < s.MinSQNR {
 		s.warn("the samples meet the budget with too little to spare, so other data may miss it")
 	}
@@ -103,10 +107,11 @@ func (s *Summary) qualify(hurried bool) {
 	}
 	switch {
 	case s.HeldOut == 0:
-		s.warn("too few samples (%d) to hold any out, so the check used those that set the ranges; give %d or more, "+
-			"or set a batch size to split a stacked array", s.Samples, fewSamples)
+		s.warn("too few samples (%d) to hold any out, so the check used those that the model was fitted to; "+
+			"give %d or more%s", s.Samples, fewSamples, advice)
 	case s.Samples < fewSamples:
-		s.warn("few samples (%d), so other data may exceed the ranges; give %d or more", s.Samples, fewSamples)
+		s.warn("few samples (%d), so more accuracy is kept in reserve, and other data may still fare worse; "+
+			"give %d or more", s.Samples, fewSamples)
 	}
 	if *s.Int8MACPercent < smallGain {
 		s.warn("only %.0f%% of the multiply-adds are in int8, so the gain in speed will be small", *s.Int8MACPercent)

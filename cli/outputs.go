@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"io"
 	"os"
 	"path/filepath"
 	"slices"
@@ -11,6 +12,7 @@ import (
 	"github.com/qcompile/qcompile/calib"
 	"github.com/qcompile/qcompile/internal/files"
 	"github.com/qcompile/qcompile/models"
+	"github.com/qcompile/qcompile/plan"
 )
 
 // claimOutputs checks all that quantize will write. data may be nil.
@@ -72,27 +74,39 @@ func samePlace(a, b string) bool {
 func (q *quantizeCommand) write(
 	ctx context.Context, source string, data *calib.Dataset, r *qcompile.Result,
 ) ([]string, error) {
+	var report func(io.Writer) error
+	if q.report != "" {
+		var err error
+		if report, err = q.explain(ctx, source, data, r); err != nil {
+			return nil, err
+		}
+	}
+	if q.writesFolder(source) {
+		return q.writeWith(ctx, r.Model.WriteFolder, r.Plan, report)
+	}
+	return q.writeWith(ctx, r.Model.WriteFiles, r.Plan, report)
+}
+
+// A modelWriter writes a model to a path, and returns the paths of its files.
+type modelWriter func(ctx context.Context, path string, o models.WriteOptions) ([]string, error)
+
+// writeWith writes a model together with the plan and the report, if they were asked for.
+func (q *quantizeCommand) writeWith(
+	ctx context.Context, model modelWriter, p *plan.Plan, report func(io.Writer) error,
+) ([]string, error) {
 	var beside files.Set
 	defer beside.Discard()
 	if q.savePlan != "" {
-		if err := beside.Add(ctx, q.savePlan, r.Plan.Write); err != nil {
+		if err := beside.Add(ctx, q.savePlan, p.Write); err != nil {
 			return nil, err
 		}
 	}
-	if q.report != "" {
-		page, err := q.explain(ctx, source, data, r)
-		if err == nil {
-			err = beside.Add(ctx, q.report, page)
-		}
-		if err != nil {
+	if report != nil {
+		if err := beside.Add(ctx, q.report, report); err != nil {
 			return nil, err
 		}
 	}
-	write := r.Model.WriteFiles
-	if q.writesFolder(source) {
-		write = r.Model.WriteFolder
-	}
-	written, err := write(ctx, q.output, q.writing)
+	written, err := model(ctx, q.output, q.writing)
 	if err != nil {
 		return nil, err
 	}

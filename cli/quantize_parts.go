@@ -8,7 +8,6 @@ import (
 
 	"github.com/qcompile/qcompile"
 	"github.com/qcompile/qcompile/calib"
-	"github.com/qcompile/qcompile/internal/files"
 )
 
 // readEncoderDecoder returns nil if the path holds another kind of model.
@@ -49,26 +48,10 @@ func (q *quantizeCommand) doParts(
 	if err != nil {
 		return nil, blame(source, q.advise(err))
 	}
-	written, err := q.writeParts(ctx, quantized)
+	written, err := q.writeWith(ctx, quantized.Model.WriteFolder, quantized.Plan, nil)
 	if err != nil {
 		return nil, err
 	}
 	summary.Bytes, summary.Seconds, summary.Summary = totalBytes(written), time.Since(start).Seconds(), quantized.Summary
 	return &quantizeOutputs{quantizeResult: summary, Plan: q.savePlan}, nil
-}
-
-// writeParts writes all the outputs, or none, and returns the paths of the parts and their weights.
-func (q *quantizeCommand) writeParts(ctx context.Context, r *qcompile.EncoderDecoderResult) ([]string, error) {
-	var beside files.Set
-	defer beside.Discard()
-	if q.savePlan != "" {
-		if err := beside.Add(ctx, q.savePlan, r.Plan.Write); err != nil {
-			return nil, err
-		}
-	}
-	written, err := r.Model.WriteFolder(ctx, q.output, q.writing)
-	if err != nil {
-		return nil, err
-	}
-	return written, beside.Commit(context.WithoutCancel(ctx))
 }

@@ -158,7 +158,7 @@ func TestUsersMetricTakesTheDefaultsPlace(t *testing.T) {
 		return qcompile.QuantizeOptions{Metrics: map[string]metric.Metric{output: m}}
 	}
 	f.wantPrecision(f.quantize(with("unit", metric.None())), "small", plan.Static, "")
-	f.wantPrecision(f.quantize(with("unit", metric.Cosine())), "small", plan.Dynamic, "by cosine")
+	f.wantPrecision(f.quantize(with("unit", metric.Cosine())), "small", plan.Dynamic, "by the metric cosine")
 	_, err := qcompile.Quantize(t.Context(), f.model, f.samples(0, 4), with("uint", metric.KL()))
 	if err == nil || !strings.Contains(err.Error(), `"uint"`) {
 		t.Errorf("got %v, want an error that names the output", err)

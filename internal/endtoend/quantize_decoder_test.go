@@ -68,7 +68,7 @@ func TestADecoderIsQuantizedFromText(t *testing.T) {
 			r, err := qcompile.Quantize(t.Context(), f.model, data.All(), qcompile.QuantizeOptions{WeightBits: c.bits})
 			f.must(err)
 			s := r.Summary
-			if s.WorstOutput != "logits" || s.WorstPart != "by kl" || *s.SQNR < s.MinSQNR || s.Int8WeightPercent < 90 {
+			if s.WorstOutput != "logits" || s.WorstPart != "by the metric kl" || *s.SQNR < s.MinSQNR || s.Int8WeightPercent < 90 {
 				t.Errorf("got %.1f dB in %+v", *s.SQNR, s)
 			}
 			if !slices.ContainsFunc(r.Plan.Nodes, func(d plan.Decision) bool { return d.Precision == c.precision }) {

@@ -45,7 +45,7 @@ func (j *Judge) Learn(references []*Reference) {
 		m, given := j.Metrics[o.name]
 		switch {
 		case given && m.New != nil:
-			j.terms = append(j.terms, Term{Output: o.name, Part: "by " + m.Name, result: o.name, metric: m})
+			j.terms = append(j.terms, Term{Output: o.name, Part: "by the metric " + m.Name, result: o.name, metric: m})
 		case !given && o.kind == sound && len(j.decisions) > 0:
 			// A voice that decides its own timing has no one right phase, and the least error shifts that.
 			j.terms = append(j.terms, Term{Output: o.name, Part: "as a spectrum", result: o.name, metric: metric.Spectrum()})

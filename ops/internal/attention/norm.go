@@ -56,18 +56,23 @@ func quantizedRows(x graph.Operand, rows []graph.Operand) ([]graph.Type, error) 
 }
 
 func mulQuantize(c *graph.Call) (graph.Step, error) {
-	x, width := floatsOf(c.In[0]), c.In[1].Len()
+	return eachBlock(c, c.In[1].Len(), 2, rowQuantizer(c, c.In[1], nil, c.In[1].Len())), nil
+}
+
+// eachBlock returns the step that visits a few rows of c's first input at a time, from the first of them, with as much
+// spare room. cost is the work on each element.
+func eachBlock(c *graph.Call, width, cost int, visit func(first int, block, spare []float32)) graph.Step {
 	if width == 0 {
-		return nil, nil
+		return nil
 	}
-	height := max(1, normBlock/width)
-	scratch, quantize := split.PerWorker[float32](c, height*width), rowQuantizer(c, c.In[1], nil, width)
-	return split.Range(c, len(x)/width, 2*width, func(start, end, worker int) {
+	x, height := floatsOf(c.In[0]), max(1, normBlock/width)
+	scratch := split.PerWorker[float32](c, height*width)
+	return split.Range(c, len(x)/width, cost*width, func(start, end, worker int) {
 		for row := start; row < end; row += height {
 			block := x[row*width : min(row+height, end)*width]
-			quantize(row, block, scratch[worker][:len(block)])
+			visit(row, block, scratch[worker][:len(block)])
 		}
-	}), nil
+	})
 }
 
 func floatsOf(t *tensor.Tensor) []float32 {
@@ -78,28 +83,20 @@ func floatsOf(t *tensor.Tensor) []float32 {
 }
 
 func normQuantize(n *graph.Node, c *graph.Call) graph.Step {
-	x, gamma, beta, y := floatsOf(c.In[0]), floatsOf(c.In[1]), floatsOf(c.In[2]), floatsOf(c.Out[dialect.NormFloats])
+	gamma, beta, y := floatsOf(c.In[1]), floatsOf(c.In[2]), floatsOf(c.Out[dialect.NormFloats])
 	width, epsilon, centered := len(gamma), n.Float("epsilon"), n.Int("centered") != 0
-	if width == 0 {
-		return nil
-	}
-	height := max(1, normBlock/width)
-	scratch, quantize := split.PerWorker[float32](c, height*width), rowQuantizer(c, c.In[3], c.In[4], width)
-	return split.Range(c, len(x)/width, 3*width, func(start, end, worker int) {
-		for row := start; row < end; row += height {
-			src := x[row*width : min(row+height, end)*width]
-			spare := scratch[worker][:len(src)]
-			dst := spare
-			if y != nil {
-				dst = y[row*width:][:len(src)]
-			}
-			if centered {
-				vec.LayerNorm(dst, src, gamma, beta, epsilon)
-			} else {
-				vec.RMSNorm(dst, src, gamma, epsilon)
-			}
-			quantize(row, dst, spare)
+	quantize := rowQuantizer(c, c.In[3], c.In[4], width)
+	return eachBlock(c, width, 3, func(first int, src, spare []float32) {
+		dst := spare
+		if y != nil {
+			dst = y[first*width:][:len(src)]
 		}
+		if centered {
+			vec.LayerNorm(dst, src, gamma, beta, epsilon)
+		} else {
+			vec.RMSNorm(dst, src, gamma, epsilon)
+		}
+		quantize(first, dst, spare)
 	})
 }
 
