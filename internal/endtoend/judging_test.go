@@ -347,3 +347,27 @@ func TestFunctionInPiecesIsNoDecision(t *testing.T) {
 	f.wantAllInteger(r)
 	f.wantSQNR(r, 25)
 }
+
+// The samples are noise, which pooling averages away. New pictures are of one colour, and no brighter.
+func TestPooledFeatureIsNotClipped(t *testing.T) {
+	f := newFixture(t, `graph(x: float32[1,8,12,12]) {
+		a = Conv(x, float32[16,8,1,1] {...})
+		features = Relu(a)
+		pooled = GlobalAveragePool(features)
+		row = Flatten(pooled)
+		y = MatMul(row, float32[16,10] {...})
+		return y }`, nil)
+	f.shape = func(sample int, in tensors) {
+		pixels := slices.Clone(tensor.Data[float32](in["x"]))
+		apply(in["x"], func(i int, v float32) float32 {
+			if sample >= 100 {
+				return pixels[i/144]
+			}
+			return v
+		})
+	}
+	r := f.quantize(qcompile.QuantizeOptions{})
+	f.wantPrecision(r, "y", plan.Dynamic, "rare input")
+	f.wantPrecision(r, "pooled", plan.Static, "") // so that the last convolution gives 8 bits too
+	f.wantSQNR(r, 30)
+}

@@ -19,7 +19,9 @@ import (
 
 func TestPairsStandWhereRuntimesFuseThem(t *testing.T) {
 	f := newFixture(t, residualNet, nil)
-	r := f.quantize(qcompile.QuantizeOptions{MinSQNR: qcompile.NoSearch})
+	target := plan.CPU()
+	target.NoDynamic = true // or the head would find its range at run time
+	r := f.quantize(qcompile.QuantizeOptions{MinSQNR: qcompile.NoSearch, Target: &target})
 	var quantized []string
 	scales := map[string]*tensor.Tensor{}
 	for _, n := range nodes(r.Model.Graph, "QuantizeLinear") {

@@ -80,6 +80,10 @@ func (net *Network) connects(c Choice, s *site) bool {
 			return false
 		}
 	}
+	// Its readers can have floats for next to nothing, it averages the rounding away, and all before it stays in 8 bits.
+	if s.node.Is("GlobalAveragePool") && s.node.Input(0).Consumer() == s.node {
+		return true
+	}
 	read := false
 	for _, v := range s.node.Outputs() {
 		for _, u := range v.Uses() {

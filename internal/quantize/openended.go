@@ -15,8 +15,9 @@ const reasonOpenEnded = "a rare input could exceed any range that samples show"
 // markOpenEnded finds the dense layers whose inputs samples can't bound, and that can have a range for each row.
 //
 // In a transformer, each unit of a feed-forward layer detects something. One that no sample set off looks idle, and on
-// a rare token it fires far past the range of the rest. So what comes from an embedding table or a normalization is
-// open-ended, and stays so until it passes through a function with a bounded result, or a layer of another kind.
+// a rare token it fires far past the range of the rest. So do the features that a classifier pools from a picture. What
+// comes from an embedding table, a normalization or a global pool is therefore open-ended, and stays so until it passes
+// through a function with a bounded result, or a layer of another kind.
 func (net *Network) markOpenEnded() {
 	open := map[*graph.Value]bool{}
 	for n := range net.graph.Walk() {
@@ -26,7 +27,7 @@ func (net *Network) markOpenEnded() {
 			s = net.sites[i]
 		}
 		switch {
-		case normalizes(n) || s != nil && !s.multiplies():
+		case normalizes(n) || n.Is("GlobalAveragePool", "GlobalMaxPool") || s != nil && !s.multiplies():
 			inherits = true
 		case n.Op().Gate || n.Is("Tanh") || s != nil && !n.Is("qcompile.Linear"):
 			inherits = false
