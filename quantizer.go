@@ -169,11 +169,11 @@ func (q *quantizer) learn(ctx context.Context) (err error) {
 	if q.data != nil && q.Table == nil && q.net.NeedsRanges() {
 		q.result.Table, err = q.calibrate(ctx)
 	}
-	switch balancing := pipeline(q.Balance, q.balancing); {
-	case err != nil:
-	case q.result.Table != nil:
+	balancing := pipeline(q.Balance, q.balancing)
+	if err == nil && q.result.Table != nil {
 		q.net, q.ranges, err = quantize.Balance(ctx, q.net, q.result.Table, q.Observer, balancing, q.engine)
-	case q.data != nil && len(balancing) > 0 && q.net.Uneven():
+	}
+	if err == nil && q.data != nil && len(balancing) > 0 && q.net.Uneven() {
 		q.net, err = quantize.Level(ctx, q.net, q.data, q.engine)
 	}
 	if err == nil && q.data != nil {

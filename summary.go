@@ -107,8 +107,8 @@ func (q *quantizer) qualify(hurried bool) {
 	}
 	switch {
 	case s.HeldOut == 0:
-		s.warn("too few samples (%d) to hold any out, so the check used those that the model was fitted to; "+
-			"give %d or more%s", s.Samples, fewSamples, advice)
+		s.warn("too few samples (%d) to hold any out, so the check used those that the model was fitted to, and "+
+			"up to 10 dB are kept in reserve; give %d or more%s", s.Samples, fewSamples, advice)
 	case s.Samples < fewSamples:
 		s.warn("few samples (%d), so more accuracy is kept in reserve, and other data may still fare worse; "+
 			"give %d or more", s.Samples, fewSamples)

@@ -371,3 +371,14 @@ func TestPooledFeatureIsNotClipped(t *testing.T) {
 	f.wantPrecision(r, "pooled", plan.Static, "") // so that the last convolution gives 8 bits too
 	f.wantSQNR(r, 30)
 }
+
+func TestPooledOutputIsNotRounded(t *testing.T) {
+	f := newFixture(t, `graph(x: float32[1,8,12,12]) {
+		features = Conv(x, float32[16,8,3,3] {...})
+		pooled = GlobalAveragePool(features)
+		y = Flatten(pooled)
+		return y }`, nil)
+	if rounded := nodes(f.quantize(qcompile.QuantizeOptions{}).Model.Graph, "QuantizeLinear"); len(rounded) != 1 {
+		t.Errorf("want only the input quantized, found %v", rounded)
+	}
+}

@@ -58,3 +58,19 @@ func TestChannelsOfAWaveformAreBalancedByTheirTypicalSize(t *testing.T) {
 	}
 	f.wantSQNR(level, 38)
 }
+
+func TestIdleChannelBeforeANormalizationKeepsItsWeights(t *testing.T) {
+	f := newFixture(t, `graph(x: float32[8,64]) {
+		h = MatMul(x, float32[64,64] {...})
+		y = LayerNormalization(h, float32[64] {...})
+		return y }`, nil)
+	f.shape = func(sample int, in tensors) {
+		apply(in["x"], func(i int, v float32) float32 {
+			if sample < 100 && i%8 == 0 {
+				return 0
+			}
+			return v
+		})
+	}
+	f.wantSQNR(f.quantize(qcompile.QuantizeOptions{WeightBits: 4}), 19)
+}

@@ -37,16 +37,6 @@ func (s *site) looksUpPositions() bool {
 	return n != nil
 }
 
-// sparingDecoder returns a [passes.Watch.Allow] that refuses what allow does, and all rewrites in a chain's decoder.
-func (net *Network) sparingDecoder(allow func(string, *graph.Node) bool) func(string, *graph.Node) bool {
-	return func(rule string, n *graph.Node) bool {
-		if i, ok := net.index[n]; ok && net.sites[i].stage.InDecoder() {
-			return false
-		}
-		return allow == nil || allow(rule, n)
-	}
-}
-
 // BuildDecoder takes over the canonical graph of one of the decoders of the builder's chain, and returns it quantized.
 // Each layer gets the decision and the very bytes that [Builder.Build] gave the one with its weights. Any layers whose
 // weights the chain lacks are quantized by themselves, and counted.

@@ -84,14 +84,14 @@ func oddRatio(samples [][]metric.Loss, term int) float64 {
 	const deviations = 2.5
 	var logs []float64
 	for _, losses := range samples {
-		if mean := losses[term].Mean(); mean > 0 {
+		if mean := losses[term].Mean(); mean > 0 && !math.IsInf(mean, 1) {
 			logs = append(logs, math.Log(mean))
 		}
 	}
-	if ratio := math.Exp(deviations * stat.StdDev(logs, nil)); ratio < worstSampleRatio {
-		return ratio
+	if len(logs) < 2 {
+		return worstSampleRatio
 	}
-	return worstSampleRatio
+	return min(math.Exp(deviations*stat.StdDev(logs, nil)), worstSampleRatio)
 }
 
 // loss adds up the losses that some of the samples have in a term.

@@ -80,8 +80,8 @@ func (net *Network) connects(c Choice, s *site) bool {
 			return false
 		}
 	}
-	// Its readers can have floats for next to nothing, it averages the rounding away, and all before it stays in 8 bits.
-	if s.node.Is("GlobalAveragePool") && s.node.Input(0).Consumer() == s.node {
+	// A classifier can have floats for next to nothing, and all before the pool then stays in 8 bits.
+	if s.node.Is("GlobalAveragePool") && s.node.Input(0).Consumer() == s.node && net.endsInOpenLayers(s.node) {
 		return true
 	}
 	read := false
@@ -95,6 +95,20 @@ func (net *Network) connects(c Choice, s *site) bool {
 		}
 	}
 	return read
+}
+
+// endsInOpenLayers reports whether only open-ended layers read n's result, perhaps reshaped or smoothed.
+func (net *Network) endsInOpenLayers(n *graph.Node) bool {
+	return !slices.ContainsFunc(n.Output(0).Uses(), func(u graph.Use) bool {
+		switch i, isSite := net.index[u.Node]; {
+		case u.Node == nil:
+			return true
+		case !u.ReadsElements() || isSite && net.sites[i].openEnded:
+			return false
+		}
+		smooths := u.Node.Is("Mul") && u.Node.Input(1).Const() != nil
+		return !u.Node.Op().View && !smooths || !net.endsInOpenLayers(u.Node)
+	})
 }
 
 // residual returns which input of s is a residual branch that is added to a static convolution's result, or -1.

@@ -45,8 +45,8 @@ func level(row []float32) {
 	}
 }
 
-// Level is [Balance] for the layers whose rows are uneven. That goes by the peaks of channels, which only the loudest
-// rows reach; this goes by their power in a typical row. The old network must not be used again.
+// Level takes the place of [Balance] for the layers whose rows are uneven. That goes by the peaks of channels, which
+// only the loudest rows reach; this goes by their power in a typical row. The old network must not be used again.
 func Level(ctx context.Context, net *Network, data *Data, engine Engine) (*Network, error) {
 	powers, err := net.typicalPowers(ctx, data, engine)
 	if err != nil {
@@ -98,14 +98,18 @@ func (net *Network) typicalPowers(ctx context.Context, data *Data, engine Engine
 // levelFactors returns those that give the channels of an input the same sizes as the weights that read them, which
 // makes the sum of both their noises least. It returns nil if the powers tell nothing.
 func levelFactors(s *site, powers []float64) []float32 {
-	const most = 16 // either way, since an idle channel may wake
-	if powers == nil {
+	const (
+		most  = 16      // either way
+		quiet = 1. / 16 // of the median power, which any channel is taken to have, since an idle one may wake
+	)
+	live := slices.DeleteFunc(slices.Sorted(slices.Values(powers)), func(power float64) bool { return !(power > 0) })
+	if len(live) == 0 {
 		return nil
 	}
 	m, ratios := s.matrices[0], make([]float64, len(powers))
 	for c, power := range powers {
 		weights := tensor.Data[float32](m.source.Const())[c*m.rows:][:m.rows]
-		ratios[c] = math.Pow(float64(vec.SumSquares(weights))/(power+math.SmallestNonzeroFloat32), 0.25)
+		ratios[c] = math.Pow(float64(vec.SumSquares(weights))/max(power, quiet*live[len(live)/2]), 0.25)
 	}
 	median := slices.Sorted(slices.Values(ratios))[len(ratios)/2]
 	factors := make([]float32, len(ratios))

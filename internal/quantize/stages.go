@@ -5,7 +5,7 @@
 //	Collect     source model, Data       the References that choices are checked on
 //	Calibrate   Network, Data            a table with the statistics of their inputs
 //	Balance     Network, table           a Network that is easier to quantize, and its Ranges
-//	Level       Network, Data            the same for one with weights in blocks, which needs no table
+//	Level       Network, Data            the same for layers in blocks whose rows differ in loudness
 //	Fit         Network, Data            a Profile: each layer's work, and what rounding needs to know of its inputs
 //	Start       Network, Ranges          the cheapest Choice of a candidate for each node
 //	Search      Choice, Evaluator        a Choice that is within the accuracy budget
@@ -18,6 +18,7 @@ import (
 	"maps"
 
 	"github.com/qcompile/qcompile/calib"
+	"github.com/qcompile/qcompile/graph"
 	"github.com/qcompile/qcompile/internal/tokens"
 	"github.com/qcompile/qcompile/passes"
 	"github.com/qcompile/qcompile/runtime"
@@ -51,9 +52,20 @@ func Balance(
 	net.distrustIdleChannels(own)
 	env := e.Env
 	env.Table, env.Observer = own, observer
-	env.Watch.Allow = net.sparingDecoder(env.Watch.Allow)
+	env.Watch.Allow = net.sparing(env.Watch.Allow)
 	if err := balancing.Run(ctx, net.graph, &env); err != nil {
 		return nil, nil, err
 	}
 	return Survey(net.graph, net.target), NewRanges(own, observer, net.target), nil
+}
+
+// sparing returns a [passes.Watch.Allow] that refuses what allow does, all rewrites in a chain's decoder, and those of
+// the layers that are left to [Level].
+func (net *Network) sparing(allow func(string, *graph.Node) bool) func(string, *graph.Node) bool {
+	return func(rule string, n *graph.Node) bool {
+		if i, ok := net.index[n]; ok && (net.sites[i].stage.InDecoder() || net.sites[i].uneven) {
+			return false
+		}
+		return allow == nil || allow(rule, n)
+	}
 }

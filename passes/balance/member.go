@@ -91,14 +91,14 @@ const (
 	tailShare = 0.4
 	// maxHeadroom bounds that share, and the ratio of a new range to what calibration saw.
 	maxHeadroom = 2
-	// Under fewSamples, the samples count for more than their elements, which are alike within one picture: a feature
-	// that none of them has shows in no element.
-	fewSamples = 16
+	// Elements are alike within one picture, and a feature that no sample has shows in none of them. So the share is at
+	// least its own root with this many samples, more with fewer, and soon less with more.
+	scarceSamples = 16
 )
 
 // tail returns the share of the upper decile by which new data may pass the peak of any channel.
 func (m *member) tail() float64 {
-	scarcity := min(fewSamples/float64(m.samples), 2)
+	scarcity := min(scarceSamples/float64(m.samples), 2)
 	return min(max(m.uncertainty, scarcity*scarcity*math.Sqrt(m.uncertainty)), maxHeadroom)
 }
 
