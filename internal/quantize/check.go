@@ -30,7 +30,9 @@ type Check struct {
 	// expected adds a reserve for the luck of the samples: other data is unlikely to pass it.
 	expected noise
 	// bound is what the search holds to the budget. It also keeps the worst sample near that.
-	bound   noise
+	bound noise
+	// luck is the standard error of what was measured.
+	luck    noise
 	samples []*evaluate.Reference
 	losses  [][]metric.Loss // by sample, then by term
 }
@@ -67,13 +69,24 @@ func (c *Check) conclude(samples, witnesses int) {
 			measured = max(measured, c.Tally.NoiseOf(term, loss))
 		}
 		_, worstSample := c.Tally.WorstSample(term)
-		expected := measured * (1 + caution*c.relativeError(term))
+		luck := measured * c.relativeError(term)
+		expected := measured + caution*luck
 		if samples < EnoughSamples {
 			expected += measured * (oddRatio(c.losses, term) - 1) / float64(witnesses+1)
 		}
 		expected = min(expected, measure.FromDecibels(-measure.Ceiling))
 		c.measured, c.expected = append(c.measured, measured), append(c.expected, expected)
-		c.bound = append(c.bound, max(expected, worstSample/worstSampleRatio))
+		c.bound, c.luck = append(c.bound, max(expected, worstSample/worstSampleRatio)), append(c.luck, luck)
+	}
+}
+
+// doubleReserve raises the bound by as many standard errors again, in the terms whose noise a few samples decide.
+func (c *Check) doubleReserve() {
+	const unsteady = 0.2 // a relative standard error
+	for term, luck := range c.luck {
+		if luck > unsteady*c.measured[term] {
+			c.bound[term] = max(c.bound[term], c.expected[term]+reserve*luck)
+		}
 	}
 }
 

@@ -70,8 +70,16 @@ func (c Choice) after(moves []move) Choice {
 // measure checks c, and counts that against the search's effort.
 func (s *Search) measure(ctx context.Context, c Choice) (Check, error) {
 	s.checks++
-	return s.evaluator.Check(ctx, c)
+	check, err := s.evaluator.Check(ctx, c)
+	if s.erratic() {
+		check.doubleReserve()
+	}
+	return check, err
 }
+
+// erratic reports whether errors mostly act by tipping something over. Each check is then a new throw of the dice, and
+// the choice that passes may just be the luckiest of those that were tried.
+func (s *Search) erratic() bool { return s.ranking != nil && exponents[s.ranking.best] >= 1.5 }
 
 // spent reports whether the search has made all the checks that are worth their time.
 func (s *Search) spent() bool {

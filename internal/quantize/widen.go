@@ -33,6 +33,9 @@ type widening struct {
 func (s *Search) Widen(
 	ctx context.Context, c Choice, check Check, minSQNR float64, loops []gemm.Loop,
 ) (Choice, Check, error) {
+	if s.erratic() {
+		return c, check, nil
+	}
 	moved := slices.ContainsFunc(c, func(d decision) bool { return d.chosen && !d.pinned })
 	if moved && slices.Contains(loops, gemm.Eight) && !layer.Large(s.graph) && !s.hurried() {
 		wide, result, err := s.widenAll(ctx, c, minSQNR)
