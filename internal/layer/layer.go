@@ -90,6 +90,15 @@ func ScaleInputs(n *graph.Node, w *tensor.Tensor, factors []float32) *tensor.Ten
 	return scale(n, w, func(l Link) float32 { return factors[l.Input] })
 }
 
+// DivideInputs returns the weights w of n that make up for its input channels having been multiplied by factors.
+func DivideInputs(n *graph.Node, w *tensor.Tensor, factors []float32) *tensor.Tensor {
+	inverse := make([]float32, len(factors))
+	for c, f := range factors {
+		inverse[c] = 1 / f
+	}
+	return ScaleInputs(n, w, inverse)
+}
+
 func scale(n *graph.Node, w *tensor.Tensor, factor func(Link) float32) *tensor.Tensor {
 	w = w.Clone()
 	for link, taps := range Links(n, w) {

@@ -31,8 +31,8 @@ type Check struct {
 	expected noise
 	// bound is what the search holds to the budget. It also keeps the worst sample near that.
 	bound noise
-	// luck is the standard error of what was measured.
-	luck    noise
+	// stdErr is the standard error of measured.
+	stdErr  noise
 	samples []*evaluate.Reference
 	losses  [][]metric.Loss // by sample, then by term
 }
@@ -69,23 +69,23 @@ func (c *Check) conclude(samples, witnesses int) {
 			measured = max(measured, c.Tally.NoiseOf(term, loss))
 		}
 		_, worstSample := c.Tally.WorstSample(term)
-		luck := measured * c.relativeError(term)
-		expected := measured + caution*luck
+		stdErr := measured * c.relativeError(term)
+		expected := measured + caution*stdErr
 		if samples < EnoughSamples {
 			expected += measured * (oddRatio(c.losses, term) - 1) / float64(witnesses+1)
 		}
 		expected = min(expected, measure.FromDecibels(-measure.Ceiling))
 		c.measured, c.expected = append(c.measured, measured), append(c.expected, expected)
-		c.bound, c.luck = append(c.bound, max(expected, worstSample/worstSampleRatio)), append(c.luck, luck)
+		c.bound, c.stdErr = append(c.bound, max(expected, worstSample/worstSampleRatio)), append(c.stdErr, stdErr)
 	}
 }
 
 // doubleReserve raises the bound by as many standard errors again, in the terms whose noise a few samples decide.
 func (c *Check) doubleReserve() {
 	const unsteady = 0.2 // a relative standard error
-	for term, luck := range c.luck {
-		if luck > unsteady*c.measured[term] {
-			c.bound[term] = max(c.bound[term], c.expected[term]+reserve*luck)
+	for term, stdErr := range c.stdErr {
+		if stdErr > unsteady*c.measured[term] {
+			c.bound[term] = max(c.bound[term], c.expected[term]+reserve*stdErr)
 		}
 	}
 }

@@ -19,6 +19,9 @@ func normalizes(n *graph.Node) bool { return n.Is("LayerNormalization", "RMSNorm
 // markUneven finds the layers in blocks that come before a model's first normalization, as a speech model's convolutions
 // do. Their rows are as loud as the input was, and the normalization makes the quiet ones count as much as the rest.
 func (net *Network) markUneven() {
+	if net.target.BlockBits == 0 {
+		return
+	}
 	nodes, after, before := slices.Collect(net.graph.Walk()), map[*graph.Node]bool{}, map[*graph.Node]bool{}
 	for _, n := range nodes {
 		after[n] = normalizes(n) || slices.ContainsFunc(n.Inputs(), func(v *graph.Value) bool { return after[v.Producer()] })
@@ -127,11 +130,7 @@ func levelFactors(s *site, powers []float64) []float32 {
 //	Linear(x, w)  to  Linear(x*f, w/f)
 func smooth(n *graph.Node, factors []float32) {
 	x, w := n.Input(dialect.ProductX), n.Input(dialect.ProductW)
-	inverse := make([]float32, len(factors))
-	for c, f := range factors {
-		inverse[c] = 1 / f
-	}
 	b := graph.Before(n).Named(n.Name() + "_level")
 	n.SetInput(dialect.ProductX, b.Op("Mul", x, graph.Constant(n.Name()+"_factors", tensor.Of(factors))))
-	n.SetInput(dialect.ProductW, graph.Constant(w.Name(), layer.ScaleInputs(n, w.Const(), inverse)))
+	n.SetInput(dialect.ProductW, graph.Constant(w.Name(), layer.DivideInputs(n, w.Const(), factors)))
 }

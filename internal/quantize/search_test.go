@@ -20,8 +20,8 @@ type additive struct {
 	saturates bool
 	// fewChecks has the search spend its checks at once.
 	fewChecks bool
-	// luck is the relative standard error of a check.
-	luck float64
+	// stdErr is the relative standard error of a check.
+	stdErr float64
 }
 
 func (a *additive) total(c Choice) noise {
@@ -39,7 +39,7 @@ func (a *additive) total(c Choice) noise {
 
 func (a *additive) Check(_ context.Context, c Choice) (Check, error) {
 	a.checks++
-	return Check{measured: a.total(c), expected: a.total(c), bound: a.total(c), luck: noise{a.luck * a.total(c)[0]}}, nil
+	return Check{measured: a.total(c), expected: a.total(c), bound: a.total(c), stdErr: noise{a.stdErr * a.total(c)[0]}}, nil
 }
 
 func (a *additive) Probe(_ context.Context, c Choice, _ Check) (noise, error) {
@@ -166,18 +166,18 @@ func TestErraticNoiseGetsMoreReserve(t *testing.T) {
 	b := chain(t, 64)
 	for _, c := range []struct {
 		saturates bool
-		luck      float64
+		stdErr    float64
 		doubled   bool
 	}{{true, 0.4, true}, {true, 0.1, false}, {false, 0.4, false}} {
 		each := 4e-4
 		if c.saturates {
 			each = 1e-5
 		}
-		e := &additive{saturates: c.saturates, luck: c.luck, noise: func(_ int, p plan.Precision) float64 {
+		e := &additive{saturates: c.saturates, stdErr: c.stdErr, noise: func(_ int, p plan.Precision) float64 {
 			return map[plan.Precision]float64{plan.Static: each}[p]
 		}}
 		_, check, err := NewSearch(b, e, nil, nil).Meet(t.Context(), must(b.Start(nil, nil)), 20)
-		if err != nil || (check.measured[0] <= 0.01/(1+2*c.luck)) != c.doubled {
+		if err != nil || (check.measured[0] <= 0.01/(1+2*c.stdErr)) != c.doubled {
 			t.Errorf("%+v: the noise is %v, with error %v", c, check.measured, err)
 		}
 	}

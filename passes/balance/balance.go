@@ -195,13 +195,9 @@ func staysQuantized(reader *graph.Node) bool {
 // rescale divides the weights that read g by the factors that its members have been multiplied by, and gives those
 // their new names and ranges.
 func (b *balancer) rescale(g *group, factors []float32) {
-	inverse := make([]float32, len(factors))
-	for c, f := range factors {
-		inverse[c] = 1 / f
-	}
 	for _, m := range g.members {
 		for _, n := range m.readers {
-			replace(n, 1, layer.ScaleInputs(n, n.Input(1).Const(), inverse))
+			replace(n, 1, layer.DivideInputs(n, n.Input(1).Const(), factors))
 		}
 		name := m.Name() + layer.Rescaled
 		for b.names[name] || b.Table.Values[name] != nil {

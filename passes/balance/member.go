@@ -119,12 +119,13 @@ func (m *member) addHeadroom() {
 	width := float64(len(m.sizes))
 	crest := peaks / width / m.stats.Power()
 	m.uncertainty = min(tailShare*crest*crest*width/float64(m.stats.Count()), maxHeadroom)
+	tail := m.tail()
 	for c, size := range m.sizes {
 		if size == 0 {
 			size = median
 		}
 		size = max(size, quietShare*quartile)
-		m.sizes[c] = size + margin*median + m.tail()*decile
+		m.sizes[c] = size + margin*median + tail*decile
 		m.powers = append(m.powers, size*size/crest)
 	}
 }
