@@ -171,7 +171,7 @@ func (q *quantizer) learn(ctx context.Context) (err error) {
 	}
 	balancing := pipeline(q.Balance, q.balancing)
 	if err == nil && q.result.Table != nil {
-		q.net, q.ranges, err = quantize.Balance(ctx, q.net, q.result.Table, q.Observer, balancing, q.engine)
+		q.net, q.ranges, err = quantize.Balance(ctx, q.net, q.result.Table, q.Observer, q.Plan, balancing, q.engine)
 	}
 	if err == nil && q.data != nil && len(balancing) > 0 && q.net.Uneven() {
 		q.net, err = quantize.Level(ctx, q.net, q.data, q.engine)

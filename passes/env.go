@@ -11,6 +11,8 @@ type Env struct {
 	Table *calib.Table
 	// Observer is the one that will choose ranges from Table: see [calib.Table.Range].
 	Observer calib.Observer
+	// ByRow, if not nil, reports whether a layer will find a range for each row of its input at run time.
+	ByRow func(layer *graph.Node) bool
 	// ForFile says that the graph will be written. Folding then leaves a table to be computed when the file is opened,
 	// if storing it would take more room.
 	ForFile bool

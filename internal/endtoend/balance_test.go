@@ -1,6 +1,7 @@
 package endtoend
 
 import (
+	"strings"
 	"testing"
 
 	"github.com/qcompile/qcompile"
@@ -65,5 +66,45 @@ func TestBalancedValuesFollowTheObserver(t *testing.T) {
 	}
 	if tight, wide := scale(1), scale(4); wide < 3*tight {
 		t.Errorf("an observer with four times the range took the scale from %g to %g", tight, wide)
+	}
+}
+
+// A transformer's first token often fires one unit a hundred times as hard as the rest, and huge weights read that.
+func TestMassiveTokenDoesNotSetTheFactorsOfOtherRows(t *testing.T) {
+	f := newFixture(t, `graph(x: float32[1,64,32]) {
+		up = float32[32,128] {...}
+		down = float32[128,16] {...}
+		bias = float32[128] {...}
+		n = LayerNormalization(x, float32[32] {`+strings.Repeat("1, ", 31)+`1})
+		a = MatMul(n, up)
+		b = Add(a, bias)
+		h = Relu(b)
+		g = Mul(h, h)
+		d = MatMul(g, down)
+		y = LayerNormalization(d, float32[16] {`+strings.Repeat("1, ", 15)+`1})
+		return y
+	}`, edits{
+		"up": func(i int, v float32) float32 {
+			return map[bool]float32{true: float32(1 - i/128%2*2), false: v / 4}[i%128 == 0]
+		},
+		"bias": func(i int, _ float32) float32 { return -20 * float32(1-min(i, 1)) },
+		"down": func(i int, v float32) float32 { return map[bool]float32{true: 20, false: v}[i == 0] },
+	})
+	f.shape = func(_ int, in tensors) {
+		for j := range 32 {
+			tensor.Data[float32](in["x"])[j] = float32(1 - j%2*2)
+		}
+	}
+	table, err := qcompile.Calibrate(t.Context(), f.model, f.samples(0, 32), qcompile.QuantizeOptions{})
+	f.must(err)
+	sqnr := func(balancing passes.Pipeline) float64 {
+		r, err := qcompile.Quantize(t.Context(), f.model, nil, qcompile.QuantizeOptions{Table: table, Balance: balancing})
+		f.must(err)
+		c, err := qcompile.Compare(t.Context(), f.model, r.Model, f.samples(100, 116), qcompile.CompareOptions{})
+		f.must(err)
+		return c.SQNR
+	}
+	if with, without := sqnr(nil), sqnr(passes.Pipeline{}); with < without-0.5 {
+		t.Errorf("balancing takes %.1f dB to %.1f", without, with)
 	}
 }

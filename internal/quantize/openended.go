@@ -1,6 +1,7 @@
 package quantize
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/qcompile/qcompile/calib"
@@ -41,6 +42,18 @@ func (net *Network) markOpenEnded() {
 }
 
 func byRow(c *plan.Candidate) bool { return c.Integer() && !c.Calibrated() }
+
+// rowWise returns a test for the layers that will not be static: the open-ended ones, unless a given plan says so.
+func (net *Network) rowWise(given *plan.Plan) func(*graph.Node) bool {
+	static := map[string]bool{}
+	for _, d := range cmp.Or(given, &plan.Plan{}).Nodes {
+		static[d.Node] = d.Precision == plan.Static
+	}
+	return func(n *graph.Node) bool {
+		i, ok := net.index[n]
+		return ok && net.sites[i].openEnded && !static[n.Name()]
+	}
+}
 
 // distrustIdleChannels widens, in a table of the network's own, the range of each channel of an open-ended input to at
 // least the median one. Balancing would otherwise amplify a channel that the samples left idle.

@@ -21,6 +21,7 @@ import (
 	"github.com/qcompile/qcompile/graph"
 	"github.com/qcompile/qcompile/internal/tokens"
 	"github.com/qcompile/qcompile/passes"
+	"github.com/qcompile/qcompile/plan"
 	"github.com/qcompile/qcompile/runtime"
 )
 
@@ -43,15 +44,16 @@ func (p Progress) report(stage string, done, total int) {
 }
 
 // Balance rewrites a network's graph by its table, and returns the new network and its ranges. The old network must not
-// be used again. The table stays as it is.
+// be used again. The table stays as it is. given has the user's decisions, and may be nil.
 func Balance(
-	ctx context.Context, net *Network, table *calib.Table, observer calib.Observer, balancing passes.Pipeline, e Engine,
+	ctx context.Context, net *Network, table *calib.Table, observer calib.Observer, given *plan.Plan,
+	balancing passes.Pipeline, e Engine,
 ) (*Network, *Ranges, error) {
 	own := &calib.Table{Samples: table.Samples, Values: maps.Clone(table.Values), Overrides: map[string]calib.Range{}}
 	maps.Copy(own.Overrides, table.Overrides)
 	net.distrustIdleChannels(own)
 	env := e.Env
-	env.Table, env.Observer = own, observer
+	env.Table, env.Observer, env.ByRow = own, observer, net.rowWise(given)
 	env.Watch.Allow = net.sparing(env.Watch.Allow)
 	if err := balancing.Run(ctx, net.graph, &env); err != nil {
 		return nil, nil, err

@@ -104,7 +104,7 @@ func TestBalanceKeepsTheCallersTable(t *testing.T) {
 		env.Table.Overrides["x"] = calib.Range{Max: 255}
 		return nil
 	}}
-	net, ranges, err := Balance(t.Context(), b.Network, b.table, calib.Auto(), passes.Pipeline{override}, Engine{})
+	net, ranges, err := Balance(t.Context(), b.Network, b.table, calib.Auto(), nil, passes.Pipeline{override}, Engine{})
 	if err != nil {
 		t.Fatal(err)
 	}

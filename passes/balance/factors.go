@@ -89,7 +89,7 @@ func newModel(g *group) *model {
 		if v.readers != nil {
 			sensitivity = make([]float64, g.width)
 			for _, n := range v.readers {
-				m.read(n, v.powers, sensitivity, 1/float64(len(v.readers)))
+				m.read(n, v, sensitivity, 1/float64(len(v.readers)))
 			}
 			for c := range sensitivity {
 				m.sensitivity[c] += sensitivity[c] / readers
@@ -101,9 +101,9 @@ func newModel(g *group) *model {
 	return m
 }
 
-// read adds a share of a layer, whose input channels have those powers, to sensitivity and to the rows.
-func (m *model) read(n *graph.Node, powers, sensitivity []float64, share float64) {
-	weights := n.Input(1).Const()
+// read adds a share of a layer that reads v to sensitivity and to the rows.
+func (m *model) read(n *graph.Node, v *member, sensitivity []float64, share float64) {
+	weights, powers := n.Input(1).Const(), v.powers
 	outputs, _, _ := layer.Outputs(n)
 	results := make([]float64, outputs)
 	for link, taps := range layer.Links(n, weights) {
@@ -111,8 +111,12 @@ func (m *model) read(n *graph.Node, powers, sensitivity []float64, share float64
 			results[link.Output] += float64(w) * float64(w) * powers[link.Input]
 		}
 	}
+	usual := math.Inf(1)
+	if v.rowPeak > 0 { // an output that is huge for a few tokens is as small as the others for the rest
+		usual = slices.Sorted(slices.Values(results))[outputs/2]
+	}
 	for o, power := range results {
-		if power > 0 {
+		if power = min(power, usual); power > 0 {
 			results[o] = share / float64(outputs) / power // from here on, what noise there counts for
 		}
 	}
@@ -138,8 +142,7 @@ func (m *model) read(n *graph.Node, powers, sensitivity []float64, share float64
 // noise returns the prediction for a group whose channels are multiplied by factors.
 func (m *model) noise(factors []float32) (total float64) {
 	for i, v := range m.members {
-		r := v.scaled(factors)
-		step := (float64(r.Max) - float64(r.Min)) / math.MaxUint8
+		step := v.step(factors)
 		for c, f := range factors {
 			total += step * step / 12 * m.sensitivities[i][c] / float64(f*f)
 		}

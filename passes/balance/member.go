@@ -1,6 +1,7 @@
 package balance
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"slices"
@@ -20,6 +21,7 @@ type member struct {
 	samples     int           // that calibration saw
 	channels    []calib.Range // what calibration saw, clipped as the observer clips the whole value
 	room        float64       // the factor by which the observer widens the whole value, if it does
+	rowPeak     float64       // if it has a range for each row, a magnitude that few rows pass; otherwise 0
 	sizes       []float64     // by channel, the magnitude to allow for
 	powers      []float64     // by channel
 	uncertainty float64       // how far new data may pass the channels' peaks: see tailShare
@@ -55,7 +57,52 @@ func (b *balancer) describe(g *group, m *member) error {
 	}
 	m.stats, m.samples = stats, b.Table.Samples
 	m.room = max(1, magnitude(whole)/magnitude(stats.Range()))
+	static := func(n *graph.Node) bool { return b.ByRow == nil || !b.ByRow(n) }
+	if m.readers != nil && !slices.ContainsFunc(m.readers, static) {
+		m.rowPeak = rowPeak(stats, g.width)
+	}
 	return nil
+}
+
+// rowPeak returns the magnitude that one element passes in every few rows of a width.
+//
+// In a transformer, a few tokens have elements that are hundreds of times as large. With a range for each row, those
+// cost the other tokens nothing, unless factors are set by them.
+func rowPeak(stats *calib.Stats, width int) float64 {
+	const few = 4
+	bins, spare := stats.Bins(), stats.Count()/int64(few*width)
+	size := func(b calib.Bin) float64 { return magnitude(calib.Range{Min: b.Min, Max: b.Max}) }
+	slices.SortFunc(bins, func(a, b calib.Bin) int { return cmp.Compare(size(b), size(a)) })
+	for _, b := range bins {
+		if spare -= b.Count; spare < 0 {
+			return size(b)
+		}
+	}
+	return 0
+}
+
+// power returns the mean square of m's elements, with none past its rowPeak.
+func (m *member) power() (power float64) {
+	if m.rowPeak == 0 {
+		return m.stats.Power()
+	}
+	for _, b := range m.stats.Bins() {
+		size := min(math.Abs(float64(b.Min)+float64(b.Max))/2, m.rowPeak)
+		power += size * size * float64(b.Count)
+	}
+	return power / float64(m.stats.Count())
+}
+
+// step returns the rounding step of m after factors, or that of a usual row.
+func (m *member) step(factors []float32) (step float64) {
+	if m.rowPeak == 0 {
+		r := m.scaled(factors)
+		return (float64(r.Max) - float64(r.Min)) / math.MaxUint8
+	}
+	for c, size := range m.sizes {
+		step = max(step, size*float64(factors[c])/math.MaxInt8)
+	}
+	return step
 }
 
 // trim takes from each term of a rectified sum the negative tail that the other term could never make up for. That is
@@ -105,7 +152,7 @@ func (m *member) tail() float64 {
 // addHeadroom widens the sizes from what was seen to what may come, and shares the value's power by them.
 func (m *member) addHeadroom() {
 	for _, r := range m.channels {
-		m.sizes = append(m.sizes, magnitude(r))
+		m.sizes = append(m.sizes, min(magnitude(r), cmp.Or(m.rowPeak, math.Inf(1))))
 	}
 	live := slices.DeleteFunc(slices.Sorted(slices.Values(m.sizes)), func(size float64) bool { return size == 0 })
 	if len(live) == 0 {
@@ -117,7 +164,7 @@ func (m *member) addHeadroom() {
 		peaks += size * size
 	}
 	width := float64(len(m.sizes))
-	crest := peaks / width / m.stats.Power()
+	crest := peaks / width / m.power()
 	m.uncertainty = min(tailShare*crest*crest*width/float64(m.stats.Count()), maxHeadroom)
 	tail := m.tail()
 	for c, size := range m.sizes {
@@ -137,6 +184,6 @@ func (m *member) scaled(factors []float32) (r calib.Range) {
 		r = calib.Range{Min: min(r.Min, own.Min*factors[c]), Max: max(r.Max, own.Max*factors[c])}
 		allowed = max(allowed, m.sizes[c]*float64(factors[c]))
 	}
-	headroom := float32(m.room * math.Min(allowed/magnitude(r), maxHeadroom))
+	headroom := float32(m.room * min(max(allowed/magnitude(r), 1), maxHeadroom))
 	return calib.Range{Min: r.Min * headroom, Max: r.Max * headroom}
 }
