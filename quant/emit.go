@@ -13,10 +13,25 @@ func PerRowFrom(axis int) Scheme {
 	}
 }
 
+// UnsignedRowsFrom is [PerRowFrom] for values that are never negative, which it gives twice as many steps.
+func UnsignedRowsFrom(axis int) Scheme {
+	s := PerRowFrom(axis)
+	s.ZeroPoint = graph.Constant("", tensor.Scalar[uint8](0))
+	return s
+}
+
+// rowZeroPoint returns the optional input of the operators of a [PerRow] scheme.
+func (s Scheme) rowZeroPoint() *graph.Value {
+	if s.Symmetric() {
+		return s.ZeroPoint
+	}
+	return nil
+}
+
 // Quantize adds the node that quantizes x by s. The result of a [PerRow] scheme has the scales that this node finds.
 func (s Scheme) Quantize(b graph.Builder, x *graph.Value) Tensor {
 	if s.Granularity == PerRow {
-		rows := b.With(graph.Attrs{"axis": s.Axis}).Node(QuantizeRowsOp, 2, x)
+		rows := b.With(graph.Attrs{"axis": s.Axis}).Node(QuantizeRowsOp, 2, x, s.rowZeroPoint())
 		s.Scale = rows.Output(1)
 		return Tensor{rows.Output(0), s}
 	}
@@ -30,7 +45,7 @@ func (s Scheme) Quantize(b graph.Builder, x *graph.Value) Tensor {
 // Dequantize adds the node that gives the real values of codes under s.
 func (s Scheme) Dequantize(b graph.Builder, codes *graph.Value) *graph.Value {
 	if s.Granularity == PerRow {
-		return b.With(nil).Op(DequantizeRowsOp, codes, s.Scale)
+		return b.With(nil).Op(DequantizeRowsOp, codes, s.Scale, s.rowZeroPoint())
 	}
 	return b.With(s.attrs()).Op(DequantizeOp, codes, s.Scale, s.ZeroPoint)
 }

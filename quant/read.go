@@ -1,6 +1,8 @@
 package quant
 
 import (
+	"cmp"
+
 	"github.com/qcompile/qcompile/graph"
 	"github.com/qcompile/qcompile/tensor"
 )
@@ -11,14 +13,15 @@ const (
 	QuantizeOp   = "QuantizeLinear"
 	DequantizeOp = "DequantizeLinear"
 
-	// QuantizeRowsOp(x) gives uint8 codes around [RowZeroPoint], and each row's scale: max(maxabs/127, 2⁻¹⁰⁰). A row is
-	// all the axes from the attribute axis on. The scales have x's rank, and a size of 1 along those axes.
+	// QuantizeRowsOp(x, zeroPoint?) gives uint8 codes, and each row's scale: max(maxabs/(255-zeroPoint), 2⁻¹⁰⁰). A row is
+	// all the axes from the attribute axis on. The scales have x's rank, and a size of 1 along those axes. The zero point
+	// is [RowZeroPoint] if it is left out, and otherwise the constant 0, for an x that is never negative.
 	QuantizeRowsOp = "qcompile.QuantizeRows"
-	// DequantizeRowsOp(codes, scales) undoes it.
+	// DequantizeRowsOp(codes, scales, zeroPoint?) undoes it.
 	DequantizeRowsOp = "qcompile.DequantizeRows"
 )
 
-// RowZeroPoint is the zero point of every [PerRow] scheme.
+// RowZeroPoint is the zero point of a [PerRow] scheme for values of either sign.
 const RowZeroPoint uint8 = 128
 
 // Quantizes reports whether n, which may be nil, turns real values into codes.
@@ -39,9 +42,9 @@ func Read(n *graph.Node) (Tensor, bool) {
 	case n.Is(DequantizeOp):
 		return readLinear(n, n.Input(0), n.Output(0))
 	case n.Is(QuantizeRowsOp):
-		return readRows(n.Output(0), n.Output(1))
+		return readRows(n.Output(0), n.Output(1), n.Input(1))
 	case n.Is(DequantizeRowsOp):
-		return readRows(n.Input(0), n.Input(1))
+		return readRows(n.Input(0), n.Input(1), n.Input(2))
 	}
 	return Tensor{}, false
 }
@@ -84,12 +87,12 @@ func readLinear(n *graph.Node, codes, reals *graph.Value) (Tensor, bool) {
 }
 
 // readRows takes a row to be as many of the last axes as the scales are known not to vary along.
-func readRows(codes, scales *graph.Value) (Tensor, bool) {
+func readRows(codes, scales, zero *graph.Value) (Tensor, bool) {
 	if scales == nil {
 		return Tensor{}, false
 	}
 	t := Tensor{codes, PerRowFrom(0)}
-	t.Scale = scales
+	t.Scale, t.ZeroPoint = scales, cmp.Or(zero, t.ZeroPoint)
 	if found := scales.Producer(); found.Is(QuantizeRowsOp) {
 		t.Axis = min(0, found.Int("axis"))
 	}

@@ -78,8 +78,9 @@ type pair struct {
 }
 
 type rowsKey struct {
-	key  string
-	axis int
+	key      string
+	axis     int
+	unsigned bool
 }
 
 // site rewrites n, the clone of s's node.
@@ -175,9 +176,9 @@ func named(name string, v *graph.Value) *graph.Value {
 
 // perRow returns v, the clone of an input of s, rounded with a range for each row.
 func (in *inserter) perRow(b graph.Builder, v *graph.Value, s *site, input int) *graph.Value {
-	key := rowsKey{s.key(input), s.ChannelAxis}
+	key := rowsKey{s.key(input), s.ChannelAxis, s.unsigned}
 	if in.rows[key] == nil {
-		codes := quant.PerRowFrom(s.ChannelAxis).Quantize(b.Named(v.Name()+"_q"), v)
+		codes := s.rowScheme().Quantize(b.Named(v.Name()+"_q"), v)
 		in.rows[key] = named(v.Name()+"_dq", codes.Real(b))
 	}
 	return in.rows[key]

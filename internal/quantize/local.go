@@ -27,7 +27,7 @@ func (t Trials) Local(ctx context.Context, worstOf Check) (map[option]float64, e
 		for _, i := range s.Inputs {
 			if x := e.In[i]; x != nil && x.Len() > 0 {
 				params, _ := t.ownParams(s, i) // without them the site is never static
-				inputs[s].add(x, params, s.ChannelAxis, t.target.Symmetric)
+				inputs[s].add(x, params, s.rowScheme(), t.target.Symmetric)
 			}
 		}
 	})
@@ -70,8 +70,10 @@ func (b *Builder) weightNoise(ctx context.Context, s *site, c *plan.Candidate) (
 // rounds reports whether quantizing s adds noise. That around a clamp or a movement is its neighbours'.
 func (s *site) rounds() bool { return s.Role == graph.Layer || s.Role == graph.Arithmetic }
 
-// add takes in one tensor, whose rows are its axes from the given one on. Rounding to a step adds step²/12.
-func (n *inputNoise) add(x *tensor.Tensor, p quant.Params, axis int, symmetric bool) {
+// add takes in one tensor, and its two schemes. Rounding to a step adds step²/12.
+func (n *inputNoise) add(x *tensor.Tensor, p quant.Params, rows quant.Scheme, symmetric bool) {
+	zero, _ := rows.SharedZeroPoint()
+	axis, steps := rows.Axis, float64(math.MaxUint8-zero)
 	if axis < 0 {
 		axis += x.Rank()
 	}
@@ -96,7 +98,7 @@ func (n *inputNoise) add(x *tensor.Tensor, p quant.Params, axis int, symmetric b
 			n.power, nonzero = n.power+magnitude*magnitude, nonzero+1
 		}
 		n.static += nonzero * float64(p.Scale) * float64(p.Scale) / 12
-		n.byRow += nonzero * (peak / 127) * (peak / 127) / 12
+		n.byRow += nonzero * (peak / steps) * (peak / steps) / 12
 	}
 }
 

@@ -53,7 +53,7 @@ func BenchmarkRows(b *testing.B) {
 		measure(b, fmt.Sprint("AddRow/", cols), n, func() { Binary(Add, y, Full(x), Row(x[:cols])) })
 		measure(b, fmt.Sprint("Softmax/", cols), n, func() { Softmax(y, x, cols) })
 		measure(b, fmt.Sprint("LayerNorm/", cols), n, func() { LayerNorm(y, x, x[:cols], x[:cols], 1e-5) })
-		measure(b, fmt.Sprint("QuantizeDynamic/", cols), cols, func() { QuantizeDynamic(q[:cols], x[:cols]) })
+		measure(b, fmt.Sprint("QuantizeDynamic/", cols), cols, func() { QuantizeDynamic(q[:cols], x[:cols], 128) })
 	}
 }
 

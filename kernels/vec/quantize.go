@@ -52,11 +52,11 @@ func quantizeGo(dst []uint8, src []float32, scale *Operand[float32], out Output,
 	cells(g, scale, scale, func(i int, scale, _ float32) { dst[i] = out.round(src[i]/scale) ^ flip })
 }
 
-// QuantizeDynamic quantizes one row with the zero point 128 and the scale that it returns:
-// max(MaxAbs(src) / 127, 2⁻¹⁰⁰). The scale is not finite if an element is not.
-func QuantizeDynamic(dst []uint8, src []float32) (scale float32) {
-	scale = max(MaxAbs(src)/127, 0x1p-100)
-	Quantize(dst, src, Scalar(scale), 128)
+// QuantizeDynamic quantizes one row with the scale that it returns: max(MaxAbs(src) / (255 - zeroPoint), 2⁻¹⁰⁰). The
+// scale is not finite if an element is not.
+func QuantizeDynamic(dst []uint8, src []float32, zeroPoint uint8) (scale float32) {
+	scale = max(MaxAbs(src)/float32(255-zeroPoint), 0x1p-100)
+	Quantize(dst, src, Scalar(scale), zeroPoint)
 	return scale
 }
 

@@ -82,11 +82,13 @@ func TestQuantizeDynamic(t *testing.T) {
 	atLengths(t, func(t trial, n int) {
 		for _, size := range []float32{1, 0, 1e-38, 1e30} {
 			src, q := fill(t, n, func() float32 { return size * t.float() }), fill(t, n, t.byte)
-			want := max(maxAbsGo(src)/127, 0x1p-100)
-			if got := QuantizeDynamic(q, src); got != want {
-				t.Fatalf("scale of %d is %v, want %v", n, got, want)
+			for zero, steps := range map[uint8]float32{128: 127, 0: 255} {
+				want := max(maxAbsGo(src)/steps, 0x1p-100)
+				if got := QuantizeDynamic(q, src, zero); got != want {
+					t.Fatalf("scale of %d is %v, want %v", n, got, want)
+				}
+				exactly(t, "QuantizeDynamic", q, func(i int) uint8 { return saturated(src[i]/want, zero, 0, 255) })
 			}
-			exactly(t, "QuantizeDynamic", q, func(i int) uint8 { return saturated[uint8](src[i]/want, 128, 1, 255) })
 		}
 	})
 }

@@ -168,7 +168,7 @@ func TestArgumentsStayOnTheStack(t *testing.T) {
 			Binary(Mul, y[:], Full(y[:]), Scalar(Sum(x[:])))
 			Softmax(y[:], y[:], 16)
 			LayerNorm(y[:], y[:], x[:], nil, 1)
-			QuantizeDynamic(q[:], y[:])
+			QuantizeDynamic(q[:], y[:], 128)
 			QuantizePlanes(q[:], y[:], 3, 16, 1, 0)
 			AddUint8(q[:], Full(q[:]), Row(r[:4]), 0, 0, 1, 1, Output{Hi: 255})
 			MaxPoolUint8(r[:16], q[:], global(3, 16))

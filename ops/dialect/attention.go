@@ -81,7 +81,8 @@ const CheckLength = "qcompile.CheckLength"
 // the scales. Without, each row is multiplied by any factors and gets a range of its own, as from QuantizeRows.
 const NormQuantize = "qcompile.NormQuantize"
 
-// MulQuantize(x, factors) is QuantizeRows of x times a factor for each column, with no product in memory.
+// MulQuantize(x, factors) is QuantizeRows of x times a factor for each column, with no product in memory. Its
+// zero point is the attribute zero_point.
 const MulQuantize = "qcompile.MulQuantize"
 
 // The outputs of [NormQuantize]. [MulQuantize] has the first two.

@@ -1,6 +1,7 @@
 package export
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/qcompile/qcompile/graph"
@@ -11,17 +12,18 @@ import (
 
 // scaleRowsLast rewrites
 //
-//	Linear(DequantizeRows(q, scales), w, bias)  to  Linear(DQ(q, 1, 128), w) * scales + bias
+//	Linear(DequantizeRows(q, scales, zero), w, bias)  to  Linear(DQ(q, 1, zero), w) * scales + bias
 //
 // so that both operands of the product come straight from a DQ node with constant scales.
 var scaleRowsLast = passes.Rewrite("scale-rows-last", "Apply the scales of rows after the product.", passes.Rule{
 	Name:  "scale-rows-last",
-	Match: dialect.Linear + "(&" + quant.DequantizeRowsOp + "(q, scales), w, bias?)",
+	Match: dialect.Linear + "(&" + quant.DequantizeRowsOp + "(q, scales, zero?), w, bias?)",
 	Rewrite: func(m *passes.Match) (*graph.Value, error) {
 		if _, ok := quant.Stored(m.Value("w")); !ok || !scalesRowsOf(m.Value("scales"), m.Value("q")) {
 			return nil, passes.Decline("the weights are not in 8 bits, or a scale is not that of whole rows")
 		}
 		unit := quant.Params{Scale: 1, ZeroPoint: quant.RowZeroPoint}.Scheme()
+		unit.ZeroPoint = cmp.Or(m.Value("zero"), unit.ZeroPoint)
 		sums := m.Op(dialect.Linear, unit.Dequantize(beside(m, "_steps"), m.Value("q")), m.Value("w"))
 		y := beside(m, "_rows").Op("Mul", sums, m.Value("scales"))
 		if bias := m.Value("bias"); bias != nil {
@@ -35,13 +37,16 @@ var scaleRowsLast = passes.Rewrite("scale-rows-last", "Apply the scales of rows 
 var (
 	restoreRowScales = passes.Rule{
 		Name:  "row-scales",
-		Match: "Mul(p:" + dialect.Linear + "(&" + quant.DequantizeOp + "(q, 1, 128), w), scales)",
+		Match: "Mul(p:" + dialect.Linear + "(&" + quant.DequantizeOp + "(q, 1, #zero), w), scales)",
 		Rewrite: func(m *passes.Match) (*graph.Value, error) {
 			if !scalesRowsOf(m.Value("scales"), m.Value("q")) {
 				return nil, nil
 			}
-			x := m.Op(quant.DequantizeRowsOp, m.Value("q"), m.Value("scales"))
-			return m.Like(m.Producer("p"), x, m.Value("w")).Output(0), nil
+			rows, _ := quant.Read(m.Value("scales").Producer())
+			if !rows.ZeroPoint.Const().Equal(m.Data("zero")) {
+				return nil, nil
+			}
+			return m.Like(m.Producer("p"), rows.Dequantize(m.Builder, m.Value("q")), m.Value("w")).Output(0), nil
 		},
 	}
 	restoreRowBias = passes.Rule{

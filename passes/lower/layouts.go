@@ -35,7 +35,7 @@ var channelsLast = passes.Rewrite("channels-last", "Give convolutions their chan
 		},
 	},
 	passes.Rule{
-		Name: "dynamic", Match: "DynamicQuantizeLinear|" + quant.QuantizeRowsOp + "(x)", Rewrite: transposeFirst,
+		Name: "dynamic", Match: "DynamicQuantizeLinear|" + quant.QuantizeRowsOp + "(x, zero?)", Rewrite: transposeFirst,
 	},
 )
 
@@ -49,7 +49,7 @@ func transposeFirst(m *passes.Match) (*graph.Value, error) {
 		n.Is(quant.QuantizeRowsOp) && (n.Int("axis")+rank)%rank != 1 {
 		return nil, nil
 	}
-	turned := m.Like(n, m.Transpose(m.Value("x"), toLast...))
+	turned := m.Like(n, m.Transpose(m.Value("x"), toLast...), m.Value("zero"))
 	for _, u := range uses {
 		m.Replace(u.Node.Output(0), turned.Output(0))
 	}

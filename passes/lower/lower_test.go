@@ -108,10 +108,10 @@ func TestRecognizeRows(t *testing.T) {
 			return nil, err
 		},
 	})
-	for _, axis := range []string{"-1", "1"} {
+	for _, form := range []struct{ axis, zero string }{{"-1", ""}, {"1", ""}, {"1", ", uint8[] {0}"}} {
 		c := passtest.Case{MinSQNR: exact, Graph: `graph(x: float32[n,3,9]) {
-			q, s = qcompile.QuantizeRows(x) {axis: ` + axis + `}
-			y = qcompile.DequantizeRows(q, s)
+			q, s = qcompile.QuantizeRows(x` + form.zero + `) {axis: ` + form.axis + `}
+			y = qcompile.DequantizeRows(q, s` + form.zero + `)
 			return y
 		}`}
 		c.WantOps = "Abs ReduceMax Div Max Div QuantizeLinear DequantizeLinear Mul"

@@ -9,6 +9,7 @@ import (
 	"github.com/qcompile/qcompile/ops/dialect"
 	"github.com/qcompile/qcompile/ops/internal/rule"
 	"github.com/qcompile/qcompile/ops/internal/split"
+	"github.com/qcompile/qcompile/quant"
 	"github.com/qcompile/qcompile/tensor"
 )
 
@@ -33,11 +34,16 @@ var normQuantizeOp = &graph.Op{
 
 var mulQuantizeOp = &graph.Op{
 	Name: dialect.MulQuantize, Inputs: rule.Exactly(2), Outputs: rule.Exactly(2),
+	Attrs: graph.Attrs{"zero_point": int(quant.RowZeroPoint)},
 	Infer: func(_ *graph.Node, in []graph.Operand) ([]graph.Type, error) {
 		types, err := quantizedRows(in[0], in[1:])
 		return types, cmp.Or(err, rule.SameDType(in...))
 	},
-	Prepare: func(*graph.Node) (graph.Kernel, error) { return mulQuantize, nil },
+	Prepare: func(n *graph.Node) (graph.Kernel, error) {
+		return func(c *graph.Call) (graph.Step, error) {
+			return eachBlock(c, c.In[1].Len(), 2, byRow(c, c.In[1], uint8(n.Int("zero_point")), c.In[1].Len())), nil
+		}, nil
+	},
 }
 
 // quantizedRows returns the types of the codes and the scales of x, and checks the operands that each row meets.
@@ -53,10 +59,6 @@ func quantizedRows(x graph.Operand, rows []graph.Operand) ([]graph.Type, error) 
 	}
 	scales := graph.Type{DType: tensor.Float32, Dims: append(x.Dims[:rowEnd:rowEnd], graph.Fixed(1))}
 	return []graph.Type{x.As(tensor.Uint8), scales}, rule.DType("the input", x, tensor.Float32)
-}
-
-func mulQuantize(c *graph.Call) (graph.Step, error) {
-	return eachBlock(c, c.In[1].Len(), 2, rowQuantizer(c, c.In[1], nil, c.In[1].Len())), nil
 }
 
 // eachBlock returns the step that visits a few rows of c's first input at a time, from the first of them, with as much
@@ -85,7 +87,10 @@ func floatsOf(t *tensor.Tensor) []float32 {
 func normQuantize(n *graph.Node, c *graph.Call) graph.Step {
 	gamma, beta, y := floatsOf(c.In[1]), floatsOf(c.In[2]), floatsOf(c.Out[dialect.NormFloats])
 	width, epsilon, centered := len(gamma), n.Float("epsilon"), n.Int("centered") != 0
-	quantize := rowQuantizer(c, c.In[3], c.In[4], width)
+	quantize := byRow(c, c.In[3], quant.RowZeroPoint, width)
+	if zero := c.In[4]; zero != nil {
+		quantize = byScales(c, c.In[3], zero, width)
+	}
 	return eachBlock(c, width, 3, func(first int, src, spare []float32) {
 		dst := spare
 		if y != nil {
@@ -100,26 +105,32 @@ func normQuantize(n *graph.Node, c *graph.Call) graph.Step {
 	})
 }
 
-// rowQuantizer returns the function that quantizes a block of rows from the first. It may overwrite spare.
-func rowQuantizer(c *graph.Call, byColumn, zero *tensor.Tensor, width int) func(first int, block, spare []float32) {
+// A rowQuantizer quantizes a block of rows from the first. It may overwrite spare.
+type rowQuantizer func(first int, block, spare []float32)
+
+// byScales returns the quantizer with one given scale, or one for each column.
+func byScales(c *graph.Call, given, zero *tensor.Tensor, width int) rowQuantizer {
+	scales, codes := floatsOf(given), c.Out[dialect.NormCodes].Bytes()
+	return func(first int, block, _ []float32) {
+		scale := vec.Scalar(scales[0])
+		if len(scales) > 1 {
+			scale = vec.Row(scales)
+		}
+		vec.Quantize(codes[first*width:][:len(block)], block, scale, zero.Bytes()[0])
+	}
+}
+
+// byRow returns the quantizer that finds each row's scale, after any factors.
+func byRow(c *graph.Call, byColumn *tensor.Tensor, zero uint8, width int) rowQuantizer {
 	factors := floatsOf(byColumn)
 	codes, scales := c.Out[dialect.NormCodes].Bytes(), floatsOf(c.Out[dialect.NormRowScales])
-	if zero != nil {
-		return func(first int, block, _ []float32) {
-			scale := vec.Scalar(factors[0])
-			if len(factors) > 1 {
-				scale = vec.Row(factors)
-			}
-			vec.Quantize(codes[first*width:][:len(block)], block, scale, zero.Bytes()[0])
-		}
-	}
 	return func(first int, block, spare []float32) {
 		if factors != nil {
 			vec.Binary(vec.Mul, spare, vec.Full(block), vec.Row(factors))
 			block = spare
 		}
 		for r := range len(block) / width {
-			scales[first+r] = vec.QuantizeDynamic(codes[(first+r)*width:][:width], block[r*width:][:width])
+			scales[first+r] = vec.QuantizeDynamic(codes[(first+r)*width:][:width], block[r*width:][:width], zero)
 		}
 	}
 }

@@ -2,6 +2,7 @@ package integer
 
 import (
 	"cmp"
+	"errors"
 	"slices"
 
 	"github.com/qcompile/qcompile/graph"
@@ -14,8 +15,8 @@ import (
 )
 
 var quantizeRows = &graph.Op{
-	Name: quant.QuantizeRowsOp, Inputs: rule.Exactly(1), Outputs: rule.Exactly(2), Attrs: graph.Attrs{"axis": -1},
-	Axes: rule.FromAxis,
+	Name: quant.QuantizeRowsOp, Inputs: rule.Between(1, 2), Outputs: rule.Exactly(2),
+	Attrs: graph.Attrs{"axis": -1}, Axes: rule.FromAxis,
 	Infer: func(n *graph.Node, in []graph.Operand) ([]graph.Type, error) {
 		scales := in[0].Type
 		if !scales.Unranked {
@@ -25,14 +26,15 @@ var quantizeRows = &graph.Op{
 			}
 			scales.Dims = slices.Concat(scales.Dims[:axis], slices.Repeat(graph.Dims(1), scales.Rank()-axis))
 		}
-		return []graph.Type{in[0].As(tensor.Uint8), scales}, rule.DType("the data", in[0], tensor.Float32)
+		return []graph.Type{in[0].As(tensor.Uint8), scales},
+			cmp.Or(rule.DType("the data", in[0], tensor.Float32), checkRowZero(n.Input(1)))
 	},
 	Prepare: always(func(c *graph.Call) (graph.Step, error) {
 		x, q, scales := tensor.Data[float32](c.In[0]), c.Out[0].Bytes(), tensor.Data[float32](c.Out[1])
-		width := len(x) / len(scales)
+		width, zero := len(x)/len(scales), rowZero(c.In[1])
 		return split.Range(c, len(scales), width, func(start, end, _ int) {
 			for row := start; row < end; row++ {
-				scales[row] = vec.QuantizeDynamic(q[row*width:][:width], x[row*width:][:width])
+				scales[row] = vec.QuantizeDynamic(q[row*width:][:width], x[row*width:][:width], zero)
 			}
 		}), nil
 	}),
@@ -49,25 +51,42 @@ var quantizeRows = &graph.Op{
 			axes = append(axes, axis)
 		}
 		peaks := b.Op("ReduceMax", b.Op("Abs", x), b.Ints(axes...))
-		scales := b.Op("Max", b.Op("Div", peaks, b.Float(127)), b.Float(leastScale))
-		q := b.Op(quant.QuantizeOp, b.Op("Div", x, scales), b.Float(1), b.Const(tensor.Scalar(quant.RowZeroPoint)))
+		zero := rowZero(n.Input(1).Const())
+		scales := b.Op("Max", b.Op("Div", peaks, b.Float(float32(255-zero))), b.Float(leastScale))
+		q := b.Op(quant.QuantizeOp, b.Op("Div", x, scales), b.Float(1), b.Const(tensor.Scalar(zero)))
 		return []*graph.Value{q, scales}, nil
 	},
 }
 
 var dequantizeRows = &graph.Op{
-	Name: quant.DequantizeRowsOp, Inputs: rule.Exactly(2), Outputs: rule.Exactly(1), Pointwise: true,
-	Infer: func(_ *graph.Node, in []graph.Operand) ([]graph.Type, error) {
+	Name: quant.DequantizeRowsOp, Inputs: rule.Between(2, 3), Outputs: rule.Exactly(1), Pointwise: true,
+	Infer: func(n *graph.Node, in []graph.Operand) ([]graph.Type, error) {
 		return []graph.Type{in[0].As(tensor.Float32)}, cmp.Or(rule.DType("the data", in[0], tensor.Uint8),
-			rule.DType("the scale", in[1], tensor.Float32), broadcast.Fits("the scale", in[1], in[0].Type))
+			rule.DType("the scale", in[1], tensor.Float32), broadcast.Fits("the scale", in[1], in[0].Type),
+			checkRowZero(n.Input(2)))
 	},
 	Prepare: always(func(c *graph.Call) (graph.Step, error) {
-		return dequantize(c, c.In[0], mappingOf(tensor.Uint8, c.In[1], tensor.Scalar(quant.RowZeroPoint))), nil
+		return dequantize(c, c.In[0], mappingOf(tensor.Uint8, c.In[1], tensor.Scalar(rowZero(c.In[2])))), nil
 	}),
 	Expand: func(b graph.Builder, n *graph.Node) ([]*graph.Value, error) {
-		steps := b.Op(quant.DequantizeOp, n.Input(0), b.Float(1), b.Const(tensor.Scalar(quant.RowZeroPoint)))
+		steps := b.Op(quant.DequantizeOp, n.Input(0), b.Float(1), b.Const(tensor.Scalar(rowZero(n.Input(2).Const()))))
 		return []*graph.Value{b.Op("Mul", steps, n.Input(1))}, nil
 	},
+}
+
+// checkRowZero checks the zero point of quantized rows, which is nil if it was left out.
+func checkRowZero(v *graph.Value) error {
+	if v != nil && (v.Const() == nil || !v.Const().Equal(tensor.Scalar[uint8](0))) {
+		return errors.New("the zero point is not the constant 0 of uint8")
+	}
+	return nil
+}
+
+func rowZero(given *tensor.Tensor) uint8 {
+	if given == nil {
+		return quant.RowZeroPoint
+	}
+	return 0
 }
 
 var dynamicQuantizeLinear = &graph.Op{

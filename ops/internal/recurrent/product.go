@@ -108,7 +108,7 @@ func (v *vectors) row(row int) cell.State {
 // settle quantizes a row whose scale depends on all of its values.
 func (v *vectors) settle(row int) {
 	if v.scales != nil {
-		v.scales[row] = vec.QuantizeDynamic(v.bytes(row), v.values(row))
+		v.scales[row] = vec.QuantizeDynamic(v.bytes(row), v.values(row), quant.RowZeroPoint)
 	}
 }
 

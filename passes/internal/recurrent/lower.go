@@ -78,11 +78,11 @@ var matrices = []struct{ codes, scales int }{
 	{dialect.RNNProjection, dialect.RNNProjectionScale},
 }
 
-// byRow reports whether x has exactly one scale for each row of its last axis.
+// byRow reports whether x has exactly one scale for each row of its last axis, and the usual zero point.
 func byRow(x quant.Tensor) bool {
 	found := x.Scale.Producer()
 	return x.Granularity == quant.PerRow && found.Is(quant.QuantizeRowsOp) && found == x.Codes.Producer() &&
-		(found.Int("axis") == -1 || found.Int("axis") == 2)
+		!x.Symmetric() && (found.Int("axis") == -1 || found.Int("axis") == 2)
 }
 
 // paramsOf returns the parameters by which n, which may be nil, quantizes or dequantizes, if integer layers can use
