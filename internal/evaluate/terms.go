@@ -131,13 +131,22 @@ func relative() metric.Metric {
 
 // add shows a meter the term's part of one run.
 func (t Term) add(m metric.Meter, r *Reference, results Tensors) metric.Loss {
-	if got := results[t.result]; got == nil || got.Len() == 0 && strings.HasPrefix(t.result, readPrefix) {
-		// The graph was not cut at this decision, whose effect is then in the outputs, or no run reached it.
+	want, got := t.pick(r, results)
+	if got == nil {
 		return metric.Loss{}
 	}
-	want, got := r.mask.Real(r.results[t.result]), r.mask.Real(results[t.result])
-	if t.partition != nil && want.DType() == got.DType() && slices.Equal(want.Shape(), got.Shape()) {
-		want, got = tensor.Of(t.partition.pick(t.part, want, want)), tensor.Of(t.partition.pick(t.part, want, got))
-	}
 	return m.Add(want, got)
+}
+
+// pick returns the term's part of a reference and of one run. Both are nil if the graph was not cut at the term's
+// decision, whose effect is then in the outputs, or if no run reached it.
+func (t Term) pick(r *Reference, results Tensors) (want, got *tensor.Tensor) {
+	if got := results[t.result]; got == nil || got.Len() == 0 && strings.HasPrefix(t.result, readPrefix) {
+		return nil, nil
+	}
+	want, got = r.mask.Real(r.results[t.result]), r.mask.Real(results[t.result])
+	if t.partition != nil && want.DType() == got.DType() && slices.Equal(want.Shape(), got.Shape()) {
+		return tensor.Of(t.partition.pick(t.part, want, want)), tensor.Of(t.partition.pick(t.part, want, got))
+	}
+	return want, got
 }

@@ -35,6 +35,7 @@ type Check struct {
 	stdErr  noise
 	samples []*evaluate.Reference
 	losses  [][]metric.Loss // by sample, then by term
+	steady  [][]float64     // likewise: see [evaluate.Judge.SteadyLosses]
 }
 
 // Expected returns the noise in each term that other data is unlikely to pass.
@@ -80,13 +81,20 @@ func (c *Check) conclude(samples, witnesses int) {
 	}
 }
 
-// doubleReserve raises the bound by as many standard errors again, in the terms whose noise a few samples decide.
-func (c *Check) doubleReserve() {
-	const unsteady = 0.2 // a relative standard error
-	for term, stdErr := range c.stdErr {
-		if stdErr > unsteady*c.measured[term] {
-			c.bound[term] = max(c.bound[term], c.expected[term]+reserve*stdErr)
-		}
+// luck returns by what share of a term's noise the best of several checks may understate it, beyond the usual reserve.
+// Where a few samples decide the noise, each check is a new throw of the dice.
+func (c Check) luck(term int) float64 {
+	const steady, slope, most = 0.1, 4, 0.7 // the first is a relative standard error
+	if c.measured[term] == 0 {
+		return 0
+	}
+	return min(max(slope*(c.stdErr[term]/c.measured[term]-steady), 0), most)
+}
+
+// discountLuck raises the bound, for a choice that is one of several to be tried.
+func (c *Check) discountLuck() {
+	for term, measured := range c.measured {
+		c.bound[term] = max(c.bound[term], c.expected[term]+c.luck(term)*measured)
 	}
 }
 
@@ -112,6 +120,16 @@ func (c *Check) loss(term int, counts func(*evaluate.Reference) bool) (total met
 	for i, r := range c.samples {
 		if counts(r) {
 			total = total.Plus(c.losses[i][term])
+		}
+	}
+	return total
+}
+
+// steadyLoss is [Check.loss] by the steady gauge.
+func (c *Check) steadyLoss(term int, counts func(*evaluate.Reference) bool) (total float64) {
+	for i, r := range c.samples {
+		if counts(r) {
+			total += c.steady[i][term]
 		}
 	}
 	return total

@@ -6,8 +6,6 @@ import (
 	"math"
 	"slices"
 
-	"gonum.org/v1/gonum/stat"
-
 	"github.com/qcompile/qcompile/graph"
 	"github.com/qcompile/qcompile/internal/evaluate"
 	"github.com/qcompile/qcompile/internal/measure"
@@ -22,12 +20,14 @@ type Evaluator interface {
 	// Check measures the graph that c describes.
 	Check(ctx context.Context, c Choice) (Check, error)
 	// Probe measures c as it stands, connected or not, on the few samples that had the most error in a check. It scales
-	// the result to stand for all the samples.
-	Probe(ctx context.Context, c Choice, worstOf Check) (noise, error)
+	// the reading of each term to stand for all the samples.
+	Probe(ctx context.Context, c Choice, worstOf Check) ([]reading, error)
 	// Local returns the relative noise that each option adds where it rounds, on those samples.
 	Local(ctx context.Context, worstOf Check) (map[option]float64, error)
-	// Effort returns how many probes and how many checks, in all, are worth their time.
-	Effort() (probes, checks int)
+	// Probes returns how many, in all, are worth their time. It may depend on what the first check shows.
+	Probes(first Check) int
+	// Checks returns the same of checks.
+	Checks() int
 }
 
 // Trials is the Evaluator that builds, lowers and runs each choice.
@@ -42,51 +42,6 @@ type Trials struct {
 	Untimed bool
 	// thorough has each check run all the references, whatever that takes.
 	thorough bool
-}
-
-// These bound the work of a search. A pass is one float run of all the samples. The other stages take about five
-// passes, and a search that overruns a few more checks, so quantizing stays within 30.
-const (
-	checkWork                    = 64e9   // of the samples in one check that are not held out
-	probeWork                    = 2e9    // of the samples in one probe, unless that leaves too few
-	searchPasses                 = 16     // half for all the probes, and half for all the checks
-	leastWork                    = 2.4e11 // however small the model: about 10 s
-	openNodeWork, openWeightWork = 2e6, 100
-)
-
-// Effort implements [Evaluator].
-func (t Trials) Effort() (probes, checks int) {
-	run, open := t.profile.runWork(), 0.0
-	for _, s := range t.sites {
-		open += openNodeWork + openWeightWork*float64(s.weights())
-	}
-	affordable := func(runs float64) int {
-		return int(max(searchPasses*float64(t.Samples)*run, leastWork) / 2 / (open + runs*run))
-	}
-	probes = affordable(t.probeRuns())
-	checks = affordable(float64(len(t.checked())))
-	return min(max(probes, 24), 128), min(max(checks, 6), 32)
-}
-
-// probeSize returns the number of samples in a probe. Fewer would fit the plan to their oddities.
-func (t Trials) probeSize() int {
-	const most, leastFrames = 32, 8
-	least := min(max(t.Samples/8, 2), 4)
-	if len(t.State) > 0 {
-		least = leastFrames
-	}
-	return max(least, int(min(probeWork/t.profile.runWork(), most)))
-}
-
-// probeRuns returns the work of a probe, in mean runs. Where samples differ in size, the largest have the most error.
-func (t Trials) probeRuns() float64 {
-	var sizes []float64
-	for _, r := range t.References {
-		sizes = append(sizes, float64(1+r.Bytes()))
-	}
-	slices.Sort(sizes)
-	largest := sizes[max(len(sizes)-t.probeSize(), 0):]
-	return float64(t.probeSize()) * stat.Mean(largest, nil) / stat.Mean(sizes, nil)
 }
 
 // checked returns the references that a check runs: those that are held out, and as many others as it can afford.
@@ -124,7 +79,7 @@ func (t Trials) witnesses() int {
 // probed returns the samples with the most error in a check. Of a stream, they are the frames up to the worst.
 func (t Trials) probed(c Check) (some []*evaluate.Reference) {
 	order := c.worstSamples()
-	count := min(t.probeSize(), len(order))
+	count := min(t.probeSize(c), len(order))
 	if len(t.State) > 0 {
 		return c.samples[max(0, order[0]+1-count):][:count]
 	}
@@ -180,6 +135,7 @@ func (t Trials) replay(
 	check := Check{Tally: t.NewTally(), samples: references}
 	err = t.runEach(ctx, session, references, func(r *evaluate.Reference, results evaluate.Tensors) {
 		check.losses = append(check.losses, check.Tally.Add(r, results))
+		check.steady = append(check.steady, t.SteadyLosses(r, results))
 		if see != nil {
 			see(r, results)
 		}
@@ -202,7 +158,7 @@ func (t Trials) Check(ctx context.Context, c Choice) (Check, error) {
 }
 
 // Probe implements [Evaluator].
-func (t Trials) Probe(ctx context.Context, c Choice, worstOf Check) (noise, error) {
+func (t Trials) Probe(ctx context.Context, c Choice, worstOf Check) ([]reading, error) {
 	g, err := t.build(ctx, c, t.trialEnv())
 	if err != nil {
 		return nil, err
@@ -212,11 +168,16 @@ func (t Trials) Probe(ctx context.Context, c Choice, worstOf Check) (noise, erro
 		return nil, err
 	}
 	probed := func(r *evaluate.Reference) bool { return slices.Contains(probe.samples, r) }
-	n := make(noise, len(worstOf.measured))
+	readings := make([]reading, len(worstOf.measured))
 	for term, whole := range worstOf.measured {
-		if share := probe.loss(term, probed).Sum / worstOf.loss(term, probed).Sum; share < math.Inf(1) {
-			n[term] = share * whole
+		for g, share := range (reading{
+			plain:  probe.loss(term, probed).Sum / worstOf.loss(term, probed).Sum,
+			steady: evaluate.SteadyShare(probe.steadyLoss(term, probed) / worstOf.steadyLoss(term, probed)),
+		}) {
+			if share < math.Inf(1) {
+				readings[term][g] = share * whole
+			}
 		}
 	}
-	return n, nil
+	return readings, nil
 }

@@ -93,13 +93,13 @@ func (s *Search) room(connected Choice, check Check, budget float64) []float64 {
 	r, room := s.ranking, make([]float64, len(check.bound))
 	for term, measured := range check.measured {
 		if measured == 0 {
-			room[term] = r.additive(budget)
+			room[term] = r.additions[term].additive(budget)
 			continue
 		}
 		reserve := check.bound[term] / measured
-		room[term] = r.additive(budget/reserve) - r.additive(measured)
+		room[term] = r.additions[term].additive(budget/reserve) - r.additions[term].additive(measured)
 		// If the sensitivities overstate the noise that there is, they may well overstate what a move would add.
-		overstated := floats.Sum(r.sensitivities(connected, term)) / r.additive(measured)
+		overstated := floats.Sum(r.sensitivities(connected, term)) / r.additions[term].additive(measured)
 		room[term] *= min(max(overstated, 1), 4)
 	}
 	return room

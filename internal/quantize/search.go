@@ -1,6 +1,7 @@
 package quantize
 
 import (
+	"cmp"
 	"context"
 	"math"
 	"slices"
@@ -21,7 +22,7 @@ type Search struct {
 	progress  Progress
 	hurry     func() bool
 	ranking   *ranking // nil until a choice is over budget
-	probes    int      // left for later rankings
+	probes    int      // left for later rounds
 	checks    int      // made so far
 	macs      float64  // of all sites
 	weights   float64
@@ -39,7 +40,6 @@ type option struct {
 // hurry, which may be nil, returns true, the search settles for the first choice within budget that it can find.
 func NewSearch(b *Builder, e Evaluator, progress Progress, hurry func() bool) *Search {
 	s := &Search{Builder: b, evaluator: e, progress: progress, hurry: hurry, macs: 1, weights: 1}
-	s.probes, _ = e.Effort()
 	for _, site := range b.sites {
 		s.macs += float64(b.profile.macs[site])
 		s.weights += float64(site.weights())
@@ -71,21 +71,14 @@ func (c Choice) after(moves []move) Choice {
 func (s *Search) measure(ctx context.Context, c Choice) (Check, error) {
 	s.checks++
 	check, err := s.evaluator.Check(ctx, c)
-	if s.erratic() {
-		check.doubleReserve()
+	if s.ranking != nil {
+		check.discountLuck()
 	}
 	return check, err
 }
 
-// erratic reports whether errors mostly act by tipping something over. Each check is then a new throw of the dice, and
-// the choice that passes may just be the luckiest of those that were tried.
-func (s *Search) erratic() bool { return s.ranking != nil && exponents[s.ranking.best] >= 1.5 }
-
 // spent reports whether the search has made all the checks that are worth their time.
-func (s *Search) spent() bool {
-	_, checks := s.evaluator.Effort()
-	return s.checks >= checks
-}
+func (s *Search) spent() bool { return s.checks >= s.evaluator.Checks() }
 
 const (
 	// aim is the share of the budget that moves aim for, since other samples will differ a little.
@@ -113,12 +106,12 @@ func (s *Search) meet(ctx context.Context, c Choice, check Check, budget float64
 		}
 		term := check.bound.worst()
 		needed := aim * budget / check.bound[term]
-		if err := s.rank(ctx, c, check, term, needed, round > 0); err != nil {
+		if err := s.rank(ctx, c, check, term, needed); err != nil {
 			return nil, check, err
 		}
-		// Go part of the way at first, since a prediction is poor while errors are large. Later rounds make more moves
-		// at the least, and late ones aim ever further past the budget, so that one that is always wrong still ends soon.
-		share, least := max(needed, 0.125), 1<<min(max(0, round-3), 20)
+		// Later rounds make more moves at the least, and late ones aim ever further past the budget, so that a prediction
+		// that is always wrong still ends soon.
+		share, least := max(needed, s.leastShare(term, round)), 1<<min(max(0, round-3), 20)
 		if s.spent() {
 			share = needed / math.Pow(3, float64(late))
 			late++
@@ -136,37 +129,56 @@ func (s *Search) meet(ctx context.Context, c Choice, check Check, budget float64
 	return s.reclaim(ctx, start, c, check, budget)
 }
 
+// leastShare returns the least that one round's moves are meant to leave of the noise in a term. A prediction is poor
+// while errors are large. And where a few elements tip over, a late check that is far off was mostly unlucky.
+func (s *Search) leastShare(term, round int) float64 {
+	if round >= 2 && s.ranking.additions[term].gauge == steady {
+		return 0.7
+	}
+	return 0.125
+}
+
 // RankingStage is what progress calls the ranking. From its start, a search that is hurried still has a result.
 const RankingStage = "ranking layers"
 
 // rank finds where the noise in a term of c comes from, which must fall to a share of what it is. After moves that fell
 // short, it starts afresh if what it knows can't explain that noise, as when an error that they removed hid the others.
-func (s *Search) rank(ctx context.Context, c Choice, check Check, term int, share float64, fellShort bool) (err error) {
+func (s *Search) rank(ctx context.Context, c Choice, check Check, term int, share float64) (err error) {
 	const leastProbes = 6
-	s.progress.report(RankingStage, 0, s.probes)
-	if s.ranking == nil {
+	first := s.ranking == nil
+	if first {
+		s.probes = s.evaluator.Probes(check)
+		s.progress.report(RankingStage, 0, s.probes)
 		if s.ranking, err = newRanking(ctx, s.Network, s.evaluator, check); err != nil {
 			return err
 		}
 	}
 	r, actual := s.ranking, check.measured[term]
-	explained := r.noiseOf(floats.Sum(r.sensitivities(s.connect(c), term)))
-	stale := fellShort && (explained < actual/3 || explained > 3*actual) || explained == 0
 	left := s.probes + r.probes
-	if r.base == nil || stale && left >= leastProbes {
-		s.probes = left / 3
-		r.start(c, check, left-s.probes, s.cost)
-	}
+	s.probes, r.probes = left/2, left-left/2
 	allowed := r.probes
-	share *= actual / r.check.measured[term]
+	if !first {
+		for _, d := range r.follow(c, term, s.cost) {
+			if r.probes > allowed/3 && !s.hurried() {
+				err = cmp.Or(err, r.settle(ctx, d, r.additions[term].additive(share*actual)))
+			}
+		}
+	}
+	explained := r.additions[term].noiseOf(floats.Sum(r.sensitivities(s.connect(c), term)))
+	stale := r.additions[term].gauge == plain && (explained < actual/3 || explained > 3*actual) || explained == 0
+	if first || stale && r.probes+s.probes >= leastProbes {
+		left = s.probes + r.probes
+		s.probes, allowed = left/2, left-left/2
+		r.start(c, check, allowed, s.cost)
+	}
 	// Some probes are kept for the sites' other candidates.
-	for split := true; split && r.probes > max(allowed/4, 1) && !s.hurried(); {
+	for split := err == nil; split && r.probes > max(allowed/5, 1) && !s.hurried(); {
 		if split, err = r.refine(ctx, term, min(share, aim)); err != nil {
 			return err
 		}
 		s.progress.report(RankingStage, allowed-r.probes, allowed)
 	}
-	return nil
+	return err
 }
 
 // retreat moves all the sites that it may, one candidate at a time, until c is within budget.

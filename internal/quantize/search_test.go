@@ -4,9 +4,12 @@ import (
 	"context"
 	"fmt"
 	"math"
+	"math/rand/v2"
 	"slices"
 	"strings"
 	"testing"
+
+	"gonum.org/v1/gonum/floats"
 
 	"github.com/qcompile/qcompile/internal/evaluate"
 	"github.com/qcompile/qcompile/plan"
@@ -18,6 +21,8 @@ type additive struct {
 	checks, probes int
 	// saturates makes the noise of the whole the root of the sum.
 	saturates bool
+	// chance, if set, gives the factor on the plain reading of each probe. The steady one is then exact.
+	chance func() float64
 	// fewChecks has the search spend its checks at once.
 	fewChecks bool
 	// stdErr is the relative standard error of a check.
@@ -42,9 +47,13 @@ func (a *additive) Check(_ context.Context, c Choice) (Check, error) {
 	return Check{measured: a.total(c), expected: a.total(c), bound: a.total(c), stdErr: noise{a.stdErr * a.total(c)[0]}}, nil
 }
 
-func (a *additive) Probe(_ context.Context, c Choice, _ Check) (noise, error) {
+func (a *additive) Probe(_ context.Context, c Choice, _ Check) ([]reading, error) {
 	a.probes++
-	return a.total(c), nil
+	readings := readingsOf(a.total(c))
+	if a.chance != nil {
+		readings[0][plain] *= a.chance()
+	}
+	return readings, nil
 }
 
 func (a *additive) Terms() []evaluate.Term { return []evaluate.Term{{Output: "y"}} }
@@ -52,11 +61,18 @@ func (a *additive) Terms() []evaluate.Term { return []evaluate.Term{{Output: "y"
 // Local tells nothing, so that all must be found by probing.
 func (a *additive) Local(context.Context, Check) (map[option]float64, error) { return nil, nil }
 
-func (a *additive) Effort() (probes, checks int) {
+func (a *additive) Probes(Check) int {
 	if a.fewChecks {
-		return 0, 1
+		return 0
 	}
-	return 96, 24
+	return 96
+}
+
+func (a *additive) Checks() int {
+	if a.fewChecks {
+		return 1
+	}
+	return 24
 }
 
 func chain(t *testing.T, depth int) *Builder {
@@ -157,27 +173,72 @@ func TestSearchLearnsThatNoiseSaturates(t *testing.T) {
 	if got := strings.Count(moved(b, c), "dynamic"); err != nil || got != 8 || !check.within(0.01) {
 		t.Errorf("got %q with noise %v and error %v, want the first eight layers", moved(b, c), check.bound, err)
 	}
-	if got := s.ranking.additive(0.5); got != 0.25 {
+	if got := s.ranking.additions[0].additive(0.5); got != 0.25 {
 		t.Errorf("half the noise is taken for %g of the sensitivity, want 0.25", got)
 	}
 }
 
-func TestErraticNoiseGetsMoreReserve(t *testing.T) {
+func TestSteadyReadingsRankWherePlainOnesAreChance(t *testing.T) {
+	b, random := chain(t, 64), rand.New(rand.NewPCG(1, 2))
+	e := &additive{
+		chance: func() float64 { return math.Exp(random.NormFloat64()) },
+		noise: func(site int, p plan.Precision) float64 {
+			switch name := b.sites[site].node.Name(); {
+			case !b.sites[site].multiplies() || p != plan.Static:
+				return 0
+			case name == "l9" || name == "l40":
+				return 0.008
+			}
+			return 1e-4
+		},
+	}
+	s := NewSearch(b, e, nil, nil)
+	c, _, err := s.Meet(t.Context(), must(b.Start(nil, nil)), 20)
+	if got := moved(b, c); err != nil || got != "l9 dynamic, l40 dynamic" || s.ranking.additions[0].gauge != steady {
+		t.Errorf("moved %q, by %+v, with error %v", got, s.ranking.additions[0], err)
+	}
+}
+
+func TestPlainReadingsRankAnErrorThatHitsFewElements(t *testing.T) {
+	var a addition
+	a.learn(reading{0.9, 0.001}, reading{0.1, 0.7}, reading{1, 1})
+	if a.gauge != plain || a.additive(0.5) != 0.5 {
+		t.Errorf("learned %+v", a)
+	}
+}
+
+func TestMovedRunIsProbedAgain(t *testing.T) {
+	b := chain(t, 8)
+	e := sensitive(b, map[string][]plan.Precision{"l2": {plan.Static}})
+	s, start := NewSearch(b, e, nil, nil), must(b.Start(nil, nil))
+	check := must(s.measure(t.Context(), start))
+	r := must(newRanking(t.Context(), b.Network, e, check))
+	r.start(start, check, 8, s.cost)
+	if err := r.split(t.Context(), r.runs[0], 0); err != nil {
+		t.Fatal(err)
+	}
+	c := must(b.Start(&plan.Plan{Nodes: []plan.Decision{{Node: "l2", Precision: plan.Dynamic}}}, nil))
+	doubts := r.follow(c, 0, s.cost)
+	if len(doubts) != 1 || len(r.runs) != 2 {
+		t.Fatalf("%d of %d runs are in doubt, want 1 of 2", len(doubts), len(r.runs))
+	}
+	err := r.settle(t.Context(), doubts[0], 0.01)
+	if got, want := floats.Sum(r.sensitivities(r.base, 0)), e.total(r.base)[0]; err != nil || math.Abs(got/want-1) > 1e-9 {
+		t.Errorf("the runs explain %g of the noise %g, with error %v", got, want, err)
+	}
+}
+
+func TestChoiceAmongUnsteadyChecksGetsMoreReserve(t *testing.T) {
 	b := chain(t, 64)
 	for _, c := range []struct {
-		saturates bool
-		stdErr    float64
-		doubled   bool
-	}{{true, 0.4, true}, {true, 0.1, false}, {false, 0.4, false}} {
-		each := 4e-4
-		if c.saturates {
-			each = 1e-5
-		}
-		e := &additive{saturates: c.saturates, stdErr: c.stdErr, noise: func(_ int, p plan.Precision) float64 {
-			return map[plan.Precision]float64{plan.Static: each}[p]
+		each, stdErr float64
+		more         bool
+	}{{4e-4, 0.4, true}, {4e-4, 0.1, false}, {7e-5, 0.4, false}} { // the last passes its first check
+		e := &additive{stdErr: c.stdErr, noise: func(site int, p plan.Precision) float64 {
+			return map[bool]float64{true: 2 * c.each}[p == plan.Static && b.sites[site].multiplies()]
 		}}
 		_, check, err := NewSearch(b, e, nil, nil).Meet(t.Context(), must(b.Start(nil, nil)), 20)
-		if err != nil || (check.measured[0] <= 0.01/(1+2*c.stdErr)) != c.doubled {
+		if err != nil || (check.measured[0] <= 0.01/1.7) != c.more {
 			t.Errorf("%+v: the noise is %v, with error %v", c, check.measured, err)
 		}
 	}

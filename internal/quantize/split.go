@@ -16,11 +16,11 @@ import (
 func (r *ranking) refine(ctx context.Context, term int, share float64) (bool, error) {
 	const negligible = 1. / 32 // of the noise that may remain
 	each := r.sensitivities(r.base, term)
-	allowed := r.additive(share) * floats.Sum(each)
+	allowed := r.additions[term].additive(share) * floats.Sum(each)
 	rate := r.marginalRate(each, allowed)
 	best, most := -1, 0.0
 	for i, candidate := range r.runs {
-		sensitivity := r.additive(candidate.noise[term])
+		sensitivity := r.additions[term].sensitivity(candidate.readings[term])
 		saving := min(candidate.cost, sensitivity/rate)
 		if sensitivity > negligible*allowed && saving > most {
 			best, most = i, saving
@@ -56,6 +56,7 @@ func (r *ranking) marginalRate(each []float64, allowed float64) float64 {
 
 // split replaces a run by two of about the same cost.
 func (r *ranking) split(ctx context.Context, whole *run, term int) error {
+	const leastLessons = 2
 	middle, cost := 1, r.costs[whole.sites[0]]
 	for middle < len(whole.sites)-1 && cost+r.costs[whole.sites[middle]]/2 < whole.cost/2 {
 		cost += r.costs[whole.sites[middle]]
@@ -68,17 +69,31 @@ func (r *ranking) split(ctx context.Context, whole *run, term int) error {
 	if err := r.probeRun(ctx, quiet); err != nil {
 		return err
 	}
-	if quiet.noise[term] < whole.noise[term]/4 { // however noises add up, most of this one is the other half's
-		for i, v := range whole.noise {
-			loud.noise = append(loud.noise, max(v-quiet.noise[i], v/16))
-		}
+	// However noises add up, most of this one may be the other half's. But the first splits must show how they do,
+	// and a noise that was mere chance must not be passed down for ever.
+	a := r.additions[term]
+	if a.lessons >= leastLessons && !whole.inferred && quiet.readings[term][a.gauge] < whole.readings[term][a.gauge]/4 {
+		loud.readings, loud.inferred = remainder(whole.readings, quiet.readings), true
 	} else {
 		if err := r.probeRun(ctx, loud); err != nil {
 			return err
 		}
-		r.learn(quiet.noise[term], loud.noise[term], whole.noise[term])
+		for i := 0; i < len(r.additions) && !whole.inferred; i++ {
+			r.additions[i].learn(quiet.readings[i], loud.readings[i], whole.readings[i])
+		}
 	}
 	r.add(quiet)
 	r.add(loud)
 	return nil
+}
+
+// remainder returns the readings of a run without a quiet part of it.
+func remainder(whole, part []reading) []reading {
+	rest := slices.Clone(whole)
+	for term := range rest {
+		for g, v := range whole[term] {
+			rest[term][g] = max(v-part[term][g], v/16)
+		}
+	}
+	return rest
 }

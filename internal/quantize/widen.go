@@ -33,7 +33,7 @@ type widening struct {
 func (s *Search) Widen(
 	ctx context.Context, c Choice, check Check, minSQNR float64, loops []gemm.Loop,
 ) (Choice, Check, error) {
-	if s.erratic() {
+	if s.ranking != nil && check.luck(check.bound.worst()) > 0 {
 		return c, check, nil
 	}
 	moved := slices.ContainsFunc(c, func(d decision) bool { return d.chosen && !d.pinned })

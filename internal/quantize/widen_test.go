@@ -23,7 +23,7 @@ func (e coarser) Check(_ context.Context, c Choice) (Check, error) {
 			total[0] += e.each
 		}
 	}
-	return Check{measured: total, bound: total}, nil
+	return Check{measured: total, expected: total, bound: total, stdErr: noise{0}}, nil
 }
 
 func TestWideGroupsArePaidForWithFurtherMoves(t *testing.T) {
