@@ -93,8 +93,8 @@ func (c Check) luck(term int) float64 {
 
 // discountLuck raises the bound, for a choice that is one of several to be tried.
 func (c *Check) discountLuck() {
-	for term, measured := range c.measured {
-		c.bound[term] = max(c.bound[term], c.expected[term]+c.luck(term)*measured)
+	for term, expected := range c.expected {
+		c.bound[term] = max(c.bound[term], expected+c.luck(term)*max(expected-reserve*c.stdErr[term], c.measured[term]))
 	}
 }
 
@@ -133,6 +133,20 @@ func (c *Check) steadyLoss(term int, counts func(*evaluate.Reference) bool) (tot
 		}
 	}
 	return total
+}
+
+// boundAfter returns c's bound, raised by as much as another check of the same samples is noisier by the steady gauge.
+func (c *Check) boundAfter(other Check) noise {
+	all := func(*evaluate.Reference) bool { return true }
+	raised := slices.Clone(c.bound)
+	for term := range raised {
+		if before := c.steadyLoss(term, all); before > 0 {
+			raised[term] *= evaluate.SteadyShare(other.steadyLoss(term, all) / before)
+		} else {
+			raised[term] = other.bound[term]
+		}
+	}
+	return raised
 }
 
 // relativeError returns the standard error of a term's noise, over that noise. The samples' losses vary, and so does the

@@ -114,7 +114,7 @@ func (s *Search) widenSome(ctx context.Context, c Choice, check Check, minSQNR f
 	if err != nil {
 		return nil, check, err
 	}
-	budget, best := measure.FromDecibels((reached+minSQNR)/2), c
+	budget, best, narrow := measure.FromDecibels((reached+minSQNR)/2), c, check
 	const bisections = 5
 	low, high := 0, len(widenings)+1 // so many are known to hold, and known not to
 	for try, count := 0, len(widenings); try < bisections && low < count && s.mayImprove(); try, count = try+1, (low+high)/2 {
@@ -126,7 +126,8 @@ func (s *Search) widenSome(ctx context.Context, c Choice, check Check, minSQNR f
 		if err != nil {
 			return nil, check, err
 		}
-		if result.within(budget) {
+		// Where checks differ mostly by chance, the steady gauge tells what the wider groups have added.
+		if result.within(budget) || result.Reaches(minSQNR) && slices.Max(narrow.boundAfter(result)) <= budget {
 			best, check, low = trial, result, count
 		} else {
 			high = count

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/qcompile/qcompile/internal/evaluate"
 	"github.com/qcompile/qcompile/kernels/gemm"
 	"github.com/qcompile/qcompile/plan"
 )
@@ -71,6 +72,36 @@ func TestLayersThatWaitForMemoryKeepNarrowGroups(t *testing.T) {
 		s := NewSearch(b, &additive{}, nil, nil)
 		if got := s.gainsByWidening(b.sites[0], must(b.Start(nil, nil))[0]); got != c.gains {
 			t.Errorf("%+v: got %v", c, got)
+		}
+	}
+}
+
+// lucky is an evaluator whose check of narrow groups has a tenth of the noise by chance. Wide groups raise the steady
+// loss by a factor.
+type lucky struct {
+	*additive
+	factor float64
+}
+
+func (e lucky) Check(_ context.Context, c Choice) (Check, error) {
+	total, steady := noise{0.0008}, 1.0
+	if slices.ContainsFunc(c, func(d decision) bool { return d.group > 2 }) {
+		total, steady = noise{0.008}, e.factor
+	}
+	return Check{measured: total, bound: total, samples: []*evaluate.Reference{{}}, steady: [][]float64{{steady}}}, nil
+}
+
+func TestALuckyFirstCheckDoesNotKeepGroupsNarrow(t *testing.T) {
+	const text = "graph(x: float32[4,32]) {\ny = qcompile.Linear(x, float32[32,32] {...})\nreturn y }"
+	b := calibrated(t, text, plan.CPU())
+	for factor, want := range map[float64]int{1.05: 8, 1.7: 2} {
+		s := NewSearch(b, lucky{new(additive), factor}, nil, nil)
+		c, check, err := s.Meet(t.Context(), must(b.Start(nil, nil)), 20)
+		if err == nil {
+			c, _, err = s.Widen(t.Context(), c, check, 20, []gemm.Loop{gemm.Eight})
+		}
+		if err != nil || c[0].group != want {
+			t.Errorf("with %g times the steady loss, the choice is %+v, with error %v", factor, c, err)
 		}
 	}
 }
