@@ -5,29 +5,6 @@ import (
 	"github.com/qcompile/qcompile/tensor"
 )
 
-// PerRowFrom returns the format whose rows are all the axes from the given one on.
-func PerRowFrom(axis int) Scheme {
-	return Scheme{
-		Type: tensor.Uint8, Granularity: PerRow, Axis: axis,
-		ZeroPoint: graph.Constant("", tensor.Scalar(RowZeroPoint)),
-	}
-}
-
-// UnsignedRowsFrom is [PerRowFrom] for values that are never negative, which it gives twice as many steps.
-func UnsignedRowsFrom(axis int) Scheme {
-	s := PerRowFrom(axis)
-	s.ZeroPoint = graph.Constant("", tensor.Scalar[uint8](0))
-	return s
-}
-
-// rowZeroPoint returns the optional input of the operators of a [PerRow] scheme.
-func (s Scheme) rowZeroPoint() *graph.Value {
-	if s.Symmetric() {
-		return s.ZeroPoint
-	}
-	return nil
-}
-
 // Quantize adds the node that quantizes x by s. The result of a [PerRow] scheme has the scales that this node finds.
 func (s Scheme) Quantize(b graph.Builder, x *graph.Value) Tensor {
 	if s.Granularity == PerRow {

@@ -13,16 +13,14 @@ const (
 	QuantizeOp   = "QuantizeLinear"
 	DequantizeOp = "DequantizeLinear"
 
-	// QuantizeRowsOp(x, zeroPoint?) gives uint8 codes, and each row's scale: max(maxabs/(255-zeroPoint), 2⁻¹⁰⁰). A row is
-	// all the axes from the attribute axis on. The scales have x's rank, and a size of 1 along those axes. The zero point
-	// is [RowZeroPoint] if it is left out, and otherwise the constant 0, for an x that is never negative.
+	// QuantizeRowsOp(x, zeroPoint?) gives uint8 codes, and each row's scale. A row is all the axes from the attribute axis
+	// on. The scales have x's rank, and a size of 1 along those axes. The zero point is that of a [Sign], and is left out
+	// for [Signed]. A scale is at least 2⁻¹⁰⁰, and otherwise maxabs/127 for Signed, max(max/191, min/-64) for [Skewed],
+	// and maxabs/255 for [Unsigned].
 	QuantizeRowsOp = "qcompile.QuantizeRows"
 	// DequantizeRowsOp(codes, scales, zeroPoint?) undoes it.
 	DequantizeRowsOp = "qcompile.DequantizeRows"
 )
-
-// RowZeroPoint is the zero point of a [PerRow] scheme for values of either sign.
-const RowZeroPoint uint8 = 128
 
 // Quantizes reports whether n, which may be nil, turns real values into codes.
 func Quantizes(n *graph.Node) bool { return n.Is(QuantizeOp, QuantizeRowsOp) }

@@ -78,9 +78,9 @@ type pair struct {
 }
 
 type rowsKey struct {
-	key      string
-	axis     int
-	unsigned bool
+	key  string
+	axis int
+	sign quant.Sign
 }
 
 // site rewrites n, the clone of s's node.
@@ -176,7 +176,7 @@ func named(name string, v *graph.Value) *graph.Value {
 
 // perRow returns v, the clone of an input of s, rounded with a range for each row.
 func (in *inserter) perRow(b graph.Builder, v *graph.Value, s *site, input int) *graph.Value {
-	key := rowsKey{s.key(input), s.ChannelAxis, s.unsigned}
+	key := rowsKey{s.key(input), s.ChannelAxis, s.sign}
 	if in.rows[key] == nil {
 		codes := s.rowScheme().Quantize(b.Named(v.Name()+"_q"), v)
 		in.rows[key] = named(v.Name()+"_dq", codes.Real(b))

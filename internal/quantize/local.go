@@ -73,7 +73,7 @@ func (s *site) rounds() bool { return s.Role == graph.Layer || s.Role == graph.A
 // add takes in one tensor, and its two schemes. Rounding to a step adds step²/12.
 func (n *inputNoise) add(x *tensor.Tensor, p quant.Params, rows quant.Scheme, symmetric bool) {
 	zero, _ := rows.SharedZeroPoint()
-	axis, steps := rows.Axis, float64(math.MaxUint8-zero)
+	axis, above, below := rows.Axis, float64(math.MaxUint8-zero), float64(max(zero, 1))
 	if axis < 0 {
 		axis += x.Rank()
 	}
@@ -82,23 +82,26 @@ func (n *inputNoise) add(x *tensor.Tensor, p quant.Params, rows quant.Scheme, sy
 	}
 	least, greatest := p.Range()
 	for row := range slices.Chunk(tensor.Data[float32](x), x.Shape()[min(max(axis, 0), x.Rank()):].Len()) {
-		var peak, nonzero float64
+		var lo, hi float32
+		var nonzero float64
 		for _, v := range row {
 			if v == 0 || v*0 != 0 {
 				continue
 			}
-			magnitude := math.Abs(float64(v))
-			if magnitude > peak {
-				peak = magnitude
+			if v < lo {
+				lo = v
+			} else if v > hi {
+				hi = v
 			}
 			if v < least || v > greatest {
 				clipped := float64(max(least-v, v-greatest))
 				n.static += clipped * clipped
 			}
-			n.power, nonzero = n.power+magnitude*magnitude, nonzero+1
+			n.power, nonzero = n.power+float64(v)*float64(v), nonzero+1
 		}
 		n.static += nonzero * float64(p.Scale) * float64(p.Scale) / 12
-		n.byRow += nonzero * (peak / steps) * (peak / steps) / 12
+		step := max(float64(hi)/above, -float64(lo)/below)
+		n.byRow += nonzero * step * step / 12
 	}
 }
 

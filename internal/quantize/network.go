@@ -45,7 +45,7 @@ func Survey(g *graph.Graph, target plan.Target) *Network {
 		net.index[n], net.sites = len(net.sites), append(net.sites, s)
 	}
 	net.markOpenEnded()
-	net.markUnsigned()
+	net.markSigns()
 	net.tieTables()
 	net.markSmall()
 	net.markUneven()

@@ -1,46 +1,73 @@
 package quantize
 
 import (
-	"slices"
-
 	"github.com/qcompile/qcompile/graph"
 	"github.com/qcompile/qcompile/kernels/vec"
 	"github.com/qcompile/qcompile/quant"
 	"github.com/qcompile/qcompile/tensor"
 )
 
-// markUnsigned finds the convolutions and dense layers whose input the graph proves never to be negative. Samples can't
-// show that. A range by row then spends no steps below zero.
-func (net *Network) markUnsigned() {
-	known := map[*graph.Value]bool{}
-	signed := func(v *graph.Value) bool {
-		if t := v.Const(); t != nil && t.DType() == tensor.Float32 && t.Len() > 0 {
-			least, _ := vec.MinMax(tensor.Data[float32](t))
-			return !(least >= 0)
-		}
-		return !known[v]
-	}
+// signs has what the graph shows of its values' signs. Samples can't prove that none is negative.
+type signs map[*graph.Value]quant.Sign
+
+// markSigns gives each convolution and dense layer the sign of its input.
+func (net *Network) markSigns() {
+	known := signs{}
 	for n := range net.graph.Walk() {
-		switch in := n.Inputs(); {
-		case n.Is("Relu") || n.Op().Gate:
-			known[n.Output(0)] = true
-		case n.Is("Clip"):
-			known[n.Output(0)] = !signed(n.Input(1)) && (n.Input(2) == nil || !signed(n.Input(2)))
-		case n.Is("Add", "Mul") || n.Moves() == graph.Joins:
-			known[n.Output(0)] = !slices.ContainsFunc(in, signed)
-		case n.Is("AveragePool", "GlobalAveragePool") || n.Op().View || n.Moves() != 0 && n.Op().Fill == 0:
-			known[n.Output(0)] = !signed(in[0])
+		if sign := known.ofResult(n); sign != quant.Signed {
+			known[n.Output(0)] = sign
 		}
 	}
 	for _, s := range net.sites {
-		s.unsigned = s.multiplies() && s.node.Op().Filter != nil && known[s.node.Input(0)]
+		if s.multiplies() && s.node.Op().Filter != nil {
+			s.sign = known[s.node.Input(0)]
+		}
 	}
 }
 
-// rowScheme returns how an input of s is quantized with a range for each row.
-func (s *site) rowScheme() quant.Scheme {
-	if s.unsigned {
-		return quant.UnsignedRowsFrom(s.ChannelAxis)
+// of returns the sign of v, which may be nil.
+func (known signs) of(v *graph.Value) quant.Sign {
+	if t := v.Const(); t != nil && t.DType() == tensor.Float32 {
+		if least, _ := vec.MinMax(tensor.Data[float32](t)); least >= 0 {
+			return quant.Unsigned
+		}
 	}
-	return quant.PerRowFrom(s.ChannelAxis)
+	return known[v]
 }
+
+// ofResult returns the sign of n's first result, given those of its inputs.
+func (known signs) ofResult(n *graph.Node) quant.Sign {
+	const mildLeak = 0.2
+	unsigned := func(input int) bool { return known.of(n.Input(input)) == quant.Unsigned }
+	switch {
+	case n.Is("Relu") || n.Op().Gate,
+		n.Is("Clip") && unsigned(1) && (n.Input(2) == nil || unsigned(2)),
+		n.Is("Add") && unsigned(0) && unsigned(1),
+		n.Is("AveragePool", "GlobalAveragePool") && unsigned(0):
+		return quant.Unsigned
+	case n.Is("Gelu", "Swish", "HardSwish", "Mish") || n.Is("LeakyRelu") && n.Float("alpha") <= mildLeak || gatesItself(n):
+		return quant.Skewed
+	case n.Is("Mul") && (unsigned(0) || unsigned(1)), n.Moves() == graph.Joins:
+		sign := quant.Unsigned
+		for _, v := range n.Inputs() {
+			sign = min(sign, known.of(v))
+		}
+		return sign
+	case n.Op().View || n.Moves() != 0 && n.Op().Fill == 0:
+		return known.of(n.Input(0))
+	}
+	return quant.Signed
+}
+
+// gatesItself reports whether n is a Swish that is spelled out.
+func gatesItself(n *graph.Node) bool {
+	for i := 0; i < 2 && n.Is("Mul"); i++ {
+		if gate := n.Input(i).Producer(); gate.Is("Sigmoid") && gate.Input(0) == n.Input(1-i) {
+			return true
+		}
+	}
+	return false
+}
+
+// rowScheme returns how an input of s is quantized with a range for each row.
+func (s *site) rowScheme() quant.Scheme { return s.sign.PerRowFrom(s.ChannelAxis) }

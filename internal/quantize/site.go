@@ -24,8 +24,8 @@ type site struct {
 	candidates []*plan.Candidate
 	// openEnded says that new data may take its input far past what any samples show: see [Network.markOpenEnded].
 	openEnded bool
-	// unsigned says that its input is never negative: see [Network.markUnsigned].
-	unsigned bool
+	// sign is that of its input: see [Network.markSigns].
+	sign quant.Sign
 	// uneven says that its rows are loud and quiet by turns, and count alike: see [Network.markUneven].
 	uneven bool
 	// small says that 4 bits are not worth their noise: see [Network.markSmall].

@@ -52,10 +52,17 @@ func quantizeGo(dst []uint8, src []float32, scale *Operand[float32], out Output,
 	cells(g, scale, scale, func(i int, scale, _ float32) { dst[i] = out.round(src[i]/scale) ^ flip })
 }
 
-// QuantizeDynamic quantizes one row with the scale that it returns: max(MaxAbs(src) / (255 - zeroPoint), 2⁻¹⁰⁰). The
-// scale is not finite if an element is not.
+// QuantizeDynamic quantizes one row with the scale that it returns, which is at least 2⁻¹⁰⁰. With a zero point of 0 or
+// 128, the greatest magnitude gets the steps above that. With one between, the scale is the least that clips neither
+// side. It is not finite if an element is not.
 func QuantizeDynamic(dst []uint8, src []float32, zeroPoint uint8) (scale float32) {
-	scale = max(MaxAbs(src)/float32(255-zeroPoint), 0x1p-100)
+	above := float32(255 - zeroPoint)
+	if zeroPoint%128 == 0 {
+		scale = max(MaxAbs(src)/above, 0x1p-100)
+	} else {
+		lo, hi := MinMax(src)
+		scale = max(hi/above, lo/-float32(zeroPoint), 0x1p-100)
+	}
 	Quantize(dst, src, Scalar(scale), zeroPoint)
 	return scale
 }

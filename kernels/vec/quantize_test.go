@@ -82,8 +82,10 @@ func TestQuantizeDynamic(t *testing.T) {
 	atLengths(t, func(t trial, n int) {
 		for _, size := range []float32{1, 0, 1e-38, 1e30} {
 			src, q := fill(t, n, func() float32 { return size * t.float() }), fill(t, n, t.byte)
-			for zero, steps := range map[uint8]float32{128: 127, 0: 255} {
-				want := max(maxAbsGo(src)/steps, 0x1p-100)
+			lo, hi := minMaxGo(src)
+			peak := maxAbsGo(src)
+			for zero, want := range map[uint8]float32{128: peak / 127, 64: max(hi/191, lo/-64), 0: peak / 255} {
+				want = max(want, 0x1p-100)
 				if got := QuantizeDynamic(q, src, zero); got != want {
 					t.Fatalf("scale of %d is %v, want %v", n, got, want)
 				}

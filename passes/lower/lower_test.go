@@ -108,13 +108,18 @@ func TestRecognizeRows(t *testing.T) {
 			return nil, err
 		},
 	})
-	for _, form := range []struct{ axis, zero string }{{"-1", ""}, {"1", ""}, {"1", ", uint8[] {0}"}} {
+	for _, form := range []struct{ axis, zero, step string }{
+		{"-1", "", "Abs ReduceMax Div"},
+		{"1", "", "Abs ReduceMax Div"},
+		{"1", ", uint8[] {0}", "Abs ReduceMax Div"},
+		{"-1", ", uint8[] {64}", "ReduceMax Div ReduceMin Div Max"},
+	} {
 		c := passtest.Case{MinSQNR: exact, Graph: `graph(x: float32[n,3,9]) {
 			q, s = qcompile.QuantizeRows(x` + form.zero + `) {axis: ` + form.axis + `}
 			y = qcompile.DequantizeRows(q, s` + form.zero + `)
 			return y
 		}`}
-		c.WantOps = "Abs ReduceMax Div Max Div QuantizeLinear DequantizeLinear Mul"
+		c.WantOps = form.step + " Max Div QuantizeLinear DequantizeLinear Mul"
 		passtest.Run(t, c, expand)
 		c.WantOps = "qcompile.QuantizeRows qcompile.DequantizeRows"
 		passtest.Run(t, c, expand, RecognizeRows)

@@ -1,6 +1,7 @@
 package lower
 
 import (
+	"fmt"
 	"slices"
 
 	"github.com/qcompile/qcompile/graph"
@@ -11,8 +12,10 @@ import (
 
 // RecognizeRows undoes the expansions by which QuantizeRows and DequantizeRows are written to a file.
 var RecognizeRows = passes.Rewrite("recognize-rows", "Recognize quantization with a range for each row.",
-	quantizeRows("quantize-rows", "127", "128", quant.PerRowFrom),
-	quantizeRows("quantize-unsigned-rows", "255", "0", quant.UnsignedRowsFrom),
+	quantizeRows("quantize-rows", quant.Signed, "Div(peaks:ReduceMax(Abs(x), #axes), 127)"),
+	quantizeRows("quantize-unsigned-rows", quant.Unsigned, "Div(peaks:ReduceMax(Abs(x), #axes), 255)"),
+	quantizeRows("quantize-skewed-rows", quant.Skewed,
+		"Max(Div(peaks:ReduceMax(x, #axes), 191), Div(troughs:ReduceMin(x, #others), -64))"),
 	passes.Rule{
 		Name:  "dequantize-rows",
 		Match: "Mul(&" + dq + "(q:" + quant.QuantizeRowsOp + "(...), 1, #zero), scales)",
@@ -26,20 +29,22 @@ var RecognizeRows = passes.Rewrite("recognize-rows", "Recognize quantization wit
 	},
 )
 
-// quantizeRows returns the rule for a scheme that has so many steps above its zero point.
-func quantizeRows(name, steps, zero string, scheme func(axis int) quant.Scheme) passes.Rule {
+// quantizeRows returns the rule for rows of a sign, whose steps have the given pattern.
+func quantizeRows(name string, sign quant.Sign, step string) passes.Rule {
 	return passes.Rule{
-		Name: name,
-		Match: q + "(Div(x, scales:&Max(Div(peaks:ReduceMax(Abs(x), #axes), " + steps + "), 7.888609052210118e-31))," +
-			" 1, " + zero + ")",
+		Name:  name,
+		Match: fmt.Sprintf("%s(Div(x, scales:&Max(%s, 7.888609052210118e-31)), 1, %d)", q, step, sign.ZeroPoint()),
 		Rewrite: func(m *passes.Match) (*graph.Value, error) {
+			if sign == quant.Skewed && (!m.Data("others").Equal(m.Data("axes")) || m.Producer("troughs").Int("keepdims") == 0) {
+				return nil, passes.Decline("the two ends are not those of the same rows")
+			}
 			axis, ok := trailingAxes(m.Data("axes").Ints(), m.Value("x").Type().Rank())
 			unsigned := quant.ConvertsPerTensor(m.Root) && m.Root.Output(0).Type().DType == tensor.Uint8
 			if !ok || !unsigned || m.Producer("peaks").Int("keepdims") == 0 {
 				return nil, passes.Decline("the codes are not uint8, with a scale for each run of the last axes")
 			}
 			b := graph.Before(m.Producer("scales")) // they may be read before the codes are
-			rows := scheme(axis).Quantize(b, m.Value("x"))
+			rows := sign.PerRowFrom(axis).Quantize(b, m.Value("x"))
 			m.Replace(m.Value("scales"), rows.Scale)
 			return rows.Codes, b.Err()
 		},

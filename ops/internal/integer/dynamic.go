@@ -16,7 +16,7 @@ import (
 
 var quantizeRows = &graph.Op{
 	Name: quant.QuantizeRowsOp, Inputs: rule.Between(1, 2), Outputs: rule.Exactly(2),
-	Attrs: graph.Attrs{"axis": -1}, Axes: rule.FromAxis,
+	Attrs: graph.Attrs{"axis": -1}, Axes: rule.FromAxis, Static: []int{1},
 	Infer: func(n *graph.Node, in []graph.Operand) ([]graph.Type, error) {
 		scales := in[0].Type
 		if !scales.Unranked {
@@ -50,9 +50,18 @@ var quantizeRows = &graph.Op{
 		for axis := first; axis < end; axis++ {
 			axes = append(axes, axis)
 		}
-		peaks := b.Op("ReduceMax", b.Op("Abs", x), b.Ints(axes...))
-		zero := rowZero(n.Input(1).Const())
-		scales := b.Op("Max", b.Op("Div", peaks, b.Float(float32(255-zero))), b.Float(leastScale))
+		sign, _ := quant.SignOf(n.Input(1))
+		zero := sign.ZeroPoint()
+		step := func(reduce string, v *graph.Value, steps int) *graph.Value {
+			return b.Op("Div", b.Op(reduce, v, b.Ints(axes...)), b.Float(float32(steps)))
+		}
+		var scales *graph.Value
+		if sign == quant.Skewed {
+			scales = b.Op("Max", step("ReduceMax", x, 255-int(zero)), step("ReduceMin", x, -int(zero)))
+		} else {
+			scales = step("ReduceMax", b.Op("Abs", x), 255-int(zero))
+		}
+		scales = b.Op("Max", scales, b.Float(leastScale))
 		q := b.Op(quant.QuantizeOp, b.Op("Div", x, scales), b.Float(1), b.Const(tensor.Scalar(zero)))
 		return []*graph.Value{q, scales}, nil
 	},
@@ -60,6 +69,7 @@ var quantizeRows = &graph.Op{
 
 var dequantizeRows = &graph.Op{
 	Name: quant.DequantizeRowsOp, Inputs: rule.Between(2, 3), Outputs: rule.Exactly(1), Pointwise: true,
+	Static: []int{2},
 	Infer: func(n *graph.Node, in []graph.Operand) ([]graph.Type, error) {
 		return []graph.Type{in[0].As(tensor.Float32)}, cmp.Or(rule.DType("the data", in[0], tensor.Uint8),
 			rule.DType("the scale", in[1], tensor.Float32), broadcast.Fits("the scale", in[1], in[0].Type),
@@ -76,8 +86,8 @@ var dequantizeRows = &graph.Op{
 
 // checkRowZero checks the zero point of quantized rows, which is nil if it was left out.
 func checkRowZero(v *graph.Value) error {
-	if v != nil && (v.Const() == nil || !v.Const().Equal(tensor.Scalar[uint8](0))) {
-		return errors.New("the zero point is not the constant 0 of uint8")
+	if sign, ok := quant.SignOf(v); !ok || v != nil && sign == quant.Signed {
+		return errors.New("the zero point is not the constant 0 or 64 of uint8")
 	}
 	return nil
 }
@@ -86,7 +96,7 @@ func rowZero(given *tensor.Tensor) uint8 {
 	if given == nil {
 		return quant.RowZeroPoint
 	}
-	return 0
+	return given.Bytes()[0]
 }
 
 var dynamicQuantizeLinear = &graph.Op{

@@ -57,6 +57,13 @@ func TestRangesFoundAtRunTime(t *testing.T) {
 			Node: `qcompile.QuantizeRows(float32[1,2,1] {127, -3}) {axis: 1}`,
 			Want: `uint8[1,2,1] {255, 125}, float32[1,1,1] {1}`,
 		},
+		{
+			Node: `qcompile.QuantizeRows(float32[2,2] {382, -20, 5, -192}, uint8[] {64})`,
+			Want: `uint8[2,2] {255, 54, 66, 0}, float32[2,1] {2, 3}`,
+		},
+		{Node: `qcompile.QuantizeRows(float32[2] {510, 4}, uint8[] {0})`, Want: `uint8[2] {255, 2}, float32[1] {2}`},
+		{Node: `qcompile.DequantizeRows(uint8[1] {1}, 2, uint8[] {255})`, Err: "the zero point"},
+		{Node: `qcompile.DequantizeRows(uint8[2] {0, 65}, float32[1] {3}, uint8[] {64})`, Want: `float32[2] {-192, 3}`},
 		{Node: `qcompile.DequantizeRows(uint8[2,1] {0, 130}, float32[2,1] {1, 3})`, Want: `float32[2,1] {-128, 6}`},
 	})
 }

@@ -54,16 +54,14 @@ var QuantizeEarly = passes.Rewrite("quantize-early", "Fold quantization into the
 	},
 	passes.Rule{
 		Name:  "factors-by-row",
-		Match: quant.QuantizeRowsOp + "(Mul(y, #factors), #unsigned?)",
+		Match: quant.QuantizeRowsOp + "(Mul(y, #factors), #zero?)",
 		Rewrite: func(m *passes.Match) (*graph.Value, error) {
 			factors, ok := rowOf(m, "factors")
 			if !ok || !lastAxis(m.Root) {
 				return nil, passes.Decline("the rows or the factors are not along the last axis")
 			}
-			b := graph.Before(m.Root)
-			if m.Value("unsigned") != nil {
-				b = b.With(graph.Attrs{"zero_point": 0})
-			}
+			sign, _ := quant.SignOf(m.Value("zero"))
+			b := graph.Before(m.Root).With(graph.Attrs{"zero_point": int(sign.ZeroPoint())})
 			fused := b.Node(dialect.MulQuantize, 2, m.Value("y"), factors)
 			m.Replace(m.Root.Output(1), fused.Output(dialect.NormRowScales))
 			return fused.Output(dialect.NormCodes), b.Err()

@@ -82,7 +82,7 @@ var matrices = []struct{ codes, scales int }{
 func byRow(x quant.Tensor) bool {
 	found := x.Scale.Producer()
 	return x.Granularity == quant.PerRow && found.Is(quant.QuantizeRowsOp) && found == x.Codes.Producer() &&
-		!x.Symmetric() && (found.Int("axis") == -1 || found.Int("axis") == 2)
+		found.Input(1) == nil && (found.Int("axis") == -1 || found.Int("axis") == 2)
 }
 
 // paramsOf returns the parameters by which n, which may be nil, quantizes or dequantizes, if integer layers can use
