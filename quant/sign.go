@@ -26,8 +26,8 @@ func (s Sign) ZeroPoint() uint8 { return RowZeroPoint - RowZeroPoint/2*uint8(s) 
 
 // SignOf returns the sign of rows that have a constant zero point, or none. It reports false if no sign has that one.
 func SignOf(zeroPoint *graph.Value) (Sign, bool) {
-	for s := Signed; s <= Unsigned && zeroPoint.Const() != nil; s++ {
-		if zeroPoint.Const().Equal(tensor.Scalar(s.ZeroPoint())) {
+	for s := range Unsigned + 1 {
+		if t := zeroPoint.Const(); t != nil && t.Equal(tensor.Scalar(s.ZeroPoint())) {
 			return s, true
 		}
 	}

@@ -84,15 +84,15 @@ func (c *Check) conclude(samples, witnesses int) {
 // luck returns by what share of a term's noise the best of several checks may understate it, beyond the usual reserve.
 // Where a few samples decide the noise, each check is a new throw of the dice.
 func (c Check) luck(term int) float64 {
-	const steady, slope, most = 0.1, 4, 0.7 // the first is a relative standard error
+	const leastError, slope, most = 0.1, 4, 0.7 // the first is a relative standard error
 	if c.measured[term] == 0 {
 		return 0
 	}
-	return min(max(slope*(c.stdErr[term]/c.measured[term]-steady), 0), most)
+	return min(max(slope*(c.stdErr[term]/c.measured[term]-leastError), 0), most)
 }
 
-// discountLuck raises the bound, for a choice that is one of several to be tried.
-func (c *Check) discountLuck() {
+// reserveForLuck raises the bound, for a choice that is one of several to be tried.
+func (c *Check) reserveForLuck() {
 	for term, expected := range c.expected {
 		c.bound[term] = max(c.bound[term], expected+c.luck(term)*max(expected-reserve*c.stdErr[term], c.measured[term]))
 	}
@@ -141,7 +141,7 @@ func (c *Check) boundAfter(other Check) noise {
 	raised := slices.Clone(c.bound)
 	for term := range raised {
 		if before := c.steadyLoss(term, all); before > 0 {
-			raised[term] *= evaluate.SteadyShare(other.steadyLoss(term, all) / before)
+			raised[term] *= max(1, evaluate.SteadyShare(other.steadyLoss(term, all)/before))
 		} else {
 			raised[term] = other.bound[term]
 		}

@@ -26,7 +26,7 @@ func (s *Search) descend(ctx context.Context, c Choice, term int, share float64,
 		}
 		return r.sensitivity(o, term)
 	}
-	for floats.Sum(each) > r.additions[term].additive(share)*total || len(moves) < least {
+	for floats.Sum(each) > r.models[term].additive(share)*total || len(moves) < least {
 		o, ok := s.bestOption(connected, each, expected)
 		if !ok {
 			break
@@ -40,7 +40,7 @@ func (s *Search) descend(ctx context.Context, c Choice, term int, share float64,
 		d := decision{Candidate: o.Candidate, group: s.target.MinGroup, reason: connected[o.site].reason, chosen: true}
 		if !connected[o.site].chosen {
 			d.reason = fmt.Sprintf("quantizing only this layer gives about %.0f dB on %v",
-				measure.Decibels(r.additions[term].noiseOf(each[o.site])), s.evaluator.Terms()[term])
+				measure.Decibels(r.alone(option{o.site, connected[o.site].Candidate}, term)), s.evaluator.Terms()[term])
 		}
 		connected[o.site], each[o.site] = d, r.sensitivity(o, term)
 		for _, follower := range s.disconnect(connected, s.neighbours(s.sites[o.site])) {

@@ -93,13 +93,13 @@ func (s *Search) room(connected Choice, check Check, budget float64) []float64 {
 	r, room := s.ranking, make([]float64, len(check.bound))
 	for term, measured := range check.measured {
 		if measured == 0 {
-			room[term] = r.additions[term].additive(budget)
+			room[term] = r.models[term].additive(budget)
 			continue
 		}
 		reserve := check.bound[term] / measured
-		room[term] = r.additions[term].additive(budget/reserve) - r.additions[term].additive(measured)
+		room[term] = r.models[term].additive(budget/reserve) - r.models[term].additive(measured)
 		// If the sensitivities overstate the noise that there is, they may well overstate what a move would add.
-		overstated := floats.Sum(r.sensitivities(connected, term)) / r.additions[term].additive(measured)
+		overstated := floats.Sum(r.sensitivities(connected, term)) / r.models[term].additive(measured)
 		room[term] *= min(max(overstated, 1), 4)
 	}
 	return room

@@ -20,7 +20,7 @@ type ranking struct {
 	costs     []float64            // by site: of going from base to float
 	runs      []*run               // that can be split
 	probes    int                  // left
-	additions []addition           // by term
+	models    []noiseModel         // by term
 }
 
 // A run is consecutive sites that round, and the noise that they cause with all else in float.
@@ -36,13 +36,13 @@ func newRanking(ctx context.Context, net *Network, e Evaluator, check Check) (*r
 	local, err := e.Local(ctx, check)
 	return &ranking{
 		evaluator: e, net: net, local: local, runOf: make([]*run, len(net.sites)), probed: map[option][]reading{},
-		additions: make([]addition, len(check.measured)),
+		models: make([]noiseModel, len(check.measured)),
 	}, err
 }
 
-// start makes one run of all that rounds in c, which has the given check, and allows so many probes.
-func (r *ranking) start(c Choice, check Check, probes int, cost func(option) float64) {
-	r.check, r.probes = check, probes
+// start makes one run of all that rounds in c, which has the given check.
+func (r *ranking) start(c Choice, check Check, cost func(option) float64) {
+	r.check = check
 	whole := r.newRun(r.setBase(c, cost))
 	whole.readings = readingsOf(check.measured)
 	for _, i := range whole.sites {
@@ -109,10 +109,21 @@ func (r *ranking) probe(ctx context.Context, o option) (err error) {
 // sensitivity returns what an option is known or expected to add in a term.
 func (r *ranking) sensitivity(o option, term int) float64 {
 	if n := r.probed[o]; n != nil {
-		return r.additions[term].sensitivity(n[term])
+		return r.models[term].sensitivity(n[term])
 	}
 	if in := r.runOf[o.site]; in != nil && o.Candidate != r.net.float {
-		return r.additions[term].sensitivity(in.readings[term]) * r.localNoise(o) / in.local
+		return r.models[term].sensitivity(in.readings[term]) * r.localNoise(o) / in.local
+	}
+	return 0
+}
+
+// alone returns the noise that an option is known or expected to give in a term with all else in float.
+func (r *ranking) alone(o option, term int) float64 {
+	if n := r.probed[o]; n != nil {
+		return n[term][plain]
+	}
+	if in := r.runOf[o.site]; in != nil {
+		return r.scaled(in.readings, r.localNoise(o)/in.local)[term][plain]
 	}
 	return 0
 }

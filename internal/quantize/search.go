@@ -1,7 +1,6 @@
 package quantize
 
 import (
-	"cmp"
 	"context"
 	"math"
 	"slices"
@@ -22,6 +21,7 @@ type Search struct {
 	progress  Progress
 	hurry     func() bool
 	ranking   *ranking // nil until a choice is over budget
+	allowed   int      // probes in this round
 	probes    int      // left for later rounds
 	checks    int      // made so far
 	macs      float64  // of all sites
@@ -72,7 +72,7 @@ func (s *Search) measure(ctx context.Context, c Choice) (Check, error) {
 	s.checks++
 	check, err := s.evaluator.Check(ctx, c)
 	if s.ranking != nil {
-		check.discountLuck()
+		check.reserveForLuck()
 	}
 	return check, err
 }
@@ -132,7 +132,7 @@ func (s *Search) meet(ctx context.Context, c Choice, check Check, budget float64
 // leastShare returns the least that one round's moves are meant to leave of the noise in a term. A prediction is poor
 // while errors are large. And where a few elements tip over, a late check that is far off was mostly unlucky.
 func (s *Search) leastShare(term, round int) float64 {
-	if round >= 2 && s.ranking.additions[term].gauge == steady {
+	if round >= 2 && s.ranking.models[term].gauge == steady {
 		return 0.7
 	}
 	return 0.125
@@ -141,44 +141,63 @@ func (s *Search) leastShare(term, round int) float64 {
 // RankingStage is what progress calls the ranking. From its start, a search that is hurried still has a result.
 const RankingStage = "ranking layers"
 
-// rank finds where the noise in a term of c comes from, which must fall to a share of what it is. After moves that fell
-// short, it starts afresh if what it knows can't explain that noise, as when an error that they removed hid the others.
+// rank finds where the noise in a term of c comes from, which must fall to a share of what it is.
 func (s *Search) rank(ctx context.Context, c Choice, check Check, term int, share float64) (err error) {
-	const leastProbes = 6
-	first := s.ranking == nil
-	if first {
-		s.probes = s.evaluator.Probes(check)
-		s.progress.report(RankingStage, 0, s.probes)
-		if s.ranking, err = newRanking(ctx, s.Network, s.evaluator, check); err != nil {
-			return err
-		}
+	if s.ranking == nil {
+		err = s.startRanking(ctx, c, check)
+	} else {
+		err = s.resumeRanking(ctx, c, check, term, share)
 	}
-	r, actual := s.ranking, check.measured[term]
-	left := s.probes + r.probes
-	s.probes, r.probes = left/2, left-left/2
-	allowed := r.probes
-	if !first {
-		for _, d := range r.follow(c, term, s.cost) {
-			if r.probes > allowed/3 && !s.hurried() {
-				err = cmp.Or(err, r.settle(ctx, d, r.additions[term].additive(share*actual)))
-			}
-		}
-	}
-	explained := r.additions[term].noiseOf(floats.Sum(r.sensitivities(s.connect(c), term)))
-	stale := r.additions[term].gauge == plain && (explained < actual/3 || explained > 3*actual) || explained == 0
-	if first || stale && r.probes+s.probes >= leastProbes {
-		left = s.probes + r.probes
-		s.probes, allowed = left/2, left-left/2
-		r.start(c, check, allowed, s.cost)
-	}
+	r := s.ranking
 	// Some probes are kept for the sites' other candidates.
-	for split := err == nil; split && r.probes > max(allowed/5, 1) && !s.hurried(); {
+	for split := err == nil; split && r.probes > max(s.allowed/5, 1) && !s.hurried(); {
 		if split, err = r.refine(ctx, term, min(share, aim)); err != nil {
 			return err
 		}
-		s.progress.report(RankingStage, allowed-r.probes, allowed)
+		s.progress.report(RankingStage, s.allowed-r.probes, s.allowed)
 	}
 	return err
+}
+
+// allowProbes gives the ranking half of the probes that are left, and keeps the rest for later rounds.
+func (s *Search) allowProbes() {
+	left := s.probes + s.ranking.probes
+	s.probes, s.allowed = left/2, left-left/2
+	s.ranking.probes = s.allowed
+}
+
+func (s *Search) startRanking(ctx context.Context, c Choice, check Check) (err error) {
+	s.probes = s.evaluator.Probes(check)
+	s.progress.report(RankingStage, 0, s.probes)
+	if s.ranking, err = newRanking(ctx, s.Network, s.evaluator, check); err != nil {
+		return err
+	}
+	s.allowProbes()
+	s.ranking.start(c, check, s.cost)
+	return nil
+}
+
+// resumeRanking is for after moves that fell short. It starts afresh if what it knows can't explain the noise, as when an
+// error that they removed hid the others.
+func (s *Search) resumeRanking(ctx context.Context, c Choice, check Check, term int, share float64) error {
+	const leastProbes = 6
+	s.allowProbes()
+	r, model, actual := s.ranking, s.ranking.models[term], check.measured[term]
+	for _, stale := range r.rebase(c, term, s.cost) {
+		if r.probes <= s.allowed/3 || s.hurried() {
+			break
+		}
+		if err := r.reprobe(ctx, stale, model.additive(share*actual)); err != nil {
+			return err
+		}
+	}
+	explained := model.noiseOf(floats.Sum(r.sensitivities(r.base, term)))
+	wrong := model.gauge == plain && (explained < actual/3 || explained > 3*actual) || explained == 0
+	if wrong && r.probes+s.probes >= leastProbes {
+		s.allowProbes()
+		r.start(c, check, s.cost)
+	}
+	return nil
 }
 
 // retreat moves all the sites that it may, one candidate at a time, until c is within budget.

@@ -2,6 +2,7 @@ package quantize
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"math"
 	"math/rand/v2"
@@ -23,6 +24,8 @@ type additive struct {
 	saturates bool
 	// chance, if set, gives the factor on the plain reading of each probe. The steady one is then exact.
 	chance func() float64
+	// failsAt, if not 0, is the number of the probe that returns an error.
+	failsAt int
 	// fewChecks has the search spend its checks at once.
 	fewChecks bool
 	// stdErr is the relative standard error of a check.
@@ -48,7 +51,9 @@ func (a *additive) Check(_ context.Context, c Choice) (Check, error) {
 }
 
 func (a *additive) Probe(_ context.Context, c Choice, _ Check) ([]reading, error) {
-	a.probes++
+	if a.probes++; a.probes == a.failsAt {
+		return nil, context.Canceled
+	}
 	readings := readingsOf(a.total(c))
 	if a.chance != nil {
 		readings[0][plain] *= a.chance()
@@ -173,7 +178,7 @@ func TestSearchLearnsThatNoiseSaturates(t *testing.T) {
 	if got := strings.Count(moved(b, c), "dynamic"); err != nil || got != 8 || !check.within(0.01) {
 		t.Errorf("got %q with noise %v and error %v, want the first eight layers", moved(b, c), check.bound, err)
 	}
-	if got := s.ranking.additions[0].additive(0.5); got != 0.25 {
+	if got := s.ranking.models[0].additive(0.5); got != 0.25 {
 		t.Errorf("half the noise is taken for %g of the sensitivity, want 0.25", got)
 	}
 }
@@ -194,13 +199,13 @@ func TestSteadyReadingsRankWherePlainOnesAreChance(t *testing.T) {
 	}
 	s := NewSearch(b, e, nil, nil)
 	c, _, err := s.Meet(t.Context(), must(b.Start(nil, nil)), 20)
-	if got := moved(b, c); err != nil || got != "l9 dynamic, l40 dynamic" || s.ranking.additions[0].gauge != steady {
-		t.Errorf("moved %q, by %+v, with error %v", got, s.ranking.additions[0], err)
+	if got := moved(b, c); err != nil || got != "l9 dynamic, l40 dynamic" || s.ranking.models[0].gauge != steady {
+		t.Errorf("moved %q, by %+v, with error %v", got, s.ranking.models[0], err)
 	}
 }
 
 func TestPlainReadingsRankAnErrorThatHitsFewElements(t *testing.T) {
-	var a addition
+	var a noiseModel
 	a.learn(reading{0.9, 0.001}, reading{0.1, 0.7}, reading{1, 1})
 	if a.gauge != plain || a.additive(0.5) != 0.5 {
 		t.Errorf("learned %+v", a)
@@ -213,18 +218,34 @@ func TestMovedRunIsProbedAgain(t *testing.T) {
 	s, start := NewSearch(b, e, nil, nil), must(b.Start(nil, nil))
 	check := must(s.measure(t.Context(), start))
 	r := must(newRanking(t.Context(), b.Network, e, check))
-	r.start(start, check, 8, s.cost)
+	r.start(start, check, s.cost)
 	if err := r.split(t.Context(), r.runs[0], 0); err != nil {
 		t.Fatal(err)
 	}
 	c := must(b.Start(&plan.Plan{Nodes: []plan.Decision{{Node: "l2", Precision: plan.Dynamic}}}, nil))
-	doubts := r.follow(c, 0, s.cost)
-	if len(doubts) != 1 || len(r.runs) != 2 {
-		t.Fatalf("%d of %d runs are in doubt, want 1 of 2", len(doubts), len(r.runs))
+	stale := r.rebase(c, 0, s.cost)
+	if len(stale) != 1 || len(r.runs) != 2 {
+		t.Fatalf("%d of %d runs are stale, want 1 of 2", len(stale), len(r.runs))
 	}
-	err := r.settle(t.Context(), doubts[0], 0.01)
+	err := r.reprobe(t.Context(), stale[0], 0.01)
 	if got, want := floats.Sum(r.sensitivities(r.base, 0)), e.total(r.base)[0]; err != nil || math.Abs(got/want-1) > 1e-9 {
 		t.Errorf("the runs explain %g of the noise %g, with error %v", got, want, err)
+	}
+}
+
+func TestAnyProbesErrorEndsTheSearch(t *testing.T) {
+	b := chain(t, 16)
+	for failsAt := 1; ; failsAt++ {
+		e := &additive{failsAt: failsAt, noise: func(site int, p plan.Precision) float64 {
+			return map[bool]float64{true: 0.02}[b.sites[site].multiplies() && p != plan.Weights]
+		}}
+		_, _, err := NewSearch(b, e, nil, nil).Meet(t.Context(), must(b.Start(nil, nil)), 20)
+		if e.probes < failsAt {
+			return
+		}
+		if !errors.Is(err, context.Canceled) || e.probes > failsAt {
+			t.Fatalf("probe %d of %d failed, and the search gave %v", failsAt, e.probes, err)
+		}
 	}
 }
 

@@ -61,12 +61,8 @@ func (known signs) ofResult(n *graph.Node) quant.Sign {
 
 // gatesItself reports whether n is a Swish that is spelled out.
 func gatesItself(n *graph.Node) bool {
-	for i := 0; i < 2 && n.Is("Mul"); i++ {
-		if gate := n.Input(i).Producer(); gate.Is("Sigmoid") && gate.Input(0) == n.Input(1-i) {
-			return true
-		}
-	}
-	return false
+	gates := func(gate, x *graph.Value) bool { return gate.Producer().Is("Sigmoid") && gate.Producer().Input(0) == x }
+	return n.Is("Mul") && (gates(n.Input(0), n.Input(1)) || gates(n.Input(1), n.Input(0)))
 }
 
 // rowScheme returns how an input of s is quantized with a range for each row.

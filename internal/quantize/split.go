@@ -16,11 +16,11 @@ import (
 func (r *ranking) refine(ctx context.Context, term int, share float64) (bool, error) {
 	const negligible = 1. / 32 // of the noise that may remain
 	each := r.sensitivities(r.base, term)
-	allowed := r.additions[term].additive(share) * floats.Sum(each)
+	allowed := r.models[term].additive(share) * floats.Sum(each)
 	rate := r.marginalRate(each, allowed)
 	best, most := -1, 0.0
 	for i, candidate := range r.runs {
-		sensitivity := r.additions[term].sensitivity(candidate.readings[term])
+		sensitivity := r.models[term].sensitivity(candidate.readings[term])
 		saving := min(candidate.cost, sensitivity/rate)
 		if sensitivity > negligible*allowed && saving > most {
 			best, most = i, saving
@@ -56,7 +56,7 @@ func (r *ranking) marginalRate(each []float64, allowed float64) float64 {
 
 // split replaces a run by two of about the same cost.
 func (r *ranking) split(ctx context.Context, whole *run, term int) error {
-	const leastLessons = 2
+	const leastSplits = 2
 	middle, cost := 1, r.costs[whole.sites[0]]
 	for middle < len(whole.sites)-1 && cost+r.costs[whole.sites[middle]]/2 < whole.cost/2 {
 		cost += r.costs[whole.sites[middle]]
@@ -71,15 +71,17 @@ func (r *ranking) split(ctx context.Context, whole *run, term int) error {
 	}
 	// However noises add up, most of this one may be the other half's. But the first splits must show how they do,
 	// and a noise that was mere chance must not be passed down for ever.
-	a := r.additions[term]
-	if a.lessons >= leastLessons && !whole.inferred && quiet.readings[term][a.gauge] < whole.readings[term][a.gauge]/4 {
+	m := r.models[term]
+	if m.splits >= leastSplits && !whole.inferred && quiet.readings[term][m.gauge] < whole.readings[term][m.gauge]/4 {
 		loud.readings, loud.inferred = remainder(whole.readings, quiet.readings), true
 	} else {
 		if err := r.probeRun(ctx, loud); err != nil {
 			return err
 		}
-		for i := 0; i < len(r.additions) && !whole.inferred; i++ {
-			r.additions[i].learn(quiet.readings[i], loud.readings[i], whole.readings[i])
+		if !whole.inferred {
+			for i := range r.models {
+				r.models[i].learn(quiet.readings[i], loud.readings[i], whole.readings[i])
+			}
 		}
 	}
 	r.add(quiet)

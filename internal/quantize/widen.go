@@ -29,7 +29,8 @@ type widening struct {
 // Widen gives layers wider safe groups, which have faster inner loops, as far as the budget allows.
 //
 // Only some CPUs use those loops, and a move costs time on all. So moves pay for wider groups only if loops, those of
-// the CPU that the file is expected on, gain by them.
+// the CPU that the file is expected on, gain by them. A choice that was the first of several unsteady ones to pass has
+// nothing to spare, whatever its check says.
 func (s *Search) Widen(
 	ctx context.Context, c Choice, check Check, minSQNR float64, loops []gemm.Loop,
 ) (Choice, Check, error) {
@@ -103,7 +104,7 @@ func (s *Search) waitsForMemory(site *site) bool {
 	return s.weights > cachedWeights && s.profile.macs[site] <= int64(s.profile.samples)*int64(site.weights())
 }
 
-// widenSome spends up to half of the spare dB. It takes the layers that lose the least first, and bisects for how many
+// widenSome spends up to half of the spare dB, by either gauge. It takes the layers that lose the least first, and bisects for how many
 // that allows.
 func (s *Search) widenSome(ctx context.Context, c Choice, check Check, minSQNR float64) (Choice, Check, error) {
 	reached := measure.Decibels(slices.Max(check.bound))

@@ -112,8 +112,9 @@ func (m *model) read(n *graph.Node, v *member, sensitivity []float64, share floa
 		}
 	}
 	usual := math.Inf(1)
-	if v.rowPeak > 0 { // an output that is huge for a few tokens is as small as the others for the rest
-		usual = slices.Sorted(slices.Values(results))[outputs/2]
+	live := slices.DeleteFunc(slices.Sorted(slices.Values(results)), func(power float64) bool { return power == 0 })
+	if v.rowPeak > 0 && len(live) > 0 { // an output that is huge for a few tokens is as small as the others for the rest
+		usual = live[len(live)/2]
 	}
 	for o, power := range results {
 		if power = min(power, usual); power > 0 {

@@ -87,7 +87,7 @@ var dequantizeRows = &graph.Op{
 // checkRowZero checks the zero point of quantized rows, which is nil if it was left out.
 func checkRowZero(v *graph.Value) error {
 	if sign, ok := quant.SignOf(v); !ok || v != nil && sign == quant.Signed {
-		return errors.New("the zero point is not the constant 0 or 64 of uint8")
+		return errors.New("the zero point is not the constant 0 or 64 of uint8; for 128, leave it out")
 	}
 	return nil
 }

@@ -28,15 +28,15 @@ func readingsOf(n noise) []reading {
 	return readings
 }
 
-// An addition is how the noises of a model's parts make that of the whole, in one term. It is learned from probes.
+// A noiseModel is how the noises of a model's parts make that of the whole, in one term. It is learned from probes.
 //
-// Small errors add up in power, which is the zero addition. But an error may mostly act by tipping something over, and
+// Small errors add up in power, which is the zero model. But an error may mostly act by tipping something over, and
 // twice its power then gives less than twice the noise. If it tips a few elements, such as the objects that a detector
 // picks, the steady readings add up. If it tips them all, such as a voice's phase, a higher power of the plain ones does.
-type addition struct {
+type noiseModel struct {
 	misfits      [len(exponents)]float64 // of the plain readings
 	steadyMisfit float64
-	lessons      int
+	splits       int
 	gauge        gauge
 	exponent     int
 }
@@ -44,19 +44,19 @@ type addition struct {
 var exponents = [...]float64{1, 1.25, 1.5, 1.75, 2}
 
 // learn takes in the readings of two parts, and that of both together.
-func (a *addition) learn(left, right, both reading) {
+func (m *noiseModel) learn(left, right, both reading) {
 	const margin = 0.05 // a misfit of 1 dB
 	if min(left[plain], right[plain], both[plain]) <= 0 {
 		return
 	}
 	for i, p := range exponents {
-		a.misfits[i] += misfit(left[plain]/both[plain], right[plain]/both[plain], p)
+		m.misfits[i] += misfit(left[plain]/both[plain], right[plain]/both[plain], p)
 	}
-	a.steadyMisfit += misfit(left[steady]/both[steady], right[steady]/both[steady], 1)
-	a.lessons++
-	a.gauge, a.exponent = plain, slices.Index(a.misfits[:], slices.Min(a.misfits[:]))
-	if a.steadyMisfit+margin < a.misfits[0] {
-		a.gauge, a.exponent = steady, 0
+	m.steadyMisfit += misfit(left[steady]/both[steady], right[steady]/both[steady], 1)
+	m.splits++
+	m.gauge, m.exponent = plain, slices.Index(m.misfits[:], slices.Min(m.misfits[:]))
+	if m.steadyMisfit+margin < m.misfits[0] {
+		m.gauge, m.exponent = steady, 0
 	}
 }
 
@@ -70,12 +70,12 @@ func misfit(left, right, power float64) float64 {
 }
 
 // sensitivity puts a reading on the scale that is additive.
-func (a *addition) sensitivity(r reading) float64 { return a.additive(r[a.gauge]) }
+func (m *noiseModel) sensitivity(r reading) float64 { return m.additive(r[m.gauge]) }
 
 // additive puts a noise, or a ratio of two, on that scale.
-func (a *addition) additive(noise float64) float64 { return math.Pow(noise, exponents[a.exponent]) }
+func (m *noiseModel) additive(noise float64) float64 { return math.Pow(noise, exponents[m.exponent]) }
 
 // noiseOf is the inverse of additive.
-func (a *addition) noiseOf(sensitivity float64) float64 {
-	return math.Pow(sensitivity, 1/exponents[a.exponent])
+func (m *noiseModel) noiseOf(sensitivity float64) float64 {
+	return math.Pow(sensitivity, 1/exponents[m.exponent])
 }
