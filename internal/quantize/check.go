@@ -93,8 +93,8 @@ func (c Check) luck(term int) float64 {
 
 // reserveForLuck raises the bound, for a choice that is one of several to be tried.
 func (c *Check) reserveForLuck() {
-	for term, expected := range c.expected {
-		c.bound[term] = max(c.bound[term], expected+c.luck(term)*max(expected-reserve*c.stdErr[term], c.measured[term]))
+	for term, measured := range c.measured {
+		c.bound[term] = max(c.bound[term], c.expected[term]+c.luck(term)*measured)
 	}
 }
 
