@@ -81,21 +81,13 @@ func (c *Check) conclude(samples, witnesses int) {
 	}
 }
 
-// luck returns by what share of a term's noise the best of several checks may understate it, beyond the usual reserve.
-// Where a few samples decide the noise, each check is a new throw of the dice.
-func (c Check) luck(term int) float64 {
-	const leastError, slope, most = 0.1, 4, 0.7 // the first is a relative standard error
-	if c.measured[term] == 0 {
-		return 0
-	}
-	return min(max(slope*(c.stdErr[term]/c.measured[term]-leastError), 0), most)
-}
-
-// reserveForLuck raises the bound, for a choice that is one of several to be tried.
-func (c *Check) reserveForLuck() {
-	for term, measured := range c.measured {
-		c.bound[term] = max(c.bound[term], c.expected[term]+c.luck(term)*measured)
-	}
+// reserveForLuck raises the bound of a term whose check may be the luckiest of several. It does so the more, the fewer
+// samples decide the noise.
+func (c *Check) reserveForLuck(term int) {
+	const leastError, slope, most = 0.1, 4, 0.7 // the first and the last are shares of the noise
+	measured := c.measured[term]
+	luck := min(max(slope*(c.stdErr[term]-leastError*measured), 0), most*measured)
+	c.bound[term] = max(c.bound[term], c.expected[term]+luck)
 }
 
 // oddRatio returns how many times the usual noise to expect in a term of the one new sample in n+1 that is worse than

@@ -69,6 +69,9 @@ func misfit(left, right, power float64) float64 {
 	return 1
 }
 
+// tips reports whether errors mostly act by tipping something over.
+func (m *noiseModel) tips() bool { return m.gauge == steady || exponents[m.exponent] >= 1.5 }
+
 // sensitivity puts a reading on the scale that is additive.
 func (m *noiseModel) sensitivity(r reading) float64 { return m.additive(r[m.gauge]) }
 

@@ -71,11 +71,17 @@ func (c Choice) after(moves []move) Choice {
 func (s *Search) measure(ctx context.Context, c Choice) (Check, error) {
 	s.checks++
 	check, err := s.evaluator.Check(ctx, c)
-	if s.ranking != nil {
-		check.reserveForLuck()
+	for term := range check.bound {
+		if s.erratic(term) {
+			check.reserveForLuck(term)
+		}
 	}
 	return check, err
 }
+
+// erratic reports whether errors mostly act on a term by tipping something over. Each check is then a new throw of the
+// dice, and the choice that passes may just be the luckiest of those that were tried.
+func (s *Search) erratic(term int) bool { return s.ranking != nil && s.ranking.models[term].tips() }
 
 // spent reports whether the search has made all the checks that are worth their time.
 func (s *Search) spent() bool { return s.checks >= s.evaluator.Checks() }

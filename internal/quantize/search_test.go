@@ -249,14 +249,19 @@ func TestAnyProbesErrorEndsTheSearch(t *testing.T) {
 	}
 }
 
-func TestChoiceAmongUnsteadyChecksGetsMoreReserve(t *testing.T) {
+func TestErraticNoiseGetsMoreReserve(t *testing.T) {
 	b := chain(t, 64)
 	for _, c := range []struct {
-		each, stdErr float64
-		more         bool
-	}{{4e-4, 0.4, true}, {4e-4, 0.1, false}, {7e-5, 0.4, false}} { // the last passes its first check
-		e := &additive{stdErr: c.stdErr, noise: func(site int, p plan.Precision) float64 {
-			return map[bool]float64{true: 2 * c.each}[p == plan.Static && b.sites[site].multiplies()]
+		saturates bool
+		stdErr    float64
+		more      bool
+	}{{true, 0.4, true}, {true, 0.1, false}, {false, 0.4, false}} {
+		each := 4e-4
+		if c.saturates {
+			each = 1e-5
+		}
+		e := &additive{saturates: c.saturates, stdErr: c.stdErr, noise: func(_ int, p plan.Precision) float64 {
+			return map[plan.Precision]float64{plan.Static: each}[p]
 		}}
 		_, check, err := NewSearch(b, e, nil, nil).Meet(t.Context(), must(b.Start(nil, nil)), 20)
 		if err != nil || (check.measured[0] <= 0.01/1.7) != c.more {

@@ -29,12 +29,11 @@ type widening struct {
 // Widen gives layers wider safe groups, which have faster inner loops, as far as the budget allows.
 //
 // Only some CPUs use those loops, and a move costs time on all. So moves pay for wider groups only if loops, those of
-// the CPU that the file is expected on, gain by them. A choice that was the first of several unsteady ones to pass has
-// nothing to spare, whatever its check says.
+// the CPU that the file is expected on, gain by them. An erratic search has nothing to spare, whatever its check says.
 func (s *Search) Widen(
 	ctx context.Context, c Choice, check Check, minSQNR float64, loops []gemm.Loop,
 ) (Choice, Check, error) {
-	if s.ranking != nil && check.luck(check.bound.worst()) > 0 {
+	if s.erratic(check.bound.worst()) {
 		return c, check, nil
 	}
 	moved := slices.ContainsFunc(c, func(d decision) bool { return d.chosen && !d.pinned })
