@@ -29,6 +29,9 @@ func (q *quantizer) produce(ctx context.Context) error {
 	if done, err := q.tryFirst(ctx, trials, choice); done || err != nil {
 		return err
 	}
+	if q.MinSQNR > 0 && q.judge.Decisions() > 0 {
+		choice = trials.SpareDecisions(choice)
+	}
 	search := quantize.NewSearch(builder, trials, q.Progress, q.Hurry)
 	for {
 		if choice, err = q.choose(ctx, search, trials, choice); err != nil {

@@ -331,6 +331,23 @@ func TestVoiceIsJudgedByItsSpectrum(t *testing.T) {
 	}
 }
 
+func TestSmallBranchThatOnlyDecidesKeepsFloatActivations(t *testing.T) {
+	f := newFixture(t, `graph(x: float32[1,128]) {
+		shared = MatMul(x, float32[128,128] {...})
+		h = Tanh(shared)
+		duration = MatMul(h, float32[128,1] {...})
+		frames = Ceil(duration)
+		main = MatMul(h, float32[128,64] {...})
+		y = Mul(main, frames)
+		return y
+	}`, nil)
+	r := f.quantize(qcompile.QuantizeOptions{})
+	f.wantPrecision(r, "duration", plan.Weights, "discrete decision")
+	f.wantPrecision(r, "shared", plan.Static, "")
+	f.wantPrecision(r, "main", plan.Static, "")
+	f.wantSQNR(r, 20)
+}
+
 func TestFunctionInPiecesIsNoDecision(t *testing.T) {
 	// With the float model's mask, the root would get elements that quantization has made negative.
 	f := newFixture(t, `graph(x: float32[16,32]) {

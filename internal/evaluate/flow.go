@@ -42,6 +42,30 @@ func ancestors(g *graph.Graph, wanted func(output string) bool) map[*graph.Node]
 	return found
 }
 
+// OnlyDeciding returns the nodes of g, a canonical form of the model, that reach its outputs through decisions alone.
+func (j *Judge) OnlyDeciding(g *graph.Graph) map[*graph.Node]bool {
+	decides, nodes := map[*graph.Node]bool{}, producers(g)
+	for _, d := range j.decisions {
+		if n := nodes[d.name]; n.Is(d.op) && len(n.Bodies()) == 0 && !n.Is("TopK") { // the others pass values on too
+			decides[n] = true
+		}
+	}
+	direct := map[*graph.Node]bool{}
+	for _, o := range g.Outputs() {
+		direct[o.Value.Producer()] = true
+	}
+	only := ancestors(g, func(string) bool { return true })
+	for _, n := range slices.Backward(slices.Collect(g.Nodes())) {
+		if direct[n] && !decides[n] {
+			delete(only, n)
+			for _, v := range slices.Concat(n.Inputs(), n.Captures()) {
+				direct[v.Producer()] = direct[v.Producer()] || !n.Op().ShapeOnly
+			}
+		}
+	}
+	return only
+}
+
 // inexactValues returns the values of g that quantization can change: those whose elements depend on a layer's.
 func inexactValues(g *graph.Graph) map[*graph.Value]bool {
 	inexact := map[*graph.Value]bool{}
