@@ -1,6 +1,7 @@
 package qcompile
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"time"
@@ -70,17 +71,8 @@ func newFindings(
 		f.WorstSample, f.WorstSampleSQNR = name, new(measure.Decibels(noise))
 	}
 	for _, o := range d.Outputs {
-		var own []float64
-		for i, term := range judge.Terms() {
-			if term.Of(o.Name) {
-				own = append(own, noise[i])
-			}
-		}
-		if own == nil { // it is state, or does not matter
-			own = []float64{o.Error.Total.Ratio()}
-		}
 		f.Outputs = append(f.Outputs, OutputError{
-			Name: o.Name, SQNR: measure.Decibels(slices.Max(own)), Figures: o.Figures(),
+			Name: o.Name, SQNR: measure.Decibels(noiseIn(o, judge.Terms(), noise)), Figures: o.Figures(),
 			MaxError: o.Error.Total.Worst(), Reshaped: o.Reshaped,
 		})
 	}
@@ -88,6 +80,24 @@ func newFindings(
 		f.Speed = &Speed{milliseconds(times[0]), milliseconds(times[1])}
 	}
 	return f, measure.Decibels(noise[worst])
+}
+
+// noiseIn returns the noise of an output's worst term. One that the replay makes exact, such as a class, has that of what
+// its decisions read.
+func noiseIn(o *evaluate.OutputDescription, terms []evaluate.Term, noise []float64) float64 {
+	var own, read float64
+	judged := false
+	for i, term := range terms {
+		if term.Of(o.Name) {
+			own, judged = max(own, noise[i]), true
+		} else if term.Decides(o.Name) {
+			read = max(read, noise[i])
+		}
+	}
+	if !judged { // it is state, or does not matter
+		return o.Error.Total.Ratio()
+	}
+	return cmp.Or(own, read)
 }
 
 func milliseconds(d time.Duration) float64 { return d.Seconds() * 1000 }

@@ -36,8 +36,12 @@ func printSummary(p *page, s qcompile.Summary) {
 		if s.MinSQNR > 0 {
 			budget = fmt.Sprintf("budget %g dB", s.MinSQNR)
 		}
-		p.line("SQNR\t%s on output %s (%s; %s, %d held out)",
-			decibels(s.SQNR), s.WorstOutput, budget, count(s.Samples, "sample"), s.HeldOut)
+		place := "node"
+		if slices.ContainsFunc(s.Outputs, func(o qcompile.OutputError) bool { return o.Name == s.WorstOutput }) {
+			place = "output"
+		}
+		p.line("SQNR\t%s on %s %s (%s; %s, %d held out)",
+			decibels(s.SQNR), place, s.WorstOutput, budget, count(s.Samples, "sample"), s.HeldOut)
 	}
 	if s.WorstPart != "" {
 		p.line("Worst part\t%s", s.WorstPart)

@@ -17,7 +17,8 @@ func Boxes() Metric {
 		a, b := boxesOf(want), boxesOf(got)
 		return Loss{float64(unmatched(a, b) + unmatched(b, a)), float64(len(a) + len(b))}
 	}
-	return Mean("boxes", loss, func(noise float64) Figure { return Figure{"matched boxes", 100 - 100*noise, "%"} })
+	figure := func(noise float64) Figure { return Figure{"matched boxes", 100 - 100*noise, "%"} }
+	return Mean("boxes", loss, figure).ofRows(4)
 }
 
 // A box has its lesser corner first.

@@ -16,6 +16,27 @@ type Metric struct {
 	Name string
 	// New returns a meter that has seen no sample. If it is nil, the output is not judged.
 	New func() Meter
+	// MinWidth is the least size of the last axis at which it can tell two float results apart.
+	MinWidth int
+}
+
+// Suits reports whether m can judge a result like t.
+func (m Metric) Suits(t *tensor.Tensor) bool {
+	return !t.DType().IsFloat() || t.Len() == 0 || widthOf(t) >= m.MinWidth
+}
+
+// widthOf returns the size of t's last axis. A scalar has one element there.
+func widthOf(t *tensor.Tensor) int {
+	if t.Rank() == 0 {
+		return 1
+	}
+	return t.Shape()[t.Rank()-1]
+}
+
+// ofRows returns m with that MinWidth.
+func (m Metric) ofRows(width int) Metric {
+	m.MinWidth = width
+	return m
 }
 
 // A Meter adds up one metric over samples.
@@ -69,7 +90,7 @@ func None() Metric { return Metric{Name: "none"} }
 
 // Mean returns the metric whose noise is the mean of a loss, and whose figure is a function of that noise.
 func Mean(name string, loss func(want, got *tensor.Tensor) Loss, figure func(noise float64) Figure) Metric {
-	return Metric{name, func() Meter { return &mean{loss: loss, figure: figure} }}
+	return Metric{Name: name, New: func() Meter { return &mean{loss: loss, figure: figure} }}
 }
 
 type mean struct {

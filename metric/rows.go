@@ -19,7 +19,7 @@ func Cosine() Metric {
 			product, wantPower, gotPower = product+w*g, wantPower+w*w, gotPower+g*g
 		}
 		return 2 - 2*product/math.Sqrt(wantPower*gotPower)
-	}), figure)
+	}), figure).ofRows(2)
 }
 
 // KL returns the metric for logits along the last axis: the mean KL divergence of their softmaxes. An offset that a
@@ -39,7 +39,7 @@ func KL() Metric {
 			}
 		}
 		return divergence / 2
-	}), figure)
+	}), figure).ofRows(2)
 }
 
 // negligible is the logarithm of a probability that adds nothing to a sum.
@@ -65,7 +65,8 @@ func Agreement() Metric {
 		}
 		return disagreement(measure.Classes(want), measure.Classes(got))
 	}
-	return Mean("agreement", loss, func(noise float64) Figure { return Figure{"top-1 agreement", 100 - 100*noise, "%"} })
+	figure := func(noise float64) Figure { return Figure{"top-1 agreement", 100 - 100*noise, "%"} }
+	return Mean("agreement", loss, figure).ofRows(2)
 }
 
 func disagreement(want, got []int) Loss {
@@ -77,10 +78,7 @@ func disagreement(want, got []int) Loss {
 // for their shapes or for a NaN, have the loss of unrelated ones.
 func byRow(unrelated float64, loss func(want, got []float32) float64) func(want, got *tensor.Tensor) Loss {
 	return func(want, got *tensor.Tensor) (total Loss) {
-		width := 1
-		if want.Rank() > 0 {
-			width = max(1, want.Shape()[want.Rank()-1])
-		}
+		width := max(1, widthOf(want))
 		if !slices.Equal(want.Shape(), got.Shape()) {
 			rows := float64(max(1, want.Len()/width))
 			return Loss{unrelated * rows, rows}

@@ -30,7 +30,7 @@ func Spectrum() Metric {
 			sum += ratio * ratio
 		}
 		return sum / float64(len(w))
-	}), figure)
+	}), figure).ofRows(2)
 }
 
 // bandPowers returns the power in each band of each frame. The sound is taken to have silence around it.

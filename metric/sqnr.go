@@ -7,7 +7,7 @@ import (
 
 // SQNR returns the default metric: the mean squared error over the variance of the float model's result. Another shape,
 // or a NaN or an infinity on one side only, counts as no match at all.
-func SQNR() Metric { return Metric{"sqnr", func() Meter { return new(sqnr) }} }
+func SQNR() Metric { return Metric{Name: "sqnr", New: func() Meter { return new(sqnr) }} }
 
 type sqnr struct{ total measure.Error }
 

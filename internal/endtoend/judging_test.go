@@ -72,6 +72,62 @@ func TestLargeElementsHideNoErrorInSmallOnes(t *testing.T) {
 	}
 }
 
+// withCoarseLayer completes a graph in which the layer "coarse" has a result of about 1, and is poor in 8 bits: the
+// elements of its input share a large level, which its weights cancel.
+func withCoarseLayer(t *testing.T, width int, rest string) *fixture {
+	cancel := func(i int, v float32) float32 {
+		return float32(1-i/width%2*2) * (1 + float32(i/width/2*(i%width+1)%5)) / 20
+	}
+	f := newFixture(t, fmt.Sprintf(`graph(x: float32[4,64]) {
+		w = float32[64,%d] {...}
+		coarse = MatMul(x, w)
+		%s
+		return y }`, width, rest), map[string]func(int, float32) float32{"w": cancel})
+	f.shape = func(sample int, in tensors) {
+		apply(in["x"], func(i int, v float32) float32 { return v + float32((sample+i/64)%9-4)*40 })
+	}
+	return f
+}
+
+func TestNoConstantOrUnitHidesALayersError(t *testing.T) {
+	const banned = "biased = Add(coarse, float32[8] {0, 0, -30, 0, 0, 0, 0, 0})\n"
+	for name, c := range map[string]struct {
+		width int
+		rest  string
+	}{
+		"a latitude and a longitude": {2, "y = Add(coarse, float32[2] {48, 11})"},
+		"three coordinates":          {3, "y = Add(coarse, float32[3] {100, 200, 300})"},
+		"a class with a low bias":    {8, banned + "y = Identity(biased)"},
+		"its log-probability":        {8, banned + "y = LogSoftmax(biased)"},
+		"its ArgMax":                 {8, banned + "y = ArgMax(biased) {axis: 1}"},
+		"a tiny unit":                {8, "y = Mul(coarse, 1e-9)"},
+		"small units that differ": {8, `level = MatMul(x, float32[64,1] {...})
+			both = Concat(coarse, level) {axis: 1}
+			y = Mul(both, 0.001)`},
+	} {
+		t.Run(name, func(t *testing.T) {
+			f := withCoarseLayer(t, c.width, c.rest)
+			if s := f.quantize(qcompile.QuantizeOptions{MinSQNR: qcompile.NoSearch}).Summary; *s.SQNR >= 20 {
+				t.Errorf("%.1f dB on %s, want less than the budget", *s.SQNR, s.Worst())
+			}
+			f.wantSQNR(f.quantize(qcompile.QuantizeOptions{}), 20)
+		})
+	}
+}
+
+func TestPatternOfManyClassesIsSignal(t *testing.T) {
+	f := newFixture(t, `graph(x: float32[1,32]) {
+		y = MatMul(x, float32[32,100] {...})
+		return y }`, nil)
+	f.shape = func(_ int, in tensors) {
+		apply(in["x"], func(i int, v float32) float32 { return v/100 + float32(i%3) })
+	}
+	r := f.quantize(qcompile.QuantizeOptions{})
+	if f.wantAllInteger(r); r.Summary.WorstPart != "" {
+		t.Errorf("%s is judged apart", r.Summary.Worst())
+	}
+}
+
 func TestLogitsCountAsProbabilities(t *testing.T) {
 	f := withSensitiveLayer(t, `
 		sharp = Mul(unit, 10)
@@ -93,7 +149,20 @@ func TestDecisionsAreReplayed(t *testing.T) {
 		"a shape that depends on the data": `high = Greater(scores, 0)
 			y = NonZero(high)
 			return y`,
-		"rounding": "y = Ceil(scores)\nreturn y",
+		"rounding":  "y = Ceil(scores)\nreturn y",
+		"Hardmax":   "y = Hardmax(scores)\nreturn y",
+		"Binarizer": "y = ai.onnx.ml.Binarizer(scores)\nreturn y",
+		"a threshold": `high = Greater(scores, 0.1)
+			y = Where(high, scores, -1e9)
+			return y`,
+		"a threshold on magnitudes": `size = Abs(scores)
+			low = Less(size, 0.3)
+			y = Where(low, 0, scores)
+			return y`,
+		"the greatest alone": `top = ReduceMax(scores, [1])
+			best = Equal(scores, top)
+			y = Where(best, scores, 0)
+			return y`,
 		"inside a branch": `peak = ReduceMax(x) {keepdims: 0}
 			always = Greater(peak, 0)
 			y = If(always) {
@@ -138,8 +207,43 @@ func TestWhatADecisionReadsIsHeldToTheBudget(t *testing.T) {
 	f := withSensitiveLayer(t, "label = ArgMax(unit) {axis: 1}\nreturn label")
 	r := f.quantize(qcompile.QuantizeOptions{})
 	f.wantPrecision(r, "small", plan.Dynamic, "what this ArgMax reads")
-	if agreement := r.Summary.Outputs[0].Figures[0].Value; agreement < 90 {
-		t.Errorf("the labels agree in %.0f%%", agreement)
+	if o := r.Summary.Outputs[0]; o.Figures[0].Value < 90 || o.SQNR != *r.Summary.SQNR {
+		t.Errorf("got %+v, want labels that agree, and the %.1f dB of the scores", o, *r.Summary.SQNR)
+	}
+}
+
+func TestAmountAfterADecisionHasItsRealFigure(t *testing.T) {
+	f := newFixture(t, `graph(x: float32[16,32]) {
+		scores = MatMul(x, float32[32,64] {...})
+		signs = Sign(scores)
+		y = Add(signs, scores)
+		return y }`, nil)
+	o := f.quantize(qcompile.QuantizeOptions{}).Summary.Outputs[0]
+	if len(o.Figures) != 1 || o.Figures[0].Name != "SQNR" || o.Figures[0].Value > o.SQNR-6 {
+		t.Errorf("got %+v, want a lower SQNR for the signs that flip", o)
+	}
+}
+
+func TestLabelsAreHeldAgainstAnOutputOfClasses(t *testing.T) {
+	f := newFixture(t, `graph(x: float32[1,4]) {
+		scores = MatMul(x, float32[4,4] {1, 0, 0, 0, 0, 1, 0, 0, 0, 0, 1, 0, 0, 0, 0, 1})
+		y = ArgMax(scores) {axis: 1, keepdims: 0}
+		return y }`, nil)
+	f.shape = func(sample int, in tensors) { tensor.Data[float32](in["x"])[sample%4] = 9 }
+	labels := slices.Repeat([]int{0, 1, 2, 3}, 8)
+	if a := f.quantize(qcompile.QuantizeOptions{Labels: labels}).Summary.Accuracy; a.Predictions != 16 || a.Drop != 0 {
+		t.Errorf("got %+v", a)
+	}
+}
+
+func TestMetricThatCanTellNothingIsRefused(t *testing.T) {
+	f := newFixture(t, "graph(x: float32[4,8]) {\nlogit = MatMul(x, float32[8,1] {...})\nreturn logit\n}", nil)
+	for _, m := range []metric.Metric{metric.KL(), metric.Agreement(), metric.Cosine(), metric.Boxes(), metric.Spectrum()} {
+		o := qcompile.QuantizeOptions{Metrics: map[string]metric.Metric{"logit": m}}
+		_, err := qcompile.Quantize(t.Context(), f.model, f.samples(0, 4), o)
+		if err == nil || !strings.Contains(err.Error(), m.Name+" needs at least") {
+			t.Errorf("%s: got %v", m.Name, err)
+		}
 	}
 }
 
@@ -346,6 +450,7 @@ func TestSmallBranchThatOnlyDecidesKeepsFloatActivations(t *testing.T) {
 	f.wantPrecision(r, "shared", plan.Static, "")
 	f.wantPrecision(r, "main", plan.Static, "")
 	f.wantSQNR(r, 20)
+	f.wantPrecision(f.quantize(qcompile.QuantizeOptions{MinSQNR: 70}), "duration", plan.Float, "only this layer")
 }
 
 func TestFunctionInPiecesIsNoDecision(t *testing.T) {
@@ -363,6 +468,21 @@ func TestFunctionInPiecesIsNoDecision(t *testing.T) {
 	r := f.quantize(qcompile.QuantizeOptions{})
 	f.wantAllInteger(r)
 	f.wantSQNR(r, 25)
+}
+
+func TestChoiceBetweenPiecesThatMeetIsNoDecision(t *testing.T) {
+	for name, rest := range map[string]string{
+		"a clamp":         "high = Greater(h, 0.5)\ny = Where(high, 0.5, h)",
+		"a leak":          "high = Greater(h, 0)\nleak = Mul(h, 0.1)\ny = Where(high, h, leak)",
+		"a guarded root":  "high = Greater(h, 0)\nroot = Sqrt(h)\ny = Where(high, root, 0)",
+		"a guard for 0":   "zero = Equal(h, 0)\ny = Where(zero, 1, h)",
+		"a guard for NaN": "bad = IsNaN(h)\ny = Where(bad, 0, h)",
+	} {
+		f := newFixture(t, "graph(x: float32[16,32]) {\nh = MatMul(x, float32[32,64] {...})\n"+rest+"\nreturn y\n}", nil)
+		if s := f.quantize(qcompile.QuantizeOptions{}).Summary; s.Decisions != 0 {
+			t.Errorf("%s: %d decisions were replayed", name, s.Decisions)
+		}
+	}
 }
 
 // The samples are noise, which pooling averages away. New pictures are of one colour, and no brighter.

@@ -53,7 +53,7 @@ func TestBiasFitsInt32BesideTinyFilters(t *testing.T) {
 		}
 	}
 	f.wantAllInteger(r)
-	f.wantSQNR(r, 45)
+	f.wantSQNR(r, 40) // of the two live filters, which the others' biases don't flatter
 }
 
 func TestDeadChannelsKeepScalesNormal(t *testing.T) {

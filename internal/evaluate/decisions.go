@@ -9,7 +9,6 @@ import (
 
 	"github.com/qcompile/qcompile/graph"
 	"github.com/qcompile/qcompile/quant"
-	"github.com/qcompile/qcompile/tensor"
 )
 
 // A decision is a node whose result jumps when its input moves a little, such as an ArgMax. One near tie that falls the
@@ -19,7 +18,8 @@ type decision struct {
 	name     string // of its first result, by which it is found in other graphs
 	op, node string
 	operands []operand
-	nested   bool // in the body of an If or a Loop: see [tape]
+	nested   bool     // in the body of an If or a Loop: see [tape]
+	outputs  []string // that depend on it
 }
 
 // An operand is a float value that a decision reads, and that quantization can change.
@@ -59,6 +59,7 @@ func (j *Judge) exposeDecisions(source, other *graph.Graph) error {
 			if len(d.operands) == 0 {
 				continue
 			}
+			d.outputs = j.outputsAfter(outer)
 			if err := j.expose(d, n); err != nil {
 				return err
 			}
@@ -66,6 +67,23 @@ func (j *Judge) exposeDecisions(source, other *graph.Graph) error {
 		}
 	}
 	return nil
+}
+
+// outputsAfter returns the source's own outputs that depend on one of its nodes.
+func (j *Judge) outputsAfter(n *graph.Node) (names []string) {
+	after := descendants(n.Graph(), n.Outputs())
+	after[n] = true
+	for _, o := range n.Graph().Outputs()[:len(j.outputs)] {
+		if after[o.Value.Producer()] {
+			names = append(names, o.Name)
+		}
+	}
+	return names
+}
+
+// afterDecision reports whether an output depends on a decision that is replayed.
+func (j *Judge) afterDecision(output string) bool {
+	return slices.ContainsFunc(j.decisions, func(d decision) bool { return slices.Contains(d.outputs, output) })
 }
 
 // decidersIn returns n if it is a decision, and otherwise the nodes of its bodies that are.
@@ -197,36 +215,6 @@ func anyInside(n *graph.Node, found func(*graph.Node) bool) bool {
 	return slices.ContainsFunc(n.Bodies(), func(body *graph.Graph) bool {
 		return slices.ContainsFunc(slices.Collect(body.Walk()), found)
 	})
-}
-
-// joinsPieces reports whether n is only the test of a function that is written in pieces, such as Where(x > 0, x, x/10)
-// or a spline: all that depends on it ends where the pieces are put together again. The function's error shows in its
-// result, and a replay could evaluate a piece outside its domain.
-func joinsPieces(n *graph.Node) bool {
-	if n.Output(0).Type().DType != tensor.Bool {
-		return false
-	}
-	seen := map[*graph.Node]bool{}
-	for work := slices.Clone(n.Output(0).Uses()); len(work) > 0; work = work[1:] {
-		u := work[0]
-		switch {
-		case u.Node == nil || u.Graph != n.Graph() || u.Node.Is("TopK", "ArgMax", "ArgMin", "NonMaxSuppression"):
-			return false
-		case !assembles(u) && !seen[u.Node]:
-			seen[u.Node] = true
-			for _, v := range u.Node.Outputs() {
-				work = append(work, v.Uses()...)
-			}
-		}
-	}
-	return true
-}
-
-// assembles reports whether a use serves to put computed pieces in their places.
-func assembles(u graph.Use) bool {
-	n := u.Node
-	chooses := n.Is("Where") && u.Index == 0 && (n.Input(1).Const() == nil || n.Input(2).Const() == nil)
-	return n.Output(0).Type().DType.IsFloat() && (chooses || n.Is("ScatterND") && u.Index > 0)
 }
 
 // alike reports whether other, which may be nil, decides as n does. If it doesn't, a replay would hide the difference.

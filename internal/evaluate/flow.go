@@ -42,6 +42,18 @@ func ancestors(g *graph.Graph, wanted func(output string) bool) map[*graph.Node]
 	return found
 }
 
+// descendants returns the nodes of g that depend on the elements of some values.
+func descendants(g *graph.Graph, values []*graph.Value) map[*graph.Node]bool {
+	found := map[*graph.Node]bool{}
+	depends := func(v *graph.Value) bool { return found[v.Producer()] || slices.Contains(values, v) }
+	for n := range g.Nodes() {
+		if !n.Op().ShapeOnly && slices.ContainsFunc(slices.Concat(n.Inputs(), n.Captures()), depends) {
+			found[n] = true
+		}
+	}
+	return found
+}
+
 // OnlyDeciding returns the nodes of g, a canonical form of the model, that reach its outputs through decisions alone.
 func (j *Judge) OnlyDeciding(g *graph.Graph) map[*graph.Node]bool {
 	decides, nodes := map[*graph.Node]bool{}, producers(g)

@@ -133,6 +133,12 @@ func (j *Judge) Reference(ctx context.Context, sample calib.Sample, index int, r
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", sample.Name, err)
 	}
+	for _, o := range j.outputs {
+		if m, t := j.Metrics[o.name], results[o.name]; !m.Suits(t) {
+			const format = "the metric %s needs at least %d numbers along the last axis, and output %q has the shape %v"
+			return nil, fmt.Errorf(format, m.Name, m.MinWidth, o.name, t.Shape())
+		}
+	}
 	sample.Inputs = clone(sample.Inputs)
 	r := &Reference{Sample: sample, Index: index, mask: mask, results: clone(results), script: j.tape.rewind(nil)}
 	j.moveReads(r.script, r.results)

@@ -12,6 +12,8 @@ import (
 type output struct {
 	name string
 	kind kind
+	// channels is the axis, counted from the end, along which it has the channels of a layer. It is 0 if there is none.
+	channels int
 	// axis and sizes give the operands of the Concat that made it, if any. The axis counts from the end, and one size
 	// may be -1, for the rest. copied marks the operands that are the graph's own inputs.
 	axis   int
@@ -33,7 +35,7 @@ const (
 )
 
 func describe(o graph.Output) output {
-	described := output{name: o.Name, kind: kindOf(o)}
+	described := output{name: o.Name, kind: kindOf(o), channels: channelAxis(o.Value)}
 	axis, concat := joined(o.Value)
 	if concat == nil {
 		return described
@@ -41,7 +43,7 @@ func describe(o graph.Output) output {
 	for _, v := range concat.Inputs() {
 		size, fixed := v.Type().Dim(concat.Int("axis")).Size()
 		if !fixed && slices.Contains(described.sizes, -1) {
-			return output{name: o.Name, kind: described.kind}
+			return output{name: o.Name, kind: described.kind, channels: described.channels}
 		} else if !fixed {
 			size = -1
 		}
@@ -72,15 +74,52 @@ func joined(v *graph.Value) (axis int, concat *graph.Node) {
 			return slices.Index(n.Ints("perm"), axis+rank) - rank, concat
 		}
 	case n.Op().View || n.Op().Pointwise && len(n.Inputs()) == 1 || n.Is("Cast"):
-		axis, concat = joined(n.Input(0))
-		for i := axis; i < 0; i++ {
-			if v.Type().Dim(i) != n.Input(0).Type().Dim(i) {
-				return 0, nil
-			}
+		if axis, concat = joined(n.Input(0)); endAlike(v, n.Input(0), axis) {
+			return axis, concat
 		}
-		return axis, concat
 	}
 	return 0, nil
+}
+
+// endAlike reports whether two values have the same sizes from an axis on, which counts from the end.
+func endAlike(a, b *graph.Value, axis int) bool {
+	for ; axis < 0; axis++ {
+		if a.Type().Dim(axis) != b.Type().Dim(axis) {
+			return false
+		}
+	}
+	return true
+}
+
+// channelAxis returns the axis of v, counted from the end, that has the channels of one or more layers, with nothing
+// but constants applied to them. It returns 0 for any other value.
+func channelAxis(v *graph.Value) int {
+	n := v.Producer()
+	if n == nil || v.Type().Rank() < 1 {
+		return 0
+	}
+	from := n.Input(0)
+	switch {
+	case n.Is("MatMul", "Gemm"):
+		return -1
+	case n.Is("Conv", "ConvTranspose"):
+		return 1 - v.Type().Rank()
+	case n.Is("Concat"):
+		axis := channelAxis(from)
+		if slices.ContainsFunc(n.Inputs()[1:], func(v *graph.Value) bool { return channelAxis(v) != axis }) {
+			return 0
+		}
+		return axis
+	case n.Is("Add", "Sub", "Mul") && from.Const() != nil:
+		from = n.Input(1)
+	case n.Is("Add", "Sub", "Mul", "Div") && n.Input(1).Const() != nil:
+	case !n.Op().View && !n.Is("Cast"):
+		return 0
+	}
+	if axis := channelAxis(from); endAlike(v, from, axis) {
+		return axis
+	}
+	return 0
 }
 
 func kindOf(o graph.Output) kind {
@@ -100,7 +139,7 @@ func kindOf(o graph.Output) kind {
 		return boxes
 	case t.Dim(-2) == graph.Fixed(1) && width == 0 && (named("audio", "wav") || n.Is("Tanh") && upsampled(n)):
 		return sound
-	case rows && named("logit"):
+	case rows && (named("logit") || n.Is("LogSoftmax") && n.AlongLastAxis()):
 		return logits
 	case rows && (named("embed", "hidden", "pooler", "feature") || n.Is("LayerNormalization", "RMSNormalization")):
 		return embeddings

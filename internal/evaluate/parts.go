@@ -36,7 +36,7 @@ func partitionOf(o output, values []*tensor.Tensor) partition {
 		return p
 	}
 	for axis := -1; len(values) > 0 && axis >= -values[0].Rank(); axis-- {
-		if p := whole.byIndex(axis, values); p.count() > 1 {
+		if p := whole.byIndex(o, axis, values); p.count() > 1 {
 			return p
 		}
 	}
@@ -87,31 +87,6 @@ func (p partition) byOperand(o output, values []*tensor.Tensor) partition {
 		scales[i] = math.Sqrt(e.Signal())
 	}
 	p.parts = cluster(scales, joinedGap)
-	return p
-}
-
-// byIndex groups the indices of an axis by their greatest magnitudes. Those under 1 count as 1, since a class that is
-// never likely needs no more precision than the others.
-func (p partition) byIndex(axis int, values []*tensor.Tensor) partition {
-	var peaks []float64
-	for _, t := range values {
-		at := t.Rank() + axis
-		if at < 0 || peaks != nil && len(peaks) != t.Shape()[at] {
-			return p
-		} else if peaks == nil {
-			peaks = slices.Repeat([]float64{1}, t.Shape()[at])
-		}
-		index := 0
-		for run := range slices.Chunk(floats(t), max(1, t.Shape()[at+1:].Len())) {
-			for _, v := range run {
-				if magnitude := math.Abs(float64(v)); magnitude > peaks[index] && !p.isFill(v) && v*0 == 0 {
-					peaks[index] = magnitude
-				}
-			}
-			index = (index + 1) % len(peaks)
-		}
-	}
-	p.axis, p.sizes, p.parts = axis, slices.Repeat([]int{1}, len(peaks)), cluster(peaks, indexGap)
 	return p
 }
 

@@ -99,11 +99,14 @@ func (j *Judge) NewDescription(labelled bool) *Description {
 		if i == 0 && labelled && o.kind != logits {
 			o.kind = scores
 		}
-		metrics := o.figures()
+		metrics, aligned := o.figures(), o.kind == sound
+		if metrics == nil && j.afterDecision(o.name) {
+			metrics, aligned = []metric.Metric{metric.SQNR()}, true
+		}
 		if m := j.Metrics[o.name]; m.New != nil {
 			metrics = []metric.Metric{m}
 		}
-		described := &OutputDescription{Name: o.name, aligned: o.kind == sound}
+		described := &OutputDescription{Name: o.name, aligned: aligned}
 		for _, m := range metrics {
 			described.meters = append(described.meters, m.New())
 		}

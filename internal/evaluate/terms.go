@@ -22,6 +22,8 @@ type Term struct {
 	metric    metric.Metric
 	partition *partition // nil for all of the value
 	part      int
+	unit      float32  // if not 0, what the value is divided by
+	decides   []string // the outputs that depend on the decision whose input the term is
 }
 
 // String describes t for a message.
@@ -34,6 +36,9 @@ func (t Term) String() string {
 
 // Of reports whether t judges the named output.
 func (t Term) Of(output string) bool { return t.result == output }
+
+// Decides reports whether t judges what a decision reads that the named output depends on.
+func (t Term) Decides(output string) bool { return slices.Contains(t.decides, output) }
 
 // Terms returns what [Judge.Learn] derived. The caller must not change the slice.
 func (j *Judge) Terms() []Term { return j.terms }
@@ -57,6 +62,7 @@ func (j *Judge) Learn(references []*Reference) {
 		for _, o := range d.operands {
 			for _, t := range defaultTerms(o.output, references) {
 				t.Output, t.Part = d.node, strings.TrimSuffix(fmt.Sprintf("what this %s reads, %s", d.op, t.Part), ", ")
+				t.decides = d.outputs
 				j.terms = append(j.terms, t)
 			}
 		}
@@ -99,6 +105,11 @@ func defaultTerms(o output, references []*Reference) (terms []Term) {
 			addPart(part, metric.SQNR())
 		}
 	}
+	if o.channels != 0 {
+		for i := range terms {
+			terms[i].fitToChannels(references)
+		}
+	}
 	if p.huge > 0 {
 		addPart(fills, relative())
 	}
@@ -109,7 +120,26 @@ func defaultTerms(o output, references []*Reference) (terms []Term) {
 	return terms
 }
 
-// relative returns the metric for fills. They may have no variance but that of their own rounding.
+// fitToChannels adapts a term for some channels of a layer to what they hold.
+func (t *Term) fitToChannels(references []*Reference) {
+	const tiny = 1e-3
+	var all spread
+	for _, r := range references {
+		if want, _ := t.pick(r, r.results); want != nil {
+			for _, v := range floats(want) {
+				all.add(v)
+			}
+		}
+	}
+	switch {
+	case t.partition != nil && all.variance() < math.Pow(negligible*all.mean(), 2): // only a bias is left of them
+		t.metric = relative()
+	case all.peak < tiny: // SQNR has a least variance, under which it takes all for rounding
+		t.unit = float32(all.peak)
+	}
+}
+
+// relative returns the metric for fills and other constants. They may have no variance but that of their own rounding.
 func relative() metric.Metric {
 	return metric.Mean("relative", func(want, got *tensor.Tensor) metric.Loss {
 		if want.Len() != got.Len() {
@@ -146,7 +176,18 @@ func (t Term) pick(r *Reference, results Tensors) (want, got *tensor.Tensor) {
 	}
 	want, got = r.mask.Real(r.results[t.result]), r.mask.Real(results[t.result])
 	if t.partition != nil && want.DType() == got.DType() && slices.Equal(want.Shape(), got.Shape()) {
-		return tensor.Of(t.partition.pick(t.part, want, want)), tensor.Of(t.partition.pick(t.part, want, got))
+		want, got = tensor.Of(t.partition.pick(t.part, want, want)), tensor.Of(t.partition.pick(t.part, want, got))
+	}
+	if t.unit != 0 && want.DType() == got.DType() {
+		return divided(want, t.unit), divided(got, t.unit)
 	}
 	return want, got
+}
+
+func divided(t *tensor.Tensor, by float32) *tensor.Tensor {
+	quotients := slices.Clone(floats(t))
+	for i := range quotients {
+		quotients[i] /= by
+	}
+	return tensor.Of(quotients)
 }

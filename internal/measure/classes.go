@@ -8,8 +8,12 @@ import (
 	"github.com/qcompile/qcompile/tensor"
 )
 
-// Classes returns the index of the greatest score in each row of t's last axis.
+// Classes returns the index of the greatest score in each row of t's last axis. Integers are the classes themselves,
+// but for those of 8 bits, which a quantized model may give as scores.
 func Classes(t *tensor.Tensor) []int {
+	if d := t.DType(); !d.IsFloat() && d != tensor.Int8 && d != tensor.Uint8 {
+		return t.Cast(tensor.Int64).Ints()
+	}
 	if t.Rank() == 0 || t.Len() == 0 {
 		return nil
 	}

@@ -49,8 +49,11 @@ func TestSeriesShowsWhereErrorGrows(t *testing.T) {
 }
 
 func TestClasses(t *testing.T) {
-	got := Classes(tensor.Of([]int32{1, 5, 5, -1, -2, -3}, 2, 3))
+	got := Classes(tensor.Of([]int8{1, 5, 5, -1, -2, -3}, 2, 3))
 	if !slices.Equal(got, []int{1, 0}) || Agreeing(got, []int{1, 2, 0}) != 1 {
 		t.Errorf("got %v", got)
+	}
+	if got := Classes(tensor.Of([]int64{7, 2}, 2)); !slices.Equal(got, []int{7, 2}) {
+		t.Errorf("class numbers gave %v", got)
 	}
 }

@@ -38,7 +38,7 @@ func (s *Search) descend(ctx context.Context, c Choice, term int, share float64,
 			continue
 		}
 		d := decision{Candidate: o.Candidate, group: s.target.MinGroup, reason: connected[o.site].reason, chosen: true}
-		if !connected[o.site].chosen {
+		if !connected[o.site].chosen || d.reason == reasonDecides {
 			d.reason = fmt.Sprintf("quantizing only this layer gives about %.0f dB on %v",
 				measure.Decibels(r.alone(option{o.site, connected[o.site].Candidate}, term)), s.evaluator.Terms()[term])
 		}

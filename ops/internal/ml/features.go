@@ -54,7 +54,7 @@ var binarizerOp = define("Binarizer", graph.Attrs{"threshold": float32(0)},
 			x = cast(b, x, tensor.Float64)
 		}
 		above := b.Op("Greater", x, broadcast.Scalar(x.Type().DType, float64(n.Float("threshold"))))
-		return cast(b, above, in[0].Type().DType), nil
+		return cast(b, rule.Decision(n, above), in[0].Type().DType), nil
 	})
 
 var imputerOp = define("Imputer",

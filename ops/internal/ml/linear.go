@@ -54,8 +54,7 @@ func expandClassifier(b graph.Builder, n *graph.Node) ([]*graph.Value, error) {
 		return nil, err
 	}
 	scores := score(b, n, n.Input(0), weights)
-	class := b.With(graph.Attrs{"axis": 1, "keepdims": 0}).Op("ArgMax", scores)
-	class.SetName(n.Output(0).Name() + "/class") // a decision is found in another form of the model by its name
+	class := rule.Decision(n, b.With(graph.Attrs{"axis": 1, "keepdims": 0}).Op("ArgMax", scores))
 	label := b.Op("Gather", b.Ints(labels...), class)
 	switch n.Text("post_transform") {
 	case "SOFTMAX":

@@ -20,7 +20,7 @@ var bernoulliOp = rule.Composite(
 	func(b graph.Builder, n *graph.Node, in []*graph.Value) (*graph.Value, error) {
 		chance, attrs := in[0], n.Attrs()
 		delete(attrs, "dtype")
-		success := b.Op("Less", b.With(attrs).Op("RandomUniformLike", chance), chance)
+		success := rule.Decision(n, b.Op("Less", b.With(attrs).Op("RandomUniformLike", chance), chance))
 		return b.With(graph.Attrs{"to": cmp.Or(n.Int("dtype"), int(chance.Type().DType))}).Op("Cast", success), nil
 	})
 

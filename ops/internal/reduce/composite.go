@@ -25,7 +25,7 @@ var hardmaxOp = rule.Composite(
 		for range -axis - 1 {
 			places = b.Op("Unsqueeze", places, b.Ints(-1))
 		}
-		chosen := b.Op("Equal", places, b.With(graph.Attrs{"axis": axis}).Op("ArgMax", x))
+		chosen := b.Op("Equal", places, rule.Decision(n, b.With(graph.Attrs{"axis": axis}).Op("ArgMax", x)))
 		return b.With(graph.Attrs{"to": int(x.Type().DType)}).Op("Cast", chosen), nil
 	})
 

@@ -47,3 +47,12 @@ func Composite(op graph.Op, recipe Recipe) *graph.Op {
 
 // ErrUnranked is returned by a [Recipe] that needs to know a rank, together with a value of its result's element type.
 var ErrUnranked = errors.New("the ranks of its inputs must be known before a run")
+
+// Decision names v, a discrete choice inside the expansion of n, and returns it. A decision is replayed in another form
+// of the model only if it can be found there by its name.
+func Decision(n *graph.Node, v *graph.Value) *graph.Value {
+	if name := n.Output(0).Name(); name != "" {
+		v.SetName(name + "/decision")
+	}
+	return v
+}
