@@ -17,6 +17,7 @@ func TestONNXRuntimeFusesTheForms(t *testing.T) {
 	inFloat := []string{
 		"a dense layer with float activations", "a last convolution", "a convolution with ranges by sample",
 		"a last transposed convolution", "a strided pointwise convolution", "a recurrent layer",
+		"a padded convolution with unsigned ranges by sample",
 	}
 	graphs, folder := inputs(t), t.TempDir()
 	delete(graphs, "weights with a zero point") // no target has them
