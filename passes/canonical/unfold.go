@@ -1,12 +1,10 @@
 package canonical
 
 import (
-	"math"
-	"slices"
-
 	"github.com/qcompile/qcompile/graph"
 	"github.com/qcompile/qcompile/ops/dialect"
 	"github.com/qcompile/qcompile/passes"
+	"github.com/qcompile/qcompile/passes/internal/patches"
 )
 
 // An unfolded convolution has at least so many input channels, and at most so many taps, each of which is a copy.
@@ -26,35 +24,18 @@ var UnfoldConvolutions = passes.Rewrite("unfold-convolutions", "Write convolutio
 			if len(shape) != 3 {
 				return nil, nil
 			}
-			outputs, channels, taps := shape[0], shape[1], shape[2]
+			window, dense := patches.Of(m.Root, shape)
 			switch {
-			case channels < minUnfoldedChannels || taps > maxUnfoldedTaps:
+			case shape[1] < minUnfoldedChannels || window.Taps() > maxUnfoldedTaps:
 				return nil, passes.Decline("it has too few channels or too many taps")
-			case !isPlain(m.Root):
+			case !dense || window.Padded() || window.Dilated():
 				return nil, passes.Decline("it has groups, padding or dilation")
 			}
-			name, stride := m.Root.Name(), append(slices.Clone(m.Root.Ints("strides")), 1)[0]
+			name := m.Root.Name()
 			b := m.Named(name + "_patches")
-			steps := b.Transpose(m.Value("x"), 0, 2, 1)
-			columns := make([]*graph.Value, taps)
-			for tap := range columns {
-				end := tap + 1 - taps
-				if end == 0 {
-					end = math.MaxInt32
-				}
-				columns[tap] = b.Op("Slice", steps, b.Ints(tap), b.Ints(end), b.Ints(1), b.Ints(stride))
-			}
-			patches := b.With(graph.Attrs{"axis": 2}).Op("Concat", columns...)
-			w := graph.Constant(m.Value("w").Name(), m.Data("w").Transpose(2, 1, 0).Reshape(taps*channels, outputs))
-			y := m.Named(name).Op(dialect.Linear, patches, w, m.Value("bias"))
+			rows := window.Take(b, b.Transpose(m.Value("x"), 0, 2, 1), nil)
+			w := graph.Constant(m.Value("w").Name(), patches.Matrix(m.Data("w")))
+			y := m.Named(name).Op(dialect.Linear, rows, w, m.Value("bias"))
 			return m.Named(name+"_planes").Transpose(y, 0, 2, 1), nil
 		},
 	})
-
-func isPlain(conv *graph.Node) bool {
-	all := func(attr string, want int) bool {
-		return !slices.ContainsFunc(conv.Ints(attr), func(v int) bool { return v != want })
-	}
-	padded := !all("pads", 0) || !slices.Contains([]string{"", "NOTSET", "VALID"}, conv.Text("auto_pad"))
-	return conv.Int("group") == 1 && all("dilations", 1) && !padded
-}

@@ -62,13 +62,13 @@ var (
 )
 
 // scalesRowsOf reports whether scales were found with codes, and each is the same along the last axis of those. The
-// codes of whole samples may have had their channels moved last.
+// codes of whole samples may have been taken as patches.
 func scalesRowsOf(scales, codes *graph.Value) bool {
 	found := scales.Producer()
 	if !found.Is(quant.QuantizeRowsOp) || scales != found.Output(1) {
 		return false
 	}
-	if t := codes.Producer(); movesChannelsLast(t) && t.Input(0) == found.Output(0) {
+	if image, _ := imageBehind(codes); image == found.Output(0) {
 		rank := codes.Type().Rank()
 		return (found.Int("axis")+rank)%rank == 1
 	}

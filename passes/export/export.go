@@ -19,7 +19,7 @@ func Pipeline(target plan.Target) passes.Pipeline {
 		return passes.Pipeline{}
 	}
 	return passes.Pipeline{
-		pointwiseToLinear,
+		convToLinear,
 		scaleRowsLast,
 		separateBias,
 		castWeights,
@@ -30,8 +30,8 @@ func Pipeline(target plan.Target) passes.Pipeline {
 
 // order is what the pipeline's order must satisfy. A test checks it.
 var order = []passes.Order{
-	{First: pointwiseToLinear, Then: scaleRowsLast, Why: "the layers that it makes may have ranges by row"},
-	{First: pointwiseToLinear, Then: separateBias, Why: "the layers that it makes may have a float bias"},
+	{First: convToLinear, Then: scaleRowsLast, Why: "the layers that it makes may have ranges by row"},
+	{First: convToLinear, Then: separateBias, Why: "the layers that it makes may have a float bias"},
 	{First: scaleRowsLast, Then: castWeights, Why: "it makes layers fuse, and those keep their DQ nodes"},
 	{First: castWeights, Then: halveScales, Why: "it knows weights by their constant scales"},
 	{First: separateBias, Then: transposeReals, Why: "it looks for a DQ node right before the layer"},
@@ -41,4 +41,4 @@ var order = []passes.Order{
 // RestoreLayers undoes the forms that surround a product. It is part of lowering, and expects quantization by row to
 // have been recognized.
 var RestoreLayers = passes.Rewrite("restore-layers", "Read back the forms of layers that suit other runtimes.",
-	restoreTransposedCodes, restoreRowScales, restoreRowBias, restorePointwise)
+	restoreTransposedCodes, restoreRowScales, restoreRowBias, restoreConv)

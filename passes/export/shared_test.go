@@ -16,7 +16,7 @@ import (
 func TestONNXRuntimeFusesTheForms(t *testing.T) {
 	inFloat := []string{
 		"a dense layer with float activations", "a last convolution", "a convolution with ranges by sample",
-		"a last transposed convolution", "a strided pointwise convolution", "a recurrent layer",
+		"a last transposed convolution", "a recurrent layer",
 		"a padded convolution with unsigned ranges by sample",
 	}
 	graphs, folder := inputs(t), t.TempDir()
