@@ -3,6 +3,7 @@ package diagnose
 import (
 	"context"
 	"maps"
+	"math"
 	"slices"
 	"strconv"
 
@@ -174,10 +175,20 @@ func (p *pair) add(e *measure.Error, want excerpt, got *tensor.Tensor) {
 	if got == nil || got.DType() != tensor.Float32 || !slices.Equal(want.shape, got.Shape()) {
 		return
 	}
+	stored := excerptOf(got).elements
+	unscaled := stored
 	if g := p.gains; g != nil {
-		got = scaled(got, g.axis, g.out, -1)
+		unscaled = excerptOf(scaled(got, g.axis, g.out, -1)).elements
 	}
-	measure.AddSlices(e, want.elements, excerptOf(got).elements)
+	var wanted, given []float32
+	for i, w := range want.elements {
+		unknown := math.IsNaN(float64(unscaled[i])) && !math.IsNaN(float64(stored[i]))
+		hidden := stored[i] <= p.floor && w < unscaled[i]
+		if !unknown && !hidden {
+			wanted, given = append(wanted, w), append(given, unscaled[i])
+		}
+	}
+	measure.AddSlices(e, wanted, given)
 }
 
 // countClipped takes in what the layer's Q node read. A range that starts at 0 may stand for a ReLU, which is no error.

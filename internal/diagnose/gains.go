@@ -17,7 +17,7 @@ import (
 // Fitting them to activations would take real error for a gain, so they are read from the weights, which became
 // w * out / in. That leaves one factor open for each group of channels, and the size of the input settles it.
 type gains struct {
-	in, out []float64
+	in, out []float64 // the latter is NaN for a channel that is only a bias: rounding leaves nothing of its weights
 	groups  int
 	axis    int          // of the channels, in both values
 	power   [2][]float64 // of each input channel, in the float graph and in the quantized one
@@ -41,8 +41,16 @@ func findGains(p *pair) *gains {
 		return nil
 	}
 	g := &gains{in: rows, out: columns, groups: w.groups, axis: p.rule.ChannelAxis}
+	rowPowers, outputPowers := w.powers()
 	if p.Node.Op().Filter(p.Node).OutputsFirst {
-		g.in, g.out = columns, rows
+		g.in, g.out, outputPowers = columns, rows, rowPowers
+	}
+	const dead = 1e-8 // of the greatest power
+	greatest := slices.Max(outputPowers)
+	for i, power := range outputPowers {
+		if power < dead*greatest {
+			g.out[i] = math.NaN()
+		}
 	}
 	for i, factor := range g.in {
 		g.in[i] = 1 / factor

@@ -54,6 +54,16 @@ func (w weights) fit() (rows, columns []float64, evident bool) {
 	return rows, columns, w.difference > rounding*w.power && left < w.difference/4
 }
 
+// powers returns that of want in each row, and in each column of each group.
+func (w weights) powers() (rows, columns []float64) {
+	rows, columns = make([]float64, w.rows), make([]float64, w.columns*w.groups)
+	for i := range rows {
+		rows[i] = floats.Sum(w.row(w.own, i))
+		floats.Add(w.group(columns, i), w.row(w.own, i))
+	}
+	return rows, columns
+}
+
 // row returns one row of a slice that has an element for each row and column.
 func (w weights) row(all []float64, row int) []float64 { return all[row*w.columns:][:w.columns] }
 

@@ -140,6 +140,31 @@ func TestLayersDoNotTakeBalancingForError(t *testing.T) {
 	}
 }
 
+func TestLayersDoNotTakeARemovedTailOrADeadChannelForError(t *testing.T) {
+	f := newFixture(t, `graph(x: float32[1,8,8,8]) {
+		w1 = float32[8,8,1,1] {...}
+		stem = Conv(x, w1)
+		a = Relu(stem)
+		w2 = float32[8,8,1,1] {...}
+		inner = Conv(a, w2)
+		b = Relu(inner)
+		w3 = float32[8,8,1,1] {...}
+		branch = Conv(b, w3, float32[8] {3, -40, 0, 0, 0, 0, 0, 0})
+		sum = Add(branch, a)
+		c = Relu(sum)
+		y = Conv(c, float32[8,8,1,1] {...})
+		return y }`, edits{
+		"w1": func(i int, v float32) float32 { return v * float32(int(1)<<(i/8)) / 16 },
+		"w2": func(i int, v float32) float32 { return v * float32(int(1)<<(i/8)) / 64 },
+		"w3": func(i int, v float32) float32 { return v * []float32{1e-9, 1}[min(i/8, 1)] },
+	})
+	r := f.quantize(qcompile.QuantizeOptions{})
+	branch := byLayer(t, f.model, f.reread(r.Model), f.samples(0, 8))[2]
+	if branch.Balanced == nil || *branch.Alone < 25 {
+		t.Errorf("%s has %.1f dB alone, in\n%v", branch.Node, *branch.Alone, r.Model.Graph)
+	}
+}
+
 func TestLayersWithRangesByRow(t *testing.T) {
 	float := comparand(t, threeConvolutions)
 	for _, l := range byLayer(t, float, throughFile(t, float, nil), noiseFor(float, 2, nil)) {
