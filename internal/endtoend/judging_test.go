@@ -509,6 +509,30 @@ func TestPooledFeatureIsNotClipped(t *testing.T) {
 	f.wantSQNR(r, 30)
 }
 
+// In new pictures, one feature is five times as strong as any in the samples.
+func TestWideConvolutionOfFewPositionsIsNotClipped(t *testing.T) {
+	const text = `graph(x: float32[1,96,%d,%[1]d]) {
+		features = %s
+		y = Conv(features, float32[96,96,3,3] {...}) {pads: [1, 1, 1, 1]}
+		return y }`
+	f := newFixture(t, fmt.Sprintf(text, 2, "Relu(x)"), nil)
+	f.shape = func(sample int, in tensors) {
+		if sample >= 100 {
+			tensor.Data[float32](in["x"])[sample] = 5
+		}
+	}
+	r := f.quantize(qcompile.QuantizeOptions{})
+	f.wantPrecision(r, "y", plan.Dynamic, "too few positions")
+	f.wantSQNR(r, 25)
+	if len(r.Summary.SteppedDown) > 0 {
+		t.Errorf("stepped down: %v", r.Summary.SteppedDown)
+	}
+	for _, known := range []string{fmt.Sprintf(text, 11, "Relu(x)"), fmt.Sprintf(text, 2, "Clip(x, 0, 0.5)")} {
+		f := newFixture(t, known, nil)
+		f.wantPrecision(f.quantize(qcompile.QuantizeOptions{}), "y", plan.Static, "")
+	}
+}
+
 func TestPooledOutputIsNotRounded(t *testing.T) {
 	f := newFixture(t, `graph(x: float32[1,8,12,12]) {
 		features = Conv(x, float32[16,8,3,3] {...})

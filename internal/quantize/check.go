@@ -32,7 +32,9 @@ type Check struct {
 	// bound is what the search holds to the budget. It also keeps the worst sample near that.
 	bound noise
 	// stdErr is the standard error of measured.
-	stdErr  noise
+	stdErr noise
+	// odd is what an odd sample would add to expected, if the samples are too many for that to be in it already.
+	odd     noise
 	samples []*evaluate.Reference
 	losses  [][]metric.Loss // by sample, then by term
 	steady  [][]float64     // likewise: see [evaluate.Judge.SteadyLosses]
@@ -72,13 +74,24 @@ func (c *Check) conclude(samples, witnesses int) {
 		_, worstSample := c.Tally.WorstSample(term)
 		stdErr := measured * c.relativeError(term)
 		expected := measured + caution*stdErr
+		odd := measured * (oddRatio(c.losses, term) - 1) / float64(witnesses+1)
 		if samples < EnoughSamples {
-			expected += measured * (oddRatio(c.losses, term) - 1) / float64(witnesses+1)
+			expected, odd = expected+odd, 0
 		}
+		c.odd = append(c.odd, odd)
 		expected = min(expected, measure.FromDecibels(-measure.Ceiling))
 		c.measured, c.expected = append(c.measured, measured), append(c.expected, expected)
 		c.bound, c.stdErr = append(c.bound, max(expected, worstSample/worstSampleRatio)), append(c.stdErr, stdErr)
 	}
+}
+
+// oddMargin returns the dB that an odd sample would take from the worst term, and that are not in reserve.
+func (c Check) oddMargin() float64 {
+	term := c.bound.worst()
+	if c.odd == nil || c.bound[term] == 0 {
+		return 0
+	}
+	return -measure.Decibels(1 + c.odd[term]/c.bound[term])
 }
 
 // reserveForLuck raises the bound of a term whose check may be the luckiest of several. It does so the more, the fewer

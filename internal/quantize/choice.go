@@ -71,9 +71,9 @@ func (p Planner) Start(given *plan.Plan, keepFloat *regexp.Regexp) (Choice, erro
 	c, named := make(Choice, len(p.sites)), map[string]int{}
 	for i, s := range p.sites {
 		c[i], named[s.node.Name()] = p.cheapest(s, s.candidates), i
-		if s.openEnded && c[i].Calibrated() {
+		if reason := p.distrust(s); reason != "" && c[i].Calibrated() {
 			c[i] = p.cheapest(s, s.dearerThan(c[i].Candidate))
-			c[i].reason = cmp.Or(c[i].reason, reasonOpenEnded)
+			c[i].reason = cmp.Or(c[i].reason, reason)
 		}
 		if s.small {
 			c[i] = p.cheapest(s, s.candidates[1:])
@@ -97,6 +97,17 @@ func (p Planner) Start(given *plan.Plan, keepFloat *regexp.Regexp) (Choice, erro
 		}
 	}
 	return c, nil
+}
+
+// distrust returns why new data may well exceed a static range of s, or "".
+func (p Planner) distrust(s *site) string {
+	switch {
+	case s.openEnded:
+		return reasonOpenEnded
+	case p.scarce(s):
+		return reasonScarce
+	}
+	return ""
 }
 
 // follow returns the nearest that s can come to a decision of the user's, at that decision's cost or more. An edited

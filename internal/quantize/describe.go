@@ -77,7 +77,7 @@ func (net *Network) Plan(c Choice, p *Profile) []plan.Decision {
 func SteppedDown(decisions []plan.Decision) []plan.Decision {
 	return slices.DeleteFunc(append([]plan.Decision{}, decisions...), func(d plan.Decision) bool {
 		return d.Reason == "" || d.Reason == errUncalibrated.Error() ||
-			d.Reason == reasonOpenEnded && d.Precision == plan.Dynamic ||
+			(d.Reason == reasonOpenEnded || d.Reason == reasonScarce) && d.Precision == plan.Dynamic ||
 			d.Reason == reasonSmall && d.Precision == plan.Blocks8
 	})
 }

@@ -30,6 +30,7 @@ type widening struct {
 //
 // Only some CPUs use those loops, and a move costs time on all. So moves pay for wider groups only if loops, those of
 // the CPU that the file is expected on, gain by them. An erratic search has nothing to spare, whatever its check says.
+// And speed is never bought with the last dB that one odd sample would take.
 func (s *Search) Widen(
 	ctx context.Context, c Choice, check Check, minSQNR float64, loops []gemm.Loop,
 ) (Choice, Check, error) {
@@ -38,7 +39,7 @@ func (s *Search) Widen(
 	}
 	moved := slices.ContainsFunc(c, func(d decision) bool { return d.chosen && !d.pinned })
 	if moved && slices.Contains(loops, gemm.Eight) && !layer.Large(s.graph) && !s.hurried() {
-		wide, result, err := s.widenAll(ctx, c, minSQNR)
+		wide, result, err := s.widenAll(ctx, c, minSQNR+check.oddMargin())
 		if err != nil || wide != nil {
 			return wide, result, err
 		}

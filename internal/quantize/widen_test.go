@@ -14,7 +14,7 @@ import (
 // coarser is an evaluator to which each layer with wide groups adds noise.
 type coarser struct {
 	*additive
-	each float64
+	each, odd float64
 }
 
 func (e coarser) Check(_ context.Context, c Choice) (Check, error) {
@@ -24,7 +24,7 @@ func (e coarser) Check(_ context.Context, c Choice) (Check, error) {
 			total[0] += e.each
 		}
 	}
-	return Check{measured: total, expected: total, bound: total, stdErr: noise{0}}, nil
+	return Check{measured: total, expected: total, bound: total, stdErr: noise{0}, odd: noise{e.odd}}, nil
 }
 
 func TestWideGroupsArePaidForWithFurtherMoves(t *testing.T) {
@@ -35,21 +35,22 @@ func TestWideGroupsArePaidForWithFurtherMoves(t *testing.T) {
 	b := calibrated(t, text+"return h20 }", plan.CPU())
 	static := map[string]float64{"l3": 0.1, "l7": 0.0098}
 	for _, want := range []struct {
-		each    float64
-		loop    gemm.Loop
-		moved   string
-		widened bool
+		each, odd float64
+		loop      gemm.Loop
+		moved     string
+		widened   bool
 	}{
-		{5e-5, gemm.Eight, "l3 dynamic, l7 dynamic", true},
-		{5e-5, gemm.Dot, "l3 dynamic", false},
-		{0.01, gemm.Eight, "l3 dynamic", false},
+		{5e-5, 0, gemm.Eight, "l3 dynamic, l7 dynamic", true},
+		{5e-5, 0.01, gemm.Eight, "l3 dynamic", false},
+		{5e-5, 0, gemm.Dot, "l3 dynamic", false},
+		{0.01, 0, gemm.Eight, "l3 dynamic", false},
 	} {
 		e := coarser{&additive{noise: func(site int, p plan.Precision) float64 {
 			if p != plan.Static {
 				return 0
 			}
 			return static[b.sites[site].node.Name()]
-		}}, want.each}
+		}}, want.each, want.odd}
 		s := NewSearch(b, e, nil, nil)
 		c, check, err := s.Meet(t.Context(), must(b.Start(nil, nil)), 20)
 		if err == nil {
