@@ -3,7 +3,6 @@ package diagnose
 import (
 	"context"
 	"maps"
-	"math"
 	"slices"
 	"strconv"
 
@@ -134,10 +133,10 @@ func (w *watch) follow(ctx context.Context, p *pair) {
 	if p.Range != nil {
 		w.on(p.quantizer, func(e runtime.Event) { p.countClipped(w.mask.Real(e.In[0])) })
 	}
-	w.onValue(p.want, func(want *tensor.Tensor) {
+	w.onResult(p, func(want excerpt) {
 		if len(p.results) < maxTrips {
-			p.results = append(p.results, excerptOf(want))
-			p.add(&p.Alone, p.results[len(p.results)-1], w.mask.Real(p.isolated))
+			p.results = append(p.results, want)
+			p.add(&p.Alone, want, w.mask.Real(p.isolated))
 		}
 		p.isolated = nil
 	})
@@ -146,6 +145,23 @@ func (w *watch) follow(ctx context.Context, p *pair) {
 			p.add(&p.Accumulated, p.results[0], got)
 			p.results[0], p.results = excerpt{}, p.results[1:]
 		}
+	})
+}
+
+// onResult shows f each result of p's float layer. A term of a rectified sum is shown together with the other term.
+func (w *watch) onResult(p *pair, f func(excerpt)) {
+	sum := p.want.Consumer()
+	if !sum.Is("Add") || sum.Graph() != p.want.Graph() || !sum.Output(0).Consumer().Is("Relu") {
+		w.onValue(p.want, func(want *tensor.Tensor) { f(excerptOf(want)) })
+		return
+	}
+	own := slices.Index(sum.Inputs(), p.want)
+	w.on(sum, func(e runtime.Event) {
+		want := excerptOf(w.mask.Real(e.In[own]))
+		if other := excerptOf(w.mask.Real(e.In[1-own])); slices.Equal(other.shape, want.shape) {
+			want.added = other.elements
+		}
+		f(want)
 	})
 }
 
@@ -175,17 +191,20 @@ func (p *pair) add(e *measure.Error, want excerpt, got *tensor.Tensor) {
 	if got == nil || got.DType() != tensor.Float32 || !slices.Equal(want.shape, got.Shape()) {
 		return
 	}
-	stored := excerptOf(got).elements
-	unscaled := stored
+	var live []float32
 	if g := p.gains; g != nil {
-		unscaled = excerptOf(scaled(got, g.axis, g.out, -1)).elements
+		got = scaled(got, g.axis, g.out, -1)
+		if slices.Contains(g.live, 0) {
+			ones := tensor.Of(slices.Repeat([]float32{1}, got.Len()), got.Shape()...)
+			live = excerptOf(scaled(ones, g.axis, g.live, 1)).elements
+		}
 	}
 	var wanted, given []float32
-	for i, w := range want.elements {
-		unknown := math.IsNaN(float64(unscaled[i])) && !math.IsNaN(float64(stored[i]))
-		hidden := stored[i] <= p.floor && w < unscaled[i]
-		if !unknown && !hidden {
-			wanted, given = append(wanted, w), append(given, unscaled[i])
+	for i, v := range excerptOf(got).elements {
+		// A range before a rectified sum may well leave out the negative tail, which the Relu would remove anyway.
+		rectified := want.added != nil && max(want.elements[i], v)+want.added[i] <= 0
+		if !rectified && (live == nil || live[i] == 1) {
+			wanted, given = append(wanted, want.elements[i]), append(given, v)
 		}
 	}
 	measure.AddSlices(e, wanted, given)

@@ -13,6 +13,7 @@ const maxExcerpt = 1 << 15
 type excerpt struct {
 	shape    tensor.Shape
 	elements []float32
+	added    []float32 // to each of them before a Relu, if any are
 }
 
 // excerptOf takes the same places from all tensors of one shape. Its stride shares no factor with the tensor's length,
@@ -23,7 +24,7 @@ func excerptOf(t *tensor.Tensor) excerpt {
 	for gcd(stride, len(data)) > 1 {
 		stride++
 	}
-	e := excerpt{slices.Clone(t.Shape()), make([]float32, 0, 1+len(data)/stride)}
+	e := excerpt{shape: slices.Clone(t.Shape()), elements: make([]float32, 0, 1+len(data)/stride)}
 	for i := 0; i < len(data); i += stride {
 		e.elements = append(e.elements, data[i])
 	}

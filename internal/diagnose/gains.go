@@ -17,7 +17,8 @@ import (
 // Fitting them to activations would take real error for a gain, so they are read from the weights, which became
 // w * out / in. That leaves one factor open for each group of channels, and the size of the input settles it.
 type gains struct {
-	in, out []float64 // the latter is NaN for a channel that is only a bias: rounding leaves nothing of its weights
+	in, out []float64
+	live    []float64 // 1 for each output, or 0 if it is only a bias: no weights are left to show its factor
 	groups  int
 	axis    int          // of the channels, in both values
 	power   [2][]float64 // of each input channel, in the float graph and in the quantized one
@@ -47,9 +48,10 @@ func findGains(p *pair) *gains {
 	}
 	const dead = 1e-8 // of the greatest power
 	greatest := slices.Max(outputPowers)
+	g.live = make([]float64, len(outputPowers))
 	for i, power := range outputPowers {
-		if power < dead*greatest {
-			g.out[i] = math.NaN()
+		if power >= dead*greatest {
+			g.live[i] = 1
 		}
 	}
 	for i, factor := range g.in {

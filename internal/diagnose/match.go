@@ -1,7 +1,6 @@
 package diagnose
 
 import (
-	"math"
 	"slices"
 	"strings"
 
@@ -21,7 +20,6 @@ type pair struct {
 	quantizer   *graph.Node        // of a static layer's input
 	// want and got are the layer's result in each graph, as real values.
 	want, got *graph.Value
-	floor     float32      // see [pair.harmlessFloor]
 	gains     *gains       // nil unless channels were rescaled
 	alone     *graph.Graph // lowered; nil if the layer can't be cut out
 
@@ -66,7 +64,6 @@ func (d *diagnosis) match() (layers []Layer) {
 	for i := range layers {
 		if p := (&pair{Layer: &layers[i], rule: layer.Rule(layers[i].Node)}); x.find(p) {
 			p.describe()
-			p.floor = p.harmlessFloor()
 			d.pairs = append(d.pairs, p)
 		}
 	}
@@ -209,18 +206,6 @@ func (p *pair) describe() {
 	} else if q != nil {
 		p.Precision = plan.Dynamic
 	}
-}
-
-// harmlessFloor returns the value at which the codes of p's result saturate, if it is a term of a rectified sum, and
-// otherwise -Inf. Such a term's range leaves out the negative tail, which the Relu would remove anyway.
-func (p *pair) harmlessFloor() float32 {
-	sum, q := p.want.Consumer(), codesOf(p.got).Producer()
-	if sum.Is("Add") && sum.Output(0).Consumer().Is("Relu") && q.Is(quant.QuantizeOp) {
-		if r := span(q); r != nil {
-			return r.Min + (r.Max-r.Min)/255/2
-		}
-	}
-	return float32(math.Inf(-1))
 }
 
 // span returns the real values that the 8-bit codes of a Q node cover, or nil if it has several scales.

@@ -165,6 +165,21 @@ func TestLayersDoNotTakeARemovedTailOrADeadChannelForError(t *testing.T) {
 	}
 }
 
+func TestLayersCountAClippedTailThatTheSumRaises(t *testing.T) {
+	const text = `graph(x: float32[1,2,4,4]) {
+		branch = Conv(x, float32[2,2,1,1] {2, 1, -1, 2}) @branch
+		%s
+		raised = Add(x, 5)
+		sum = Add(term, raised)
+		y = Relu(sum)
+		return y }`
+	float := comparand(t, fmt.Sprintf(text, "term = Identity(branch)"))
+	clipped := comparand(t, fmt.Sprintf(text, "q = QuantizeLinear(branch, 0.02)\nterm = DequantizeLinear(q, 0.02)"))
+	if l := byLayer(t, float, clipped, noiseFor(float, 4, nil))[0]; *l.Alone > 10 {
+		t.Errorf("%.1f dB alone, though every negative result is lost", *l.Alone)
+	}
+}
+
 func TestLayersWithRangesByRow(t *testing.T) {
 	float := comparand(t, threeConvolutions)
 	for _, l := range byLayer(t, float, throughFile(t, float, nil), noiseFor(float, 2, nil)) {
