@@ -24,11 +24,11 @@ var UnfoldConvolutions = passes.Rewrite("unfold-convolutions", "Write convolutio
 			if len(shape) != 3 {
 				return nil, nil
 			}
-			window, dense := patches.Of(m.Root, shape)
+			window, ok := patches.Of(m.Root, shape)
 			switch {
 			case shape[1] < minUnfoldedChannels || window.Taps() > maxUnfoldedTaps:
 				return nil, passes.Decline("it has too few channels or too many taps")
-			case !dense || window.Padded() || window.Dilated():
+			case !ok || window.Padded() || window.Dilated():
 				return nil, passes.Decline("it has groups, padding or dilation")
 			}
 			name := m.Root.Name()

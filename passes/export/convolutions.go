@@ -16,7 +16,7 @@ import (
 const minChannels, minChannelsWithTaps = 64, 128
 
 // maxTaps bounds the copies.
-const maxTaps = 11
+const maxTaps = 27
 
 // convToLinear rewrites a convolution whose result is not quantized:
 //
@@ -34,11 +34,11 @@ var convToLinear = passes.Rewrite("conv-to-linear", "Write wide convolutions to 
 			return nil, nil
 		}
 		shape := w.Data().Shape()
-		window, dense := patches.Of(m.Root, shape)
+		window, ok := patches.Of(m.Root, shape)
 		zero, shared := zeroCode(x)
 		switch width := min(shape[0], shape[1]); {
-		case !dense || x.Codes.Type().Rank() != len(shape):
-			return nil, passes.Decline("it has groups, works out its own padding, or reads a value of unknown rank")
+		case !ok || x.Codes.Type().Rank() != len(shape):
+			return nil, passes.Decline("it has groups, or its padding or its input's rank is not known before a run")
 		case width < minChannels || window.Taps() > 1 && width < minChannelsWithTaps || window.Taps() > maxTaps:
 			return nil, passes.Decline("it has too few channels or too many taps")
 		case !bySample(x) || !shared || w.Bits() != 8 || !w.Along(0) || len(w.Codes.Uses()) > 1:

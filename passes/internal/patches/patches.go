@@ -25,18 +25,31 @@ func plain(axes int) Window {
 	return Window{ones(), ones(), ones(), make([]int, 2*axes)}
 }
 
-// Of returns the window of a Conv whose weights have that shape. It reports false if the node has groups, or works out
-// its own padding.
+// Of returns the window of a Conv whose weights have that shape. It reports false if the node has groups, or padding
+// that depends on the size of the image.
 func Of(conv *graph.Node, weights tensor.Shape) (Window, bool) {
 	w := plain(len(weights) - 2)
 	copy(w.Kernel, weights[2:])
 	copy(w.Strides, conv.Ints("strides"))
 	copy(w.Dilations, conv.Ints("dilations"))
-	automatic := conv.Text("auto_pad")
-	if automatic != "VALID" {
+	switch automatic := conv.Text("auto_pad"); automatic {
+	case "VALID":
+	case "SAME_UPPER", "SAME_LOWER":
+		for axis, size := range w.Kernel {
+			if size > 1 && w.Strides[axis] > 1 {
+				return w, false
+			}
+			total := (size - 1) * w.Dilations[axis]
+			before := total / 2
+			if automatic == "SAME_LOWER" {
+				before = total - before
+			}
+			w.Pads[axis], w.Pads[len(w.Kernel)+axis] = before, total-before
+		}
+	default:
 		copy(w.Pads, conv.Ints("pads"))
 	}
-	return w, conv.Int("group") == 1 && slices.Contains([]string{"", "NOTSET", "VALID"}, automatic)
+	return w, conv.Int("group") == 1
 }
 
 // Attrs returns those of a Conv with the window w, without any that have their default.

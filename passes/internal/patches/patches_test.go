@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"reflect"
+	"slices"
 	"strings"
 	"testing"
 
@@ -25,18 +26,27 @@ func randomConv(t *testing.T, r *rand.Rand) *graph.Graph {
 		}
 		return strings.Join(numbers, ",")
 	}
+	padding := []string{
+		"pads: [" + draw(2*axes, 0, 2) + "]", `auto_pad: "VALID"`, `auto_pad: "SAME_UPPER"`, `auto_pad: "SAME_LOWER"`,
+	}[max(0, r.IntN(6)-2)]
 	return opstest.Parse(t, fmt.Sprintf(`graph(x: float32[2,3,%s]) {
-		y = Conv(x, float32[4,3,%s] {...}) {strides: [%s], dilations: [%s], pads: [%s]}
-		return y }`, draw(axes, 5, 4), draw(axes, 1, 3), draw(axes, 1, 3), draw(axes, 1, 2), draw(2*axes, 0, 2)))
+		y = Conv(x, float32[4,3,%s] {...}) {strides: [%s], dilations: [%s], %s}
+		return y }`, draw(axes, 5, 4), draw(axes, 1, 3), draw(axes, 1, 3), draw(axes, 1, 2), padding))
 }
 
 func TestPatchesGiveTheConvolutionAndAreReadBack(t *testing.T) {
 	r := rand.New(rand.NewPCG(1, 2))
-	for range 200 {
+	for range 400 {
 		g := randomConv(t, r)
 		conv := g.Outputs()[0].Value.Producer()
 		filter := conv.Input(1).Const()
-		window, _ := patches.Of(conv, filter.Shape())
+		window, ok := patches.Of(conv, filter.Shape())
+		if !ok {
+			if !strings.HasPrefix(conv.Text("auto_pad"), "SAME") || slices.Max(conv.Ints("strides")) == 1 {
+				t.Fatalf("found no window in\n%v", g)
+			}
+			continue
+		}
 		toLast, toFirst := dialect.ChannelMoves(filter.Rank())
 		b := g.Append()
 		image := b.Transpose(conv.Input(0), toLast...)
