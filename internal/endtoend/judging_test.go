@@ -115,6 +115,16 @@ func TestNoConstantOrUnitHidesALayersError(t *testing.T) {
 	}
 }
 
+func TestChannelThatIsSwitchedOffNeedsNoPrecision(t *testing.T) {
+	for _, left := range []float32{0, 1e-20, 1e-39} {
+		f := newFixture(t, `graph(x: float32[1,8,4,4]) {
+			w = float32[6,8,1,1] {...}
+			y = Conv(x, w)
+			return y }`, edits{"w": func(i int, v float32) float32 { return v * []float32{left, 100}[min(i/8, 1)] }})
+		f.wantAllInteger(f.quantize(qcompile.QuantizeOptions{}))
+	}
+}
+
 func TestPatternOfManyClassesIsSignal(t *testing.T) {
 	f := newFixture(t, `graph(x: float32[1,32]) {
 		y = MatMul(x, float32[32,100] {...})

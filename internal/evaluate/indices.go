@@ -72,7 +72,7 @@ func (p partition) byIndex(o output, axis int, values []*tensor.Tensor) partitio
 		}
 	}
 	p.axis, p.sizes, p.parts = axis, slices.Repeat([]int{1}, len(each)), cluster(peaks, indexGap)
-	if channels {
+	if channels && o.kind != logits { // those are judged as probabilities too, which no level can flatter
 		p.parts = splitLevels(each, p.parts)
 	}
 	return p
@@ -108,33 +108,40 @@ func splitLevels(each []spread, parts []int) []int {
 }
 
 // levels divides indices, which are in the order of their means, where the distance between those would pass for most
-// of the signal: a latitude from a longitude, or a class with a bias of -30 from the rest.
-//
-// Of many indices, only outliers are set apart. A pattern across them all, as of the classes of pictures that are alike,
-// is the model's answer.
+// of the signal. A few may each be a quantity of its own, such as a latitude and a longitude. Among many, a pattern is the
+// model's answer, and only outliers are set apart.
 func levels(each []spread, members []int) [][]int {
 	const few = 4
-	hides := func(variance float64) bool {
-		return variance > 0 && pool(each, members).variance() > joinedGap*joinedGap*variance
+	if len(members) > few {
+		return withoutOutliers(each, members)
 	}
-	if len(members) <= few {
-		own := 0.0
-		for _, i := range members {
-			own += each[i].variance() / float64(len(members))
-		}
-		if hides(own) {
-			return slices.Collect(slices.Chunk(members, 1))
-		}
-		return [][]int{members}
+	own := 0.0
+	for _, i := range members {
+		own += each[i].variance() / float64(len(members))
 	}
+	if pool(each, members).hides(own) {
+		return slices.Collect(slices.Chunk(members, 1))
+	}
+	return [][]int{members}
+}
+
+// withoutOutliers cuts indices at the widest gap between their means, if the fewer hide the rest, as a class with a bias
+// of -30 does.
+func withoutOutliers(each []spread, members []int) [][]int {
 	gap := func(k int) float64 { return each[members[k]].mean() - each[members[k-1]].mean() }
 	cut := slices.MaxFunc(indices(len(members))[1:], func(a, b int) int { return cmp.Compare(gap(a), gap(b)) })
 	outliers, rest := members[:cut], members[cut:]
 	if len(outliers) > len(rest) {
 		outliers, rest = rest, outliers
 	}
-	if !hides(pool(each, rest).variance()) {
+	if !pool(each, members).hides(pool(each, rest).variance()) {
 		return [][]int{members}
 	}
 	return slices.Concat(levels(each, rest), levels(each, outliers))
+}
+
+// hides reports whether s deviates far more than elements with a variance.
+func (s spread) hides(variance float64) bool {
+	const ratio = 4
+	return variance > 0 && s.variance() > ratio*ratio*variance
 }

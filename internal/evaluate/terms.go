@@ -106,9 +106,7 @@ func defaultTerms(o output, references []*Reference) (terms []Term) {
 		}
 	}
 	if o.channels != 0 {
-		for i := range terms {
-			terms[i].fitToChannels(references)
-		}
+		fitToChannels(terms, references)
 	}
 	if p.huge > 0 {
 		addPart(fills, relative())
@@ -120,22 +118,27 @@ func defaultTerms(o output, references []*Reference) (terms []Term) {
 	return terms
 }
 
-// fitToChannels adapts a term for some channels of a layer to what they hold.
-func (t *Term) fitToChannels(references []*Reference) {
+// fitToChannels adapts the terms for the channels of a layer to what those hold.
+func fitToChannels(terms []Term, references []*Reference) {
 	const tiny = 1e-3
-	var all spread
-	for _, r := range references {
-		if want, _ := t.pick(r, r.results); want != nil {
-			for _, v := range floats(want) {
-				all.add(v)
+	each := make([]spread, len(terms))
+	for i, t := range terms {
+		for _, r := range references {
+			if want, _ := t.pick(r, r.results); want != nil {
+				for _, v := range floats(want) {
+					each[i].add(v)
+				}
 			}
 		}
 	}
-	switch {
-	case t.partition != nil && all.variance() < math.Pow(negligible*all.mean(), 2): // only a bias is left of them
-		t.metric = relative()
-	case all.peak < tiny: // SQNR has a least variance, under which it takes all for rounding
-		t.unit = float32(all.peak)
+	greatest := pool(each, indices(len(each))).peak
+	for i, s := range each {
+		switch {
+		case len(terms) > 1 && s.variance() < math.Pow(negligible*s.mean(), 2): // only a bias is left of them
+			terms[i].metric = relative()
+		case s.peak < tiny && s.peak > negligible*greatest: // SQNR takes all under a least variance for rounding
+			terms[i].unit = float32(s.peak)
+		}
 	}
 }
 
