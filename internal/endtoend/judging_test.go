@@ -537,7 +537,7 @@ func TestWideConvolutionOfFewPositionsIsNotClipped(t *testing.T) {
 	if len(r.Summary.SteppedDown) > 0 {
 		t.Errorf("stepped down: %v", r.Summary.SteppedDown)
 	}
-	for _, known := range []string{fmt.Sprintf(text, 11, "Relu(x)"), fmt.Sprintf(text, 2, "Clip(x, 0, 0.5)")} {
+	for _, known := range []string{fmt.Sprintf(text, 14, "Relu(x)"), fmt.Sprintf(text, 2, "Clip(x, 0, 0.5)")} {
 		f := newFixture(t, known, nil)
 		f.wantPrecision(f.quantize(qcompile.QuantizeOptions{}), "y", plan.Static, "")
 	}

@@ -14,11 +14,11 @@ const reasonScarce = "the samples have too few positions to show how far its inp
 // scarce reports whether s is a wide convolution whose range calibration could not pin down.
 //
 // The last stage of an image classifier has thousands of rare features, and 49 positions for each in a picture. After a
-// few dozen pictures, about one new picture in 50 still drives some feature to twice the range, and clipping it there
-// changes the answer. A layer that wide does so much work for each element that finding a range costs next to nothing.
+// hundred pictures, a new one may still drive a feature to twice the range, and clipping it there changes the answer. A
+// layer that wide does so much work for each element that finding a range costs next to nothing.
 func (p Planner) scarce(s *site) bool {
 	const (
-		enoughPositions = 2500
+		enoughPositions = 4096
 		leastWork       = 384 // multiply-adds for each element that is read or written
 	)
 	if !s.node.Is("Conv") || !s.multiplies() || p.table == nil || !slices.ContainsFunc(s.candidates, byRow) {
