@@ -69,11 +69,13 @@ func misfit(left, right, power float64) float64 {
 	return 1
 }
 
-// tips reports whether errors mostly act by tipping something over. That takes a clear lead of the steady gauge: where
-// errors add up in power, the two gauges fit about alike, and either may be ahead by chance.
-func (m *noiseModel) tips() bool {
+// tips reports whether errors seem to act mostly by tipping something over.
+func (m *noiseModel) tips() bool { return m.gauge == steady || exponents[m.exponent] >= 1.5 }
+
+// surelyTips asks more of the steady gauge. Where errors add up in power, the two fit about alike, and either may be ahead.
+func (m *noiseModel) surelyTips() bool {
 	const lead = 0.75
-	return m.gauge == steady && m.steadyMisfit < lead*m.misfits[0] || exponents[m.exponent] >= 1.5
+	return m.tips() && (m.gauge != steady || m.steadyMisfit < lead*m.misfits[0])
 }
 
 // sensitivity puts a reading on the scale that is additive.

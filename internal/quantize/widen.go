@@ -29,12 +29,12 @@ type widening struct {
 // Widen gives layers wider safe groups, which have faster inner loops, as far as the budget allows.
 //
 // Only some CPUs use those loops, and a move costs time on all. So moves pay for wider groups only if loops, those of
-// the CPU that the file is expected on, gain by them. An erratic search has nothing to spare, whatever its check says.
-// And speed is never bought with the last dB that one odd sample would take.
+// the CPU that the file is expected on, gain by them. Where errors tip things over, nothing is spare, whatever a check
+// says. And speed is never bought with the last dB that one odd sample would take.
 func (s *Search) Widen(
 	ctx context.Context, c Choice, check Check, minSQNR float64, loops []gemm.Loop,
 ) (Choice, Check, error) {
-	if s.erratic(check.bound.worst()) {
+	if s.ranking != nil && s.ranking.models[check.bound.worst()].surelyTips() {
 		return c, check, nil
 	}
 	moved := slices.ContainsFunc(c, func(d decision) bool { return d.chosen && !d.pinned })
