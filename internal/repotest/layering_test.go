@@ -23,6 +23,7 @@ var layers = [][]string{
 	{"graph", "internal/audio", "internal/npy", "internal/rounding"},
 	{"quant"},
 	{"plan"},
+	{"internal/window"},
 	{"ops/internal", "ops/dialect", "internal/labels", "internal/layer"},
 	{"ops"},
 	{"models", "internal/randomgraph"},

@@ -4,8 +4,8 @@ import (
 	"errors"
 
 	"github.com/qcompile/qcompile/graph"
+	"github.com/qcompile/qcompile/internal/window"
 	"github.com/qcompile/qcompile/ops/internal/rule"
-	"github.com/qcompile/qcompile/ops/internal/window"
 )
 
 func geluOps() []*graph.Op {

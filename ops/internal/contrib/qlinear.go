@@ -2,8 +2,8 @@ package contrib
 
 import (
 	"github.com/qcompile/qcompile/graph"
+	"github.com/qcompile/qcompile/internal/window"
 	"github.com/qcompile/qcompile/ops/internal/rule"
-	"github.com/qcompile/qcompile/ops/internal/window"
 	"github.com/qcompile/qcompile/quant"
 	"github.com/qcompile/qcompile/tensor"
 )

@@ -5,11 +5,11 @@ import (
 	"slices"
 
 	"github.com/qcompile/qcompile/graph"
+	"github.com/qcompile/qcompile/internal/window"
 	"github.com/qcompile/qcompile/kernels/conv"
 	"github.com/qcompile/qcompile/kernels/gemm"
 	"github.com/qcompile/qcompile/ops/dialect"
 	"github.com/qcompile/qcompile/ops/internal/rule"
-	"github.com/qcompile/qcompile/ops/internal/window"
 	"github.com/qcompile/qcompile/tensor"
 )
 

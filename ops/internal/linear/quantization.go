@@ -4,7 +4,7 @@ import (
 	"errors"
 
 	"github.com/qcompile/qcompile/graph"
-	"github.com/qcompile/qcompile/ops/internal/window"
+	"github.com/qcompile/qcompile/internal/window"
 	"github.com/qcompile/qcompile/tensor"
 )
 

@@ -6,8 +6,8 @@ import (
 	"slices"
 
 	"github.com/qcompile/qcompile/graph"
+	"github.com/qcompile/qcompile/internal/window"
 	"github.com/qcompile/qcompile/ops/internal/rule"
-	"github.com/qcompile/qcompile/ops/internal/window"
 	"github.com/qcompile/qcompile/tensor"
 )
 

@@ -5,9 +5,9 @@ import (
 	"fmt"
 
 	"github.com/qcompile/qcompile/graph"
+	"github.com/qcompile/qcompile/internal/window"
 	"github.com/qcompile/qcompile/ops/internal/rule"
 	"github.com/qcompile/qcompile/ops/internal/split"
-	"github.com/qcompile/qcompile/ops/internal/window"
 	"github.com/qcompile/qcompile/tensor"
 )
 

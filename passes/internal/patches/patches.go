@@ -10,6 +10,7 @@ import (
 	"slices"
 
 	"github.com/qcompile/qcompile/graph"
+	"github.com/qcompile/qcompile/internal/window"
 	"github.com/qcompile/qcompile/ops/dialect"
 	"github.com/qcompile/qcompile/tensor"
 )
@@ -28,28 +29,19 @@ func plain(axes int) Window {
 // Of returns the window of a Conv whose weights have that shape. It reports false if the node has groups, or padding
 // that depends on the size of the image.
 func Of(conv *graph.Node, weights tensor.Shape) (Window, bool) {
-	w := plain(len(weights) - 2)
-	copy(w.Kernel, weights[2:])
-	copy(w.Strides, conv.Ints("strides"))
-	copy(w.Dilations, conv.Ints("dilations"))
-	switch automatic := conv.Text("auto_pad"); automatic {
-	case "VALID":
-	case "SAME_UPPER", "SAME_LOWER":
-		for axis, size := range w.Kernel {
-			if size > 1 && w.Strides[axis] > 1 {
-				return w, false
-			}
-			total := (size - 1) * w.Dilations[axis]
-			before := total / 2
-			if automatic == "SAME_LOWER" {
-				before = total - before
-			}
-			w.Pads[axis], w.Pads[len(w.Kernel)+axis] = before, total-before
-		}
-	default:
-		copy(w.Pads, conv.Ints("pads"))
+	stated, err := window.Of(conv, weights[2:])
+	if err != nil || conv.Int("group") != 1 {
+		return Window{}, false
 	}
-	return w, conv.Int("group") == 1
+	axes := len(stated.Kernel)
+	w := Window{stated.Kernel, stated.Strides, stated.Dilations, make([]int, 2*axes)}
+	for i, axis := range stated.Over(slices.Repeat([]int{1}, axes)) { // any size gives the pads that don't depend on it
+		if stated.Same() && axis.Kernel > 1 && axis.Stride > 1 {
+			return Window{}, false
+		}
+		w.Pads[i], w.Pads[axes+i] = axis.Before, axis.After
+	}
+	return w, true
 }
 
 // Attrs returns those of a Conv with the window w, without any that have their default.

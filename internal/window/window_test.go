@@ -6,14 +6,13 @@ import (
 	"testing"
 
 	"github.com/qcompile/qcompile/graph"
-	"github.com/qcompile/qcompile/ops/internal/rule"
-	"github.com/qcompile/qcompile/ops/internal/window"
+	"github.com/qcompile/qcompile/internal/window"
 	"github.com/qcompile/qcompile/tensor"
 )
 
 func TestDims(t *testing.T) {
 	op := &graph.Op{
-		Name: "Slide", Inputs: rule.Exactly(1), Outputs: rule.Exactly(1),
+		Name: "Slide", Inputs: graph.Arity{Min: 1, Max: 1}, Outputs: graph.Arity{Min: 1, Max: 1},
 		Attrs: window.Attrs(graph.Attrs{"ceil_mode": 0}),
 		Infer: func(n *graph.Node, in []graph.Operand) ([]graph.Type, error) {
 			w, err := window.Of(n, []int{3, 3})
