@@ -7,6 +7,7 @@ import (
 
 	"github.com/qcompile/qcompile"
 	"github.com/qcompile/qcompile/kernels/gemm"
+	"github.com/qcompile/qcompile/metric"
 	"github.com/qcompile/qcompile/plan"
 	"github.com/qcompile/qcompile/tensor"
 )
@@ -54,6 +55,12 @@ func TestBiasFitsInt32BesideTinyFilters(t *testing.T) {
 	}
 	f.wantAllInteger(r)
 	f.wantSQNR(r, 40) // of the two live filters, which the others' biases don't flatter
+	whole := qcompile.CompareOptions{Metrics: map[string]metric.Metric{"y": metric.SQNR()}}
+	c, err := qcompile.Compare(t.Context(), f.model, f.reread(r.Model), f.samples(100, 116), whole)
+	f.must(err)
+	if !(c.SQNR >= 45) {
+		t.Errorf("the whole output has %.1f dB, want 45", c.SQNR)
+	}
 }
 
 func TestDeadChannelsKeepScalesNormal(t *testing.T) {
